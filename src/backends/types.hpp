@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <type_traits>
+
+namespace spadix::detail {
+
+using Index = std::int32_t;   // a row or a column
+using Offset = std::int64_t;  // a count, a position among entries, and all address arithmetic
+
+inline constexpr Offset max_extent = std::numeric_limits<Index>::max();
+
+/// Shared ownership of an array in an execution space's memory.
+template <class T>
+using Buffer = std::shared_ptr<T>;
+
+/// Which kinds of execution space can reach an allocation.
+struct Reach {
+  bool host = false;
+  bool device = false;
+};
+
+enum class ScalarType { float32, float64 };
+
+template <class Scalar>
+constexpr ScalarType scalar_type_of() {
+  static_assert(std::is_same_v<Scalar, float> || std::is_same_v<Scalar, double>,
+                "spadix computes in float and double");
+  return std::is_same_v<Scalar, float> ? ScalarType::float32 : ScalarType::float64;
+}
+
+constexpr Offset size_of(ScalarType type) { return type == ScalarType::float32 ? 4 : 8; }
+
+constexpr const char* name_of(ScalarType type) {
+  return type == ScalarType::float32 ? "float" : "double";
+}
+
+/// Calls `body` with a zero of the C++ type that `type` stands for.
+template <class Body>
+void with_scalar(ScalarType type, const Body& body) {
+  if (type == ScalarType::float32) {
+    body(0.0F);
+  } else {
+    body(0.0);
+  }
+}
+
+constexpr Offset ceil_div(Offset count, Offset size) { return (count + size - 1) / size; }
+
+}  // namespace spadix::detail
