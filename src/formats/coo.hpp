@@ -1,0 +1,66 @@
+#pragma once
+
+#include <spadix/formats/pattern.hpp>
+
+namespace spadix {
+
+/// A row, a column and a value for each entry, in any order; repeats add up. Copies share the
+/// pattern and the values.
+template <class Scalar, class MemorySpace = Kokkos::DefaultExecutionSpace::memory_space>
+class Coo : public detail::SparseMatrix<Kokkos::View<Scalar*, MemorySpace>> {
+  using Base = detail::SparseMatrix<Kokkos::View<Scalar*, MemorySpace>>;
+  using Indices = Kokkos::View<const std::int32_t*, MemorySpace>;
+
+ public:
+  /// A placeholder to assign to.
+  Coo() = default;
+
+  /// The indices, of any integer type, are copied; the values are shared. Throws Error for the
+  /// first invalid element. Fences.
+  template <class Exec, class RowView, class ColumnView, class ValueView>
+  Coo(const Exec& exec, std::int64_t rows, std::int64_t cols, const RowView& row_indices,
+      const ColumnView& columns, const ValueView& values)
+      : Coo(detail::context_for<MemorySpace>(exec),
+            detail::validated_coo(detail::make_context(exec), rows, cols,
+                                  detail::integers_of<Exec>(row_indices),
+                                  detail::integers_of<Exec>(columns)),
+            values) {}
+
+  const Indices& row_indices() const { return row_indices_; }
+  const Indices& columns() const { return columns_; }
+
+  /// A matrix that shares this pattern and `values`, which may be of the other scalar type.
+  template <class ValueView>
+  Coo<typename ValueView::non_const_value_type, MemorySpace> with_values(
+      const ValueView& values) const {
+    return {*this, values};
+  }
+
+ private:
+  template <class, class>
+  friend class Coo;
+  friend struct detail::SparseTraits<Coo, detail::Format::coo>;
+  static constexpr const char* name = "Coo";
+
+  template <class ValueView>
+  Coo(const detail::Context& ctx, const detail::StructurePtr& structure, const ValueView& values)
+      : Base(name, structure, values),
+        row_indices_(
+            detail::view_of<MemorySpace>(detail::as_coordinates(ctx, {structure})->row_indices)),
+        columns_(detail::view_of<MemorySpace>(structure->columns)) {}
+
+  template <class Other, class ValueView>
+  Coo(const Coo<Other, MemorySpace>& other, const ValueView& values)
+      : Base(name, other.structure(), values),
+        row_indices_(other.row_indices_),
+        columns_(other.columns_) {}
+
+  Indices row_indices_;
+  Indices columns_;
+};
+
+template <class Scalar, class MemorySpace>
+struct detail::Traits<Coo<Scalar, MemorySpace>>
+    : SparseTraits<Coo<Scalar, MemorySpace>, Format::coo> {};
+
+}  // namespace spadix

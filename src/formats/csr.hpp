@@ -1,0 +1,69 @@
+#pragma once
+
+#include <spadix/formats/pattern.hpp>
+
+namespace spadix {
+
+/// Compressed sparse rows. The columns of a row may be unsorted and may repeat; repeats add up.
+/// Copies share the pattern and the values.
+template <class Scalar, class MemorySpace = Kokkos::DefaultExecutionSpace::memory_space>
+class Csr : public detail::SparseMatrix<Kokkos::View<Scalar*, MemorySpace>> {
+  using Base = detail::SparseMatrix<Kokkos::View<Scalar*, MemorySpace>>;
+  using Offsets = Kokkos::View<const std::int64_t*, MemorySpace>;
+  using Indices = Kokkos::View<const std::int32_t*, MemorySpace>;
+
+ public:
+  /// A placeholder to assign to.
+  Csr() = default;
+
+  /// Row i has the entries [row_offsets[i], row_offsets[i + 1]). The offsets and columns, of any
+  /// integer type, are copied; the values are shared. Throws Error for the first invalid element.
+  /// Fences.
+  template <class Exec, class OffsetView, class ColumnView, class ValueView>
+  Csr(const Exec& exec, std::int64_t rows, std::int64_t cols, const OffsetView& row_offsets,
+      const ColumnView& columns, const ValueView& values)
+      : Csr(detail::context_for<MemorySpace>(exec),
+            detail::validated_csr(detail::make_context(exec), rows, cols,
+                                  detail::integers_of<Exec>(row_offsets),
+                                  detail::integers_of<Exec>(columns)),
+            values) {}
+
+  const Offsets& row_offsets() const { return row_offsets_; }
+  const Indices& columns() const { return columns_; }
+
+  /// A matrix that shares this pattern and `values`, which may be of the other scalar type.
+  template <class ValueView>
+  Csr<typename ValueView::non_const_value_type, MemorySpace> with_values(
+      const ValueView& values) const {
+    return {*this, values};
+  }
+
+ private:
+  template <class, class>
+  friend class Csr;
+  friend struct detail::SparseTraits<Csr, detail::Format::csr>;
+  static constexpr const char* name = "Csr";
+
+  template <class ValueView>
+  Csr(const detail::Context& ctx, const detail::StructurePtr& structure, const ValueView& values)
+      : Base(name, structure, values),
+        row_offsets_(detail::view_of<MemorySpace>(
+            structure->offsets ? structure->offsets
+                               : detail::row_groups(ctx, {structure})->offsets)),
+        columns_(detail::view_of<MemorySpace>(structure->columns)) {}
+
+  template <class Other, class ValueView>
+  Csr(const Csr<Other, MemorySpace>& other, const ValueView& values)
+      : Base(name, other.structure(), values),
+        row_offsets_(other.row_offsets_),
+        columns_(other.columns_) {}
+
+  Offsets row_offsets_;
+  Indices columns_;
+};
+
+template <class Scalar, class MemorySpace>
+struct detail::Traits<Csr<Scalar, MemorySpace>>
+    : SparseTraits<Csr<Scalar, MemorySpace>, Format::csr> {};
+
+}  // namespace spadix

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <Kokkos_Core.hpp>
+#include <spadix/backends/instance.hpp>
+#include <spadix/formats/operand.hpp>
+
+namespace spadix {
+
+/// The dense type that spadix returns. As an operand, a view of any layout serves.
+template <class Scalar, class MemorySpace = Kokkos::DefaultExecutionSpace::memory_space>
+using Dense = Kokkos::View<Scalar**, Kokkos::LayoutRight, MemorySpace>;
+
+namespace detail {
+
+template <class View>
+inline constexpr int rank_of = static_cast<int>(View::rank);
+
+template <class View>
+Array array_of(const View& view) {
+  using Scalar = typename View::non_const_value_type;
+  static_assert(rank_of<View> <= 2, "a dense operand has rank 0, 1 or 2");
+  Array array{std::make_shared<View>(view),
+              const_cast<Scalar*>(view.data()),
+              scalar_type_of<Scalar>(),
+              reach_of<typename View::memory_space>(),
+              1,
+              1};
+  if constexpr (rank_of<View> >= 1) {
+    array.cols = static_cast<Offset>(view.extent(rank_of<View> - 1));
+    array.col_stride = static_cast<Offset>(view.stride(rank_of<View> - 1));
+  }
+  if constexpr (rank_of<View> == 2) {
+    array.rows = static_cast<Offset>(view.extent(0));
+    array.row_stride = static_cast<Offset>(view.stride(0));
+  }
+  return array;
+}
+
+/// The allocator for Traits::create that always allocates.
+struct NewViews {
+  template <class View, class... Extents>
+  View take(Extents... extents) {
+    return allocate_view<View>("spadix::result::values", extents...);
+  }
+};
+
+template <class View>
+struct Traits<View, std::enable_if_t<Kokkos::is_view<View>::value>> {
+  using Scalar = typename View::non_const_value_type;
+  using MemorySpace = typename View::memory_space;
+  static constexpr Format format = Format::dense;
+  static constexpr int rank = rank_of<View>;
+
+  using Layout = std::conditional_t<std::is_same_v<typename View::array_layout, Kokkos::LayoutLeft>,
+                                    Kokkos::LayoutLeft, Kokkos::LayoutRight>;
+  using Owned =
+      std::conditional_t<rank == 2, Kokkos::View<Scalar**, Layout, MemorySpace>,
+                         Kokkos::View<std::conditional_t<rank == 1, Scalar*, Scalar>, MemorySpace>>;
+
+  static Operand describe(const View& view) { return {{}, array_of(view), rank}; }
+
+  template <class Allocator>
+  static View create(const Context& /*ctx*/, Allocator& allocator, const Shape& shape,
+                     const StructurePtr& /*structure*/) {
+    if constexpr (rank == 2) {
+      return allocator.template take<View>(shape.rows, shape.cols);
+    } else if constexpr (rank == 1) {
+      return allocator.template take<View>(shape.rows * shape.cols);
+    } else {
+      return allocator.template take<View>();
+    }
+  }
+};
+
+}  // namespace detail
+}  // namespace spadix

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <cstdint>
+#include <spadix/formats/dense.hpp>
+#include <spadix/formats/validation.hpp>
+
+namespace spadix {
+namespace detail {
+template <class Values>
+class SparseMatrix;
+}
+
+/// Where a sparse matrix's entries lie. A pattern is validated when its matrix is built, never
+/// changes, and is shared by copies, by `with_values` and by gradients. It keeps what follows from
+/// structure alone, such as the transpose, and never any values.
+template <class MemorySpace = Kokkos::DefaultExecutionSpace::memory_space>
+class Pattern {
+ public:
+  std::int64_t rows() const { return structure_ ? structure_->rows : 0; }
+  std::int64_t cols() const { return structure_ ? structure_->cols : 0; }
+  /// Stored entries, with repeats and stored zeros.
+  std::int64_t nnz() const { return structure_ ? structure_->nnz : 0; }
+
+  /// Whether both are one shared pattern. Patterns that were built separately differ.
+  bool operator==(const Pattern& other) const { return structure_ == other.structure_; }
+  bool operator!=(const Pattern& other) const { return !(*this == other); }
+
+ private:
+  template <class Values>
+  friend class detail::SparseMatrix;
+  detail::StructurePtr structure_;
+};
+
+namespace detail {
+
+template <class Exec, class View>
+Integers integers_of(const View& view) {
+  using T = typename View::non_const_value_type;
+  static_assert(std::is_integral_v<T> && rank_of<View> == 1,
+                "indices and offsets are rank-1 views of integers");
+  static_assert(Kokkos::SpaceAccessibility<typename Exec::memory_space::execution_space,
+                                           typename View::memory_space>::accessible,
+                "the execution space cannot reach the memory space of the indices");
+  return {view.data(), static_cast<Offset>(view.extent(0)), static_cast<Offset>(view.stride(0)),
+          sizeof(T), std::is_signed_v<T>};
+}
+
+template <class MemorySpace, class Exec>
+Context context_for(const Exec& exec) {
+  static_assert(std::is_same_v<MemorySpace, typename Exec::memory_space>,
+                "a sparse matrix lives in the memory space of the instance that builds it");
+  return make_context(exec);
+}
+
+/// What Csr, Coo and Hybrid have in common: a pattern, and one value for each entry.
+template <class Values>
+class SparseMatrix {
+ public:
+  using value_type = typename Values::value_type;
+  using memory_space = typename Values::memory_space;
+
+  std::int64_t rows() const { return pattern_.rows(); }
+  std::int64_t cols() const { return pattern_.cols(); }
+  std::int64_t nnz() const { return pattern_.nnz(); }
+  const Pattern<memory_space>& pattern() const { return pattern_; }
+  /// The stored values in the caller's order. They may be changed in place at any time.
+  const Values& values() const { return values_; }
+
+ protected:
+  SparseMatrix() = default;
+
+  template <class View>
+  SparseMatrix(const char* format, const StructurePtr& structure, const View& values) {
+    static_assert(std::is_same_v<typename View::value_type, value_type>,
+                  "the values are shared, so they must be a non-const view of the matrix's scalar");
+    static_assert(rank_of<View> == rank_of<Values>,
+                  "Csr and Coo take a rank-1 view of values, and Hybrid a rank-2 block");
+    static_assert(
+        rank_of<View> == 1 || !std::is_same_v<typename View::array_layout, Kokkos::LayoutLeft>,
+        "the block is shared, so it must be row-major: use a spadix::Dense");
+    check_values(format, structure, array_of(values));
+    pattern_.structure_ = structure;
+    values_ = values;
+  }
+
+  const StructurePtr& structure() const { return pattern_.structure_; }
+
+ private:
+  Pattern<memory_space> pattern_;
+  Values values_;
+};
+
+/// Traits of the three formats. Each has a private constructor from a structure and values.
+template <class Matrix, Format matrix_format>
+struct SparseTraits {
+  using Scalar = typename Matrix::value_type;
+  using MemorySpace = typename Matrix::memory_space;
+  using Owned = Matrix;
+  static constexpr Format format = matrix_format;
+  static constexpr int rank = 2;
+
+  static Operand describe(const Matrix& matrix) {
+    return {{existing(Matrix::name, matrix.structure())},
+            array_of(matrix.values()).reshaped(1, matrix.nnz())};
+  }
+
+  /// The structure suits the format: for Csr its entries are grouped by row.
+  template <class Allocator>
+  static Matrix create(const Context& ctx, Allocator& allocator, const Shape& /*shape*/,
+                       const StructurePtr& structure) {
+    using Values = std::decay_t<decltype(std::declval<Matrix>().values())>;
+    if constexpr (format == Format::hybrid) {
+      return {ctx, structure,
+              allocator.template take<Values>(structure->row_list->nnz, structure->cols)};
+    } else {
+      return {ctx, structure, allocator.template take<Values>(structure->nnz)};
+    }
+  }
+};
+
+}  // namespace detail
+}  // namespace spadix

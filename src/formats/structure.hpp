@@ -1,0 +1,122 @@
+#pragma once
+
+#include <Kokkos_Macros.hpp>
+#include <memory>
+#include <mutex>
+#include <spadix/backends/context.hpp>
+#include <spadix/backends/row_groups.hpp>
+#include <typeindex>
+#include <vector>
+
+namespace spadix::detail {
+
+class Structure;
+using StructurePtr = std::shared_ptr<const Structure>;
+
+/// Where each stored entry lies, for use in kernels.
+struct Positions {
+  const Index* rows;
+  const Index* columns;
+  Offset width;  // positive if `rows` lists whole rows of this many entries
+
+  KOKKOS_FUNCTION Index row(Offset p) const { return rows[width > 0 ? p / width : p]; }
+  KOKKOS_FUNCTION Index column(Offset p) const {
+    return width > 0 ? static_cast<Index>(p % width) : columns[p];
+  }
+  /// Orders entries by row, then by column.
+  KOKKOS_FUNCTION Offset key(Offset p, bool transposed = false) const {
+    return transposed ? Offset{column(p)} << 32 | row(p) : Offset{row(p)} << 32 | column(p);
+  }
+};
+
+/// The positions of a sparse matrix's entries in the caller's order, already validated: what a
+/// Pattern shares. It never changes, and keeps what has been derived from it.
+class Structure {
+ public:
+  enum class Kind { compressed, coordinates, whole_rows };
+
+  static StructurePtr compressed(const Context& ctx, Offset rows, Offset cols, Offset nnz,
+                                 Buffer<Offset> offsets, Buffer<Index> columns);
+  static StructurePtr coordinates(const Context& ctx, Offset rows, Offset cols, Offset nnz,
+                                  Buffer<Index> row_indices, Buffer<Index> columns);
+  /// Every column of the rows that `row_list`, a structure of one column, has entries in.
+  static StructurePtr whole_rows(const Context& ctx, StructurePtr row_list, Offset cols);
+  static StructurePtr row_list_of(const Context& ctx, Offset rows, Offset count,
+                                  Buffer<Index> row_indices);
+
+  Kind kind = Kind::coordinates;
+  Offset rows = 0;
+  Offset cols = 0;
+  Offset nnz = 0;
+  Reach reach;
+  Buffer<Offset> offsets;     // compressed
+  Buffer<Index> row_indices;  // coordinates
+  Buffer<Index> columns;      // compressed and coordinates
+  StructurePtr row_list;      // whole_rows
+
+  /// What `build` returns, computed once for each `Build` type, `partner` and `variant`, and kept
+  /// while this structure and the partner live. The result must own neither of them.
+  template <class Build>
+  auto cached(const Context& ctx, const Build& build, const StructurePtr& partner = nullptr,
+              Offset variant = 0) const {
+    using Result = const decltype(build());
+    const Key key{typeid(Build), partner.get(), variant};
+    auto found = find(key);
+    if (!found) {
+      found = std::make_shared<Result>(build());
+      ctx.fence();  // another instance may be the next to use it
+      found = insert(key, partner, found);
+    }
+    return std::static_pointer_cast<Result>(found);
+  }
+
+ private:
+  struct Key {
+    std::type_index what;
+    const Structure* partner;
+    Offset variant;
+  };
+  struct Derived {
+    Key key;
+    std::weak_ptr<const Structure> partner;
+    std::shared_ptr<const void> value;
+  };
+
+  std::shared_ptr<const void> find(const Key& key) const;
+  std::shared_ptr<const void> insert(const Key& key, const StructurePtr& partner,
+                                     std::shared_ptr<const void> value) const;
+
+  mutable std::recursive_mutex mutex_;
+  mutable std::vector<Derived> derived_;
+};
+
+/// A structure, or its transpose with the entries in the same order. Null stands for dense.
+struct Support {
+  StructurePtr structure;
+  bool transposed = false;
+
+  explicit operator bool() const { return structure != nullptr; }
+  bool operator==(const Support& other) const {
+    return structure == other.structure && transposed == other.transposed;
+  }
+  Offset rows() const { return transposed ? structure->cols : structure->rows; }
+  Offset cols() const { return transposed ? structure->rows : structure->cols; }
+  Offset nnz() const { return structure->nnz; }
+  bool is_whole_rows() const { return structure->kind == Structure::Kind::whole_rows; }
+  Support flipped() const { return {structure, structure && !transposed}; }
+};
+
+/// The same entries in the same order, as coordinates. It costs what the entries do, however many
+/// rows and columns there are.
+StructurePtr as_coordinates(const Context& ctx, const Support& support);
+
+/// Valid for as long as the structure is.
+Positions positions_of(const Context& ctx, const StructurePtr& structure);
+
+/// The entries of each row, in stored order.
+std::shared_ptr<const RowGroups> row_groups(const Context& ctx, const Support& support);
+
+/// For whole rows: the rows x listed-rows matrix of ones that puts each listed row in its place.
+StructurePtr row_placement(const Context& ctx, const StructurePtr& structure);
+
+}  // namespace spadix::detail
