@@ -1,0 +1,114 @@
+#include <iconv.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <spadix/io/line_reader.hpp>
+#include <system_error>
+
+namespace spadix::detail {
+namespace {
+
+constexpr std::size_t chunk = std::size_t{1} << 18;
+constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
+
+}  // namespace
+
+LineReader::LineReader(std::string path)
+    : path_(std::move(path)), file_(gzopen(path_.c_str(), "rb"), gzclose) {
+  if (!file_) {
+    throw Error(join(path_, ": cannot open the file: ", std::generic_category().message(errno)));
+  }
+  read_bytes(text_);
+  if (text_.rfind("\xFF\xFE", 0) == 0 || text_.rfind("\xFE\xFF", 0) == 0) {
+    const iconv_t converter = iconv_open("UTF-8", "UTF-16");
+    if (reinterpret_cast<std::intptr_t>(converter) == -1) fail_at(1, "cannot convert UTF-16 here");
+    utf16_.reset(converter, iconv_close);
+    std::swap(raw_, text_);
+  } else if (text_.rfind(utf8_mark, 0) == 0) {
+    start_ = utf8_mark.size();
+  }
+}
+
+void LineReader::read_bytes(std::string& target) {
+  const std::size_t before = target.size();
+  target.resize(before + chunk);
+  const int count = gzread(file_.get(), &target[before], chunk);
+  target.resize(before + static_cast<std::size_t>(std::max(count, 0)));
+  int code = Z_OK;
+  gzerror(file_.get(), &code);
+  if (count > 0 || code == Z_OK) return;
+  fail_at(line_number_ + 1, code == Z_ERRNO
+                                ? "cannot read the file: " + std::generic_category().message(errno)
+                            : code == Z_BUF_ERROR ? "the gzip data is truncated"
+                                                  : "the gzip data is damaged");
+}
+
+bool LineReader::read_more() {
+  const std::size_t before = text_.size();
+  read_bytes(utf16_ ? raw_ : text_);
+  if (!raw_.empty()) {
+    std::size_t in_left = raw_.size();
+    std::size_t out_left = 2 * in_left;
+    text_.resize(before + out_left);
+    char* in = raw_.data();
+    char* out = &text_[before];
+    iconv(utf16_.get(), &in, &in_left, &out, &out_left);  // it stops before what it cannot convert
+    if (in_left == raw_.size()) fail_at(line_number_ + 1, "the text is not valid UTF-16");
+    text_.resize(text_.size() - out_left);
+    raw_.erase(0, raw_.size() - in_left);
+    return true;
+  }
+  return text_.size() > before;
+}
+
+bool LineReader::next(std::string_view& line) {
+  std::size_t end = start_;
+  while (true) {
+    if (after_cr_ && start_ < text_.size()) {
+      if (text_[start_] == '\n') end = ++start_;
+      after_cr_ = false;
+    }
+    while (end < text_.size() && text_[end] != '\n' && text_[end] != '\r') ++end;
+    if (end < text_.size()) break;
+    if (end - start_ > longest_line) {
+      fail_at(line_number_ + 1, join("the line is longer than ", longest_line >> 20, " MiB"));
+    }
+    text_.erase(0, start_);
+    end -= start_;
+    start_ = 0;
+    if (read_more()) continue;
+    if (text_.empty()) return false;
+    text_ += '\n';
+  }
+  line = std::string_view(text_).substr(start_, end - start_);
+  after_cr_ = text_[end] == '\r';
+  start_ = end + 1;
+  ++line_number_;
+  return true;
+}
+
+void LineReader::fail_at(Offset line, const std::string& message) const {
+  throw Error(join(path_, ":", std::max<Offset>(line, 1), ": ", message));
+}
+
+std::string printable(std::string_view text) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string result;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte < 0x20 || byte == 0x7F) {
+      result += {'\\', 'x', digits[byte / 16], digits[byte % 16]};
+    } else {
+      result += c;
+    }
+  }
+  return result;
+}
+
+std::string quoted_text(std::string_view text) {
+  constexpr std::size_t most = 60;
+  return "'" + printable(text.substr(0, most)) + (text.size() > most ? "...'" : "'");
+}
+
+}  // namespace spadix::detail

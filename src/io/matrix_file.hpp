@@ -1,0 +1,27 @@
+// Matrix Market text to and from host memory.
+#pragma once
+
+#include <spadix/backends/types.hpp>
+#include <string>
+#include <vector>
+
+namespace spadix::detail {
+
+/// A file's matrix with its symmetry expanded.
+template <class Scalar>
+struct MatrixFile {
+  bool is_array = false;  // the values are then all the elements, by columns, with no indices
+  Offset rows = 0;
+  Offset cols = 0;
+  std::vector<Index> row_indices;
+  std::vector<Index> columns;
+  std::vector<Scalar> values;
+};
+
+template <class Scalar>
+MatrixFile<Scalar> parse_matrix_file(const std::string& path);
+
+template <class Scalar>
+void save_matrix_file(const std::string& path, const MatrixFile<Scalar>& matrix);
+
+}  // namespace spadix::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <spadix/formats/convert.hpp>
+#include <string>
+
+namespace spadix {
+namespace detail {
+
+/// The file's matrix in scratch memory: its entries in the file's order, or its elements if it is
+/// an array and `format` is dense. `rank` is 1 or 2.
+Operand load_operand(const Context& ctx, const std::string& path, ScalarType type, Format format,
+                     int rank);
+
+void save_operand(const Context& ctx, const std::string& path, const Operand& operand);
+
+}  // namespace detail
+
+/// Reads a plain or gzipped Matrix Market file as a Csr, a Coo, a Hybrid or a view of rank 1 or 2.
+/// Symmetry is expanded, a pattern's entries are 1, and stored zeros are kept. A Coo has the file's
+/// entries in the file's order, then the mirrored ones; the other formats add up repeats.
+///
+/// Throws Error, with the file and the line, for a file that is complex, damaged or ambiguous.
+/// Fences.
+template <class Result, class Exec>
+Result read_matrix_market(const Exec& exec, const std::string& path) {
+  using Traits = detail::Traits<Result>;
+  static_assert(Traits::rank > 0, "a file holds a matrix or a vector");
+  const detail::Context ctx = detail::context_for<typename Traits::MemorySpace>(exec);
+  const detail::Operand file = detail::load_operand(
+      ctx, path, detail::scalar_type_of<typename Traits::Scalar>(), Traits::format, Traits::rank);
+  detail::NewViews allocator;
+  Result result;
+  if constexpr (Traits::format == detail::Format::coo) {
+    result = Traits::create(ctx, allocator, file.shape(), file.support.structure);
+    detail::copy(ctx, file.values, detail::describe(result).values);
+  } else {
+    result = detail::convert<Result>(ctx, allocator, file);
+  }
+  ctx.fence();
+  return result;
+}
+
+/// Writes a sparse matrix's entries, in their stored order, as a coordinate file, and a view as an
+/// array; a vector is one column. A path that ends in ".gz" is compressed. Values read back bit for
+/// bit in the same scalar type, apart from the payload of a NaN.
+///
+/// Throws Error if the write fails, and then leaves an existing file as it was. Fences.
+template <class Exec, class Matrix>
+void write_matrix_market(const Exec& exec, const std::string& path, const Matrix& matrix) {
+  detail::save_operand(detail::make_context(exec), path, detail::describe(matrix));
+}
+
+}  // namespace spadix
