@@ -1,0 +1,85 @@
+// Walks over graphs whose nodes hold their `inputs` by shared pointer. None of them recurses, so a
+// graph's depth is bounded by memory and not by the stack.
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+#include <utility>
+#include <vector>
+
+namespace spadix::detail {
+
+/// Every node that the roots reach, each once and after its inputs.
+template <class Node>
+class Ordered {
+ public:
+  using Pointer = std::shared_ptr<const Node>;
+
+  explicit Ordered(const std::vector<Pointer>& roots) {
+    std::vector<std::pair<const Pointer*, std::size_t>> path;  // a node and its next input
+    for (const Pointer& root : roots) {
+      if (!contains(root)) path.emplace_back(&root, 0);
+      while (!path.empty()) {
+        const Pointer& node = *path.back().first;
+        const std::size_t next = path.back().second++;
+        if (next == node->inputs.size()) {
+          index_.emplace(node.get(), nodes_.size());
+          nodes_.push_back(node);
+          path.pop_back();
+        } else if (!contains(node->inputs[next])) {
+          path.emplace_back(&node->inputs[next], 0);
+        }
+      }
+    }
+  }
+
+  std::size_t size() const { return nodes_.size(); }
+  const Pointer& operator[](std::size_t index) const { return nodes_[index]; }
+  auto begin() const { return nodes_.begin(); }
+  auto end() const { return nodes_.end(); }
+  bool contains(const Pointer& node) const { return index_.count(node.get()) != 0; }
+  std::size_t index(const Pointer& node) const { return index_.at(node.get()); }
+
+  /// For each node, whether it is one of `sources` or has one among its ancestors.
+  std::vector<bool> depending_on(const std::vector<Pointer>& sources) const {
+    std::vector<bool> depends(size());
+    for (const Pointer& source : sources) {
+      if (contains(source)) depends[index(source)] = true;
+    }
+    for (std::size_t k = 0; k < size(); ++k) {
+      for (const Pointer& input : nodes_[k]->inputs) {
+        if (depends[index(input)]) depends[k] = true;
+      }
+    }
+    return depends;
+  }
+
+  /// The elements of `by_node` that belong to the given nodes.
+  template <class T>
+  std::vector<T> select(const std::vector<T>& by_node, const std::vector<Pointer>& nodes) const {
+    std::vector<T> selected;
+    selected.reserve(nodes.size());
+    for (const Pointer& node : nodes) selected.push_back(by_node[index(node)]);
+    return selected;
+  }
+
+ private:
+  std::vector<Pointer> nodes_;
+  std::unordered_map<const Node*, std::size_t> index_;
+};
+
+/// For a node's destructor: takes over the inputs of each node that is about to go.
+template <class Node>
+void release(std::vector<std::shared_ptr<const Node>>& inputs) {
+  while (!inputs.empty()) {
+    const std::shared_ptr<const Node> last = std::move(inputs.back());
+    inputs.pop_back();
+    if (last.use_count() != 1) continue;
+    auto& theirs = const_cast<Node&>(*last).inputs;
+    inputs.insert(inputs.end(), std::make_move_iterator(theirs.begin()),
+                  std::make_move_iterator(theirs.end()));
+    theirs.clear();
+  }
+}
+
+}  // namespace spadix::detail

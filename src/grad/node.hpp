@@ -1,0 +1,119 @@
+// The graph that is differentiated, rewritten and run. Every node is a dense matrix: the values of
+// a sparse one are a node of 1 x nnz, and its support is an attribute of the ops that use them. So
+// a cotangent always has its node's shape, and no rule can meet a format that it does not know.
+#pragma once
+
+#include <optional>
+#include <spadix/formats/array.hpp>
+#include <spadix/formats/structure.hpp>
+#include <spadix/grad/dag.hpp>
+#include <string>
+#include <vector>
+
+namespace spadix::detail {
+
+struct Node;
+class Rewriter;
+using Term = std::shared_ptr<const Node>;
+using Terms = std::vector<Term>;
+using Arrays = std::vector<Array>;
+
+/// The axes that a sum shrinks to extent 1.
+struct Axes {
+  bool rows;
+  bool cols;
+};
+
+class Op {
+ public:
+  virtual ~Op() = default;
+
+  virtual const char* name() const = 0;
+  /// The sparse matrix that the kernel walks, if any.
+  virtual Support support() const { return {}; }
+
+  /// A view runs no kernel: its result is memory that exists already.
+  virtual bool is_view() const = 0;
+  virtual Array view(const Node& self, const Arrays& inputs) const = 0;
+  /// `out` is uninitialized, and may have any strides.
+  virtual void run(const Context& ctx, const Arrays& inputs, const Array& out) const = 0;
+
+  /// The cotangent of one input, given the cotangent `g` of the result.
+  virtual Term adjoint(const Term& self, const Term& g, std::size_t input) const = 0;
+  /// Whether `adjoint` does less work for a `g` that is a densified sparse matrix.
+  virtual bool follows_support() const { return false; }
+
+  // The hooks of the rewriter. Each takes one step and returns null if it has none to offer.
+
+  /// Something equal to this node and cheaper.
+  virtual Term rewritten(const Term& /*self*/, Rewriter& /*rewriter*/) const { return nullptr; }
+  /// This node's values at `support`, without computing the rest.
+  virtual Term restricted(const Term& /*self*/, const Support& /*support*/,
+                          Rewriter& /*rewriter*/) const {
+    return nullptr;
+  }
+  /// This node's sums, without computing the node.
+  virtual Term summed(const Term& /*self*/, Axes /*axes*/, Rewriter& /*rewriter*/) const {
+    return nullptr;
+  }
+  /// Whether the node is larger than what it is made from, and `summed` avoids making it.
+  virtual bool is_factored(const Node& /*self*/) const { return false; }
+};
+
+class KernelOp : public Op {
+ public:
+  bool is_view() const final { return false; }
+  Array view(const Node& /*self*/, const Arrays& /*inputs*/) const final { return {}; }
+};
+
+class SupportOp : public KernelOp {
+ public:
+  explicit SupportOp(Support support) : support_(std::move(support)) {}
+  Support support() const final { return support_; }
+
+ private:
+  Support support_;
+};
+
+class ViewOp : public Op {
+ public:
+  bool is_view() const final { return true; }
+  void run(const Context& /*ctx*/, const Arrays& /*inputs*/, const Array& /*out*/) const final {}
+};
+
+struct Node {
+  Node(std::shared_ptr<const Op> node_op, Terms node_inputs, Offset node_rows, Offset node_cols)
+      : op(std::move(node_op)), inputs(std::move(node_inputs)), rows(node_rows), cols(node_cols) {
+    factored = op->is_factored(*this);
+  }
+  ~Node() { release(inputs); }
+  Node(const Node&) = delete;
+  Node& operator=(const Node&) = delete;
+
+  double size() const { return static_cast<double>(rows) * static_cast<double>(cols); }
+
+  std::shared_ptr<const Op> op;
+  Terms inputs;
+  Offset rows;
+  Offset cols;
+  bool factored = false;
+};
+
+template <class OpType, class... Attributes>
+Term make_term(Terms inputs, Offset rows, Offset cols, Attributes&&... attributes) {
+  return std::make_shared<Node>(std::make_shared<OpType>(std::forward<Attributes>(attributes)...),
+                                std::move(inputs), rows, cols);
+}
+
+template <class OpType>
+const OpType* op_as(const Term& term) {
+  return dynamic_cast<const OpType*>(term->op.get());
+}
+
+/// The same op on other inputs of the same shapes.
+inline Term with_inputs(const Term& term, Terms inputs) {
+  if (inputs == term->inputs) return term;
+  return std::make_shared<Node>(term->op, std::move(inputs), term->rows, term->cols);
+}
+
+}  // namespace spadix::detail

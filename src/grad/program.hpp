@@ -1,0 +1,35 @@
+#pragma once
+
+#include <spadix/grad/node.hpp>
+#include <spadix/grad/setting.hpp>
+
+namespace spadix::detail {
+
+/// Terms put in order for running.
+class Program {
+ public:
+  Program(Setting setting, Terms outputs);
+
+  const Setting& setting() const { return setting_; }
+
+  /// Throws if the guard refuses a step. Call it before allocating any destination.
+  void check() const;
+
+  /// Runs the kernels and returns the outputs, without a fence. Output k is written to
+  /// destinations[k] if there is one; otherwise it may be an input or memory from the pool.
+  Arrays run(const std::vector<std::optional<Array>>& destinations = {}) const;
+
+  /// One line for each kernel.
+  std::string explain() const;
+
+ private:
+  double bytes_of(const Term& term) const;
+  /// The op that first reads the k-th step, or null.
+  const Op* reader_of(std::size_t k) const;
+
+  Setting setting_;
+  Terms outputs_;
+  Ordered<Node> steps_;
+};
+
+}  // namespace spadix::detail

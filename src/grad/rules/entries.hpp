@@ -1,0 +1,33 @@
+// The ops between dense matrices, the values of a support, and the values of another.
+#pragma once
+
+#include <spadix/formats/entries.hpp>
+#include <spadix/grad/formula.hpp>
+
+namespace spadix::detail::term {
+
+/// The elements of `x` at a canonical support, as 1 x nnz. The rewriter pushes it into `x`.
+Term restrict_to(const Term& x, const Support& support);
+/// Its adjoint: the matrix that has `values` at the support and zeros elsewhere.
+Term densify(const Support& support, const Term& values);
+/// Null unless `x` is a `densify`, whose one input is then the values.
+Support densified_support(const Term& x);
+
+/// As the kernels of these names, which are each other's adjoints. A null map changes nothing.
+Term collect(const EntryMapPtr& map, const Term& sources);
+Term distribute(const EntryMapPtr& map, const Term& targets);
+
+}  // namespace spadix::detail::term
+
+namespace spadix::detail {
+
+/// All the elements of `x`. For a sparse one this is lazy: it may never be made.
+Term dense_term(const Value& x);
+
+/// The values of `x`, broadcast to the support's shape, at the support.
+Term values_at(const Value& x, const Support& support);
+
+/// `x` broadcast to a shape. If it is sparse, so is the result.
+Value stretched(const Setting& setting, const char* op, const Value& x, Offset rows, Offset cols);
+
+}  // namespace spadix::detail

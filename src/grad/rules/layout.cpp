@@ -1,0 +1,140 @@
+#include <spadix/grad/rewriter.hpp>
+#include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/pointwise.hpp>
+#include <spadix/grad/rules/products.hpp>
+#include <spadix/grad/rules/sums.hpp>
+
+namespace spadix::detail::term {
+namespace {
+
+struct Input final : ViewOp {
+  explicit Input(Array stored) : array(std::move(stored)) {}
+  const char* name() const override { return "input"; }
+  Array view(const Node&, const Arrays&) const override { return array; }
+  Term adjoint(const Term&, const Term&, std::size_t) const override { return nullptr; }
+
+  Array array;
+};
+
+struct Number final : KernelOp {
+  Number(double number, bool is_constant) : value(number), foldable(is_constant) {}
+  const char* name() const override { return "fill"; }
+  void run(const Context& ctx, const Arrays&, const Array& out) const override {
+    fill(ctx, out, value);
+  }
+  Term adjoint(const Term&, const Term&, std::size_t) const override { return nullptr; }
+
+  double value;
+  bool foldable;
+};
+
+struct Copy final : KernelOp {
+  const char* name() const override { return "copy"; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    detail::copy(ctx, in[0], out);
+  }
+  Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
+};
+
+struct Transpose final : ViewOp {
+  const char* name() const override { return "transpose"; }
+  Array view(const Node&, const Arrays& in) const override { return in[0].transposed(); }
+  Term adjoint(const Term&, const Term& g, std::size_t) const override { return transpose(g); }
+  bool follows_support() const override { return true; }
+
+  Term restricted(const Term& self, const Support& support, Rewriter& rewriter) const override {
+    return rewriter.restrict_to(self->inputs[0], support.flipped());
+  }
+  Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
+    return transpose(rewriter.sum(self->inputs[0], {axes.cols, axes.rows}));
+  }
+  bool is_factored(const Node& self) const override { return self.inputs[0]->factored; }
+};
+
+struct Broadcast final : ViewOp {
+  const char* name() const override { return "broadcast"; }
+  Array view(const Node& self, const Arrays& in) const override {
+    return in[0].broadcast(self.rows, self.cols);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t) const override {
+    const Term& x = self->inputs[0];
+    return sum(g, {x->rows == 1, x->cols == 1});
+  }
+  bool follows_support() const override { return true; }
+
+  // A repeated column or row is an outer product with ones.
+  Term restricted(const Term& self, const Support& support, Rewriter&) const override {
+    const Term& x = self->inputs[0];
+    if (x->rows == 1 && x->cols == 1) return broadcast(x, 1, support.nnz());
+    return x->cols == 1 ? sddmm(support, x, constant(1, self->cols, 1))
+                        : sddmm(support, constant(1, self->rows, 1), transpose(x));
+  }
+  Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
+    const Term& x = self->inputs[0];
+    const Offset rows = axes.rows ? 1 : self->rows;
+    const Offset cols = axes.cols ? 1 : self->cols;
+    if (self->size() == 0) return constant(0, rows, cols);
+    const double copies = (axes.rows && x->rows == 1 ? static_cast<double>(self->rows) : 1) *
+                          (axes.cols && x->cols == 1 ? static_cast<double>(self->cols) : 1);
+    return broadcast(scale(rewriter.sum(x, axes), copies), rows, cols);
+  }
+};
+
+}  // namespace
+
+Term input(const Array& array) { return make_term<Input>({}, array.rows, array.cols, array); }
+
+Term constant(double value, Offset rows, Offset cols) {
+  return broadcast(make_term<Number>({}, 1, 1, value, true), rows, cols);
+}
+
+Term variable(double value) { return make_term<Number>({}, 1, 1, value, false); }
+
+Term transpose(const Term& x) {
+  if (x->rows == 1 && x->cols == 1) return x;
+  if (is_transpose(x)) return x->inputs[0];
+  if (op_as<Broadcast>(x) != nullptr) return broadcast(transpose(x->inputs[0]), x->cols, x->rows);
+  if (const Support support = densified_support(x)) return densify(support.flipped(), x->inputs[0]);
+  return make_term<Transpose>({x}, x->cols, x->rows);
+}
+
+Term broadcast(const Term& x, Offset rows, Offset cols) {
+  if (x->rows == rows && x->cols == cols) return x;
+  return make_term<Broadcast>({unbroadcast(x)}, rows, cols);
+}
+
+Term copy(const Term& x) { return make_term<Copy>({x}, x->rows, x->cols); }
+
+bool is_transpose(const Term& x) { return op_as<Transpose>(x) != nullptr; }
+
+std::optional<double> constant_value(const Term& x) {
+  const auto* number = op_as<Number>(unbroadcast(x));
+  return number != nullptr && number->foldable ? std::optional(number->value) : std::nullopt;
+}
+
+const Term& unbroadcast(const Term& x) { return op_as<Broadcast>(x) != nullptr ? x->inputs[0] : x; }
+
+const Term& viewed(const Term& x) {
+  const Term* base = &x;
+  while ((*base)->op->is_view() && !(*base)->inputs.empty()) base = (*base)->inputs.data();
+  return *base;
+}
+
+}  // namespace spadix::detail::term
+
+namespace spadix {
+
+detail::Value detail::transposed_value(const Value& x) {
+  return {x.support ? x.term : term::transpose(x.term), x.support.flipped()};
+}
+
+Expr transpose(const Expr& a) {
+  using namespace detail;
+  const Shape& shape = shape_of(a);
+  if (shape.rank < 2) return a;
+  return make_expr("transpose", {2, shape.cols, shape.rows}, {a},
+                   [](const Setting&, const Values& in) { return transposed_value(in[0]); });
+}
+
+}  // namespace spadix

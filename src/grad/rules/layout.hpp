@@ -1,0 +1,30 @@
+// Leaves, and the ops that only rearrange elements.
+#pragma once
+
+#include <spadix/grad/formula.hpp>
+
+namespace spadix::detail::term {
+
+Term input(const Array& array);
+/// `value` everywhere. Unlike a variable, it may be folded into other constants.
+Term constant(double value, Offset rows, Offset cols);
+Term variable(double value);
+
+Term transpose(const Term& x);
+/// Repeats each axis of extent 1.
+Term broadcast(const Term& x, Offset rows, Offset cols);
+/// `x` in memory of its own.
+Term copy(const Term& x);
+
+bool is_transpose(const Term& x);
+std::optional<double> constant_value(const Term& x);
+/// `x` before it was broadcast.
+const Term& unbroadcast(const Term& x);
+/// The leaf or kernel whose memory `x` is a view of.
+const Term& viewed(const Term& x);
+
+}  // namespace spadix::detail::term
+
+namespace spadix::detail {
+Value transposed_value(const Value& x);
+}

@@ -1,0 +1,121 @@
+#include <spadix/error.hpp>
+#include <spadix/grad/rewriter.hpp>
+#include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/products.hpp>
+#include <spadix/ops/gemm.hpp>
+#include <spadix/ops/products.hpp>
+
+namespace spadix::detail {
+namespace term {
+namespace {
+
+struct Gemm final : KernelOp {
+  const char* name() const override { return "matmul"; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    detail::gemm(ctx, 1, in[0], in[1], 0, out);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
+    const Term& a = self->inputs[0];
+    const Term& b = self->inputs[1];
+    if (const Support at = densified_support(g)) {
+      return input == 0 ? spmm(at, g->inputs[0], transpose(b))
+                        : transpose(spmm(at.flipped(), g->inputs[0], a));
+    }
+    return input == 0 ? gemm(g, transpose(b)) : gemm(transpose(a), g);
+  }
+  bool follows_support() const override { return true; }
+
+  Term restricted(const Term& self, const Support& support, Rewriter&) const override {
+    return sddmm(support, self->inputs[0], transpose(self->inputs[1]));
+  }
+  Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
+    return gemm(rewriter.sum(self->inputs[0], {axes.rows, false}),
+                rewriter.sum(self->inputs[1], {false, axes.cols}));
+  }
+  bool is_factored(const Node& self) const override {
+    return self.size() > self.inputs[0]->size() + self.inputs[1]->size();
+  }
+};
+
+struct Spmm final : SupportOp {
+  using SupportOp::SupportOp;
+  const char* name() const override { return "spmm"; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    detail::spmm(ctx, 1, {support(), in[0]}, in[1], 0, out);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
+    return input == 0 ? sddmm(support(), g, self->inputs[1])
+                      : spmm(support().flipped(), self->inputs[0], g);
+  }
+
+  Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
+    // Only the dense factor is summed first: a zero sum of no entries would not ignore infinities.
+    if (!axes.cols || self->cols == 1) return nullptr;
+    const Term rows =
+        spmm(support(), self->inputs[0], rewriter.sum(self->inputs[1], {false, true}));
+    return rewriter.sum(rows, axes);
+  }
+};
+
+struct Sddmm final : SupportOp {
+  using SupportOp::SupportOp;
+  const char* name() const override { return "sddmm"; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    detail::sddmm(ctx, 1, in[0], in[1], 0, {support(), out});
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
+    return input == 0 ? spmm(support(), g, self->inputs[1])
+                      : spmm(support().flipped(), g, self->inputs[0]);
+  }
+};
+
+}  // namespace
+
+Term gemm(const Term& a, const Term& b) { return make_term<Gemm>({a, b}, a->rows, b->cols); }
+
+Term spmm(const Support& support, const Term& values, const Term& x) {
+  return make_term<Spmm>({values, x}, support.rows(), x->cols, support);
+}
+
+Term sddmm(const Support& support, const Term& u, const Term& v) {
+  return make_term<Sddmm>({u, v}, 1, support.nnz(), support);
+}
+
+}  // namespace term
+
+namespace {
+
+Value product(const Value& a, const Value& b) {
+  if (a.support && b.support) {
+    fail("matmul", "both operands (", a.rows(), " x ", a.cols(), " and ", b.rows(), " x ", b.cols(),
+         ") are sparse, and one must be dense");
+  }
+  if (b.support) return transposed_value(product(transposed_value(b), transposed_value(a)));
+  return {a.support ? term::spmm(a.support, a.term, b.term) : term::gemm(a.term, b.term), {}};
+}
+
+}  // namespace
+}  // namespace spadix::detail
+
+namespace spadix {
+
+Expr matmul(const Expr& a, const Expr& b) {
+  using namespace detail;
+  const Shape& left = shape_of(a);
+  const Shape& right = shape_of(b);
+  const bool by_vector = right.rank == 1;
+  if (left.rank == 0 || right.rank == 0 || left.cols != (by_vector ? right.cols : right.rows)) {
+    fail("matmul", "the operands are ", to_string(left), " and ", to_string(right),
+         ", which have no product");
+  }
+  const int rank = left.rank + right.rank - 2;
+  const Shape shape = by_vector ? Shape{rank, 1, left.rows} : Shape{rank, left.rows, right.cols};
+  return make_expr("matmul", shape, {a, b}, [by_vector](const Setting&, const Values& in) {
+    return by_vector ? product(in[1], transposed_value(in[0])) : product(in[0], in[1]);
+  });
+}
+
+Expr addmm(const Expr& c, const Expr& a, const Expr& b) { return c + matmul(a, b); }
+
+}  // namespace spadix

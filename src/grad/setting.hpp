@@ -1,0 +1,24 @@
+#pragma once
+
+#include <spadix/backends/context.hpp>
+#include <spadix/grad/options.hpp>
+#include <string>
+
+namespace spadix::detail {
+
+/// What holds throughout one call.
+struct Setting {
+  Context ctx;
+  Options options;
+  ScalarType type = ScalarType::float64;
+  double input_bytes = 0;
+
+  /// The guard against densifying.
+  bool refuses(double bytes) const;
+  [[noreturn]] void refuse(const char* op, const std::string& what, double bytes) const;
+};
+
+/// "24 B", "1.5 MB" and so on.
+std::string bytes_text(double bytes);
+
+}  // namespace spadix::detail

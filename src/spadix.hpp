@@ -1,0 +1,18 @@
+// All of spadix.
+#pragma once
+
+#include <spadix/error.hpp>
+#include <spadix/formats/convert.hpp>
+#include <spadix/formats/coo.hpp>
+#include <spadix/formats/csr.hpp>
+#include <spadix/formats/dense.hpp>
+#include <spadix/formats/hybrid.hpp>
+#include <spadix/formats/pattern.hpp>
+#include <spadix/formats/transposed.hpp>
+#include <spadix/grad/expr.hpp>
+#include <spadix/grad/options.hpp>
+#include <spadix/grad/transforms.hpp>
+#include <spadix/io/matrix_market.hpp>
+#include <spadix/ops/sddmm.hpp>
+#include <spadix/ops/spmm.hpp>
+#include <spadix/optim/adam.hpp>
