@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.23)
+project(
+  spadix
+  VERSION 0.1.0
+  DESCRIPTION "Differentiable sparse kernels on Kokkos"
+  LANGUAGES CXX)
+
+option(SPADIX_BUILD_TESTS "Build the tests (needs GoogleTest)" ${PROJECT_IS_TOP_LEVEL})
+option(SPADIX_BUILD_EXAMPLES "Build the examples (needs CLI11)" ${PROJECT_IS_TOP_LEVEL})
+option(SPADIX_BUILD_PERF_TESTS "Build the benchmarks (needs Google Benchmark)" OFF)
+option(SPADIX_NATIVE "Tune for this machine's processor; the result may not run on others" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/compile_options.cmake)
+
+add_subdirectory(src)
+include(cmake/install.cmake)
+
+if(SPADIX_BUILD_EXAMPLES)
+  add_subdirectory(examples)
+endif()
+if(SPADIX_BUILD_PERF_TESTS)
+  add_subdirectory(perf_tests)
+endif()
+if(SPADIX_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(unit_tests)
+endif()

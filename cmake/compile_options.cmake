@@ -1,0 +1,19 @@
+# The flags of spadix's own targets. None of them reaches a program that links to it.
+
+if(SPADIX_NATIVE)
+  # On Arm and POWER, -mcpu is the flag that selects both instructions and tuning.
+  if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ppc)")
+    set(spadix_native_flag -mcpu=native)
+  else()
+    set(spadix_native_flag -march=native)
+  endif()
+endif()
+
+function(spadix_compile_options target)
+  target_compile_options(${target} PRIVATE ${spadix_native_flag})
+  if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
+    # Fused multiply-adds and vector square roots; neither changes how NaN and infinity behave.
+    target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -ffp-contract=fast
+                                             -fno-math-errno)
+  endif()
+endfunction()

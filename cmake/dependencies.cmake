@@ -1,0 +1,23 @@
+# Finds Kokkos, Kokkos Kernels, zlib and iconv, and names the Kernels target in spadix_kernels.
+
+# A version in find_package would reject other major versions, so it is compared afterwards.
+find_package(Kokkos QUIET)
+find_package(KokkosKernels QUIET)
+if(NOT Kokkos_FOUND OR NOT KokkosKernels_FOUND)
+  message(
+    FATAL_ERROR
+      "spadix needs Kokkos and Kokkos Kernels: list their prefixes in CMAKE_PREFIX_PATH. On Debian, "
+      "-DCMAKE_PREFIX_PATH=\"$(scripts/setup --tests --print-prefix)\" builds them if need be.")
+endif()
+if(Kokkos_VERSION AND Kokkos_VERSION VERSION_LESS 3.4)
+  message(FATAL_ERROR "spadix needs Kokkos 3.4 or later, but ${Kokkos_DIR} has ${Kokkos_VERSION}")
+endif()
+
+if(TARGET Kokkos::kokkoskernels)
+  set(spadix_kernels Kokkos::kokkoskernels)
+else() # inside Trilinos
+  set(spadix_kernels KokkosKernels::all_libs)
+endif()
+
+find_package(ZLIB REQUIRED)
+find_package(Iconv REQUIRED)

@@ -1,0 +1,115 @@
+#include "corpus.hpp"
+
+#include <cmath>
+#include <cstdio>
+#include <map>
+#include <spadix/io/line_reader.hpp>
+#include <spadix/io/matrix_market.hpp>
+
+namespace factorize {
+namespace {
+
+using Exec = Kokkos::DefaultExecutionSpace;
+using spadix::detail::join;
+
+template <class T>
+Kokkos::View<T*> to_view(const std::vector<T>& items) {
+  Kokkos::View<T*> view("corpus", items.size());
+  Kokkos::deep_copy(view, Kokkos::View<const T*, Kokkos::HostSpace>(items.data(), items.size()));
+  return view;
+}
+
+template <class View>
+auto on_host(const View& view) {
+  return Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), view);
+}
+
+double checked_total(const std::string& file, const spadix::Coo<float>& counts) {
+  const auto values = on_host(counts.values());
+  double total = 0;
+  for (std::int64_t p = 0; p < counts.nnz(); ++p) {
+    if (!(values(p) >= 0) || std::isinf(values(p))) {
+      throw std::runtime_error(join(file, ": the entry at row ",
+                                    on_host(counts.row_indices())(p) + 1, ", column ",
+                                    on_host(counts.columns())(p) + 1, " is ", values(p),
+                                    ", but counts must be finite and not negative"));
+    }
+    total += values(p);
+  }
+  if (total == 0) throw std::runtime_error(file + ": the matrix has no counts above zero");
+  return total;
+}
+
+std::vector<std::string> read_words(const std::string& vocab, std::size_t columns) {
+  spadix::detail::LineReader lines(vocab);
+  std::vector<std::string> words;
+  for (std::string_view line; lines.next(line);) {
+    line = line.substr(0, line.find_last_not_of(" \t\x1A") + 1);
+    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+    words.push_back(spadix::detail::printable(line));
+  }
+  while (words.size() > columns && words.back().empty()) words.pop_back();
+  const std::string counts =
+      join(vocab, " has ", words.size(), " lines, and the matrix ", columns, " columns");
+  if (words.size() < columns) throw std::runtime_error(counts + ": each column needs a line");
+  if (words.size() > columns) {
+    std::fprintf(stderr, "factorize: note: %s: the lines from %zu ('%s') on are not used\n",
+                 counts.c_str(), columns + 1, words[columns].c_str());
+    words.resize(columns);
+  }
+  return words;
+}
+
+}  // namespace
+
+Corpus read_corpus(const std::string& file, const std::optional<std::string>& vocab) {
+  const auto entries = spadix::read_matrix_market<spadix::Coo<float>>(Exec(), file);
+  Corpus corpus;
+  corpus.total = checked_total(file, entries);
+  if (vocab) corpus.words = read_words(*vocab, entries.cols());
+  corpus.counts = spadix::to_csr(Exec(), entries);
+  return corpus;
+}
+
+Corpus planted_corpus(std::mt19937_64& random) {
+  constexpr int documents = 18'000;
+  constexpr int topics = 10;
+  constexpr int words_per_topic = 100;
+  constexpr int words = topics * words_per_topic;
+  constexpr std::size_t words_per_document = 10;
+
+  // Within a topic the words follow Zipf's law. A document draws 80% from one topic.
+  std::vector<double> zipf(words_per_topic);
+  for (int k = 0; k < words_per_topic; ++k) zipf[k] = 1.0 / (k + 2);
+  std::discrete_distribution<int> word_in_topic(zipf.begin(), zipf.end());
+  std::uniform_int_distribution<int> any_topic(0, topics - 1);
+  std::bernoulli_distribution from_main(0.8);
+
+  Corpus corpus;
+  std::vector<int> offsets{0};
+  std::vector<int> columns;
+  std::vector<float> values;
+  for (int document = 0; document < documents; ++document) {
+    const int main = any_topic(random);
+    const int second = any_topic(random);
+    std::map<int, float> counts;
+    while (counts.size() < words_per_document) {
+      const int topic = from_main(random) ? main : second;
+      ++counts[topic * words_per_topic + word_in_topic(random)];
+      ++corpus.total;
+    }
+    for (const auto& [word, count] : counts) {
+      columns.push_back(word);
+      values.push_back(count);
+    }
+    offsets.push_back(static_cast<int>(columns.size()));
+  }
+  corpus.counts = {Exec(), documents, words, to_view(offsets), to_view(columns), to_view(values)};
+  for (int word = 0; word < words; ++word) {
+    corpus.words.push_back(
+        join(static_cast<char>('a' + word / words_per_topic), word % words_per_topic));
+  }
+  return corpus;
+}
+
+}  // namespace factorize
