@@ -108,12 +108,12 @@ struct SparseTraits {
   template <class Allocator>
   static Matrix create(const Context& ctx, Allocator& allocator, const Shape& /*shape*/,
                        const StructurePtr& structure) {
-    using Values = std::decay_t<decltype(std::declval<Matrix>().values())>;
+    using Stored = std::decay_t<decltype(std::declval<Matrix>().values())>;
     if constexpr (format == Format::hybrid) {
       return {ctx, structure,
-              allocator.template take<Values>(structure->row_list->nnz, structure->cols)};
+              allocator.template take<Stored>(structure->row_list->nnz, structure->cols)};
     } else {
-      return {ctx, structure, allocator.template take<Values>(structure->nnz)};
+      return {ctx, structure, allocator.template take<Stored>(structure->nnz)};
     }
   }
 };

@@ -37,6 +37,8 @@ class Op {
   virtual Array view(const Node& self, const Arrays& inputs) const = 0;
   /// `out` is uninitialized, and may have any strides.
   virtual void run(const Context& ctx, const Arrays& inputs, const Array& out) const = 0;
+  /// Whether `out` may be exactly one of the inputs.
+  virtual bool runs_in_place() const { return false; }
 
   /// The cotangent of one input, given the cotangent `g` of the result.
   virtual Term adjoint(const Term& self, const Term& g, std::size_t input) const = 0;

@@ -76,17 +76,25 @@ Arrays Program::run(const std::vector<std::optional<Array>>& destinations) const
     }
   }
 
+  // Pool memory whose last reader this is, with no view of it alive, can hold the result.
+  const auto memory_for = [&](const Node& step) {
+    for (const Term& input : step.inputs) {
+      const std::size_t index = steps_.index(input);
+      if (step.op->runs_in_place() && !input->op->is_view() && readers[index] == 1 &&
+          values[index].owner.use_count() == 1) {
+        return values[index];
+      }
+    }
+    return scratch_array(ctx, "spadix::graph::buffer", setting_.type, step.rows, step.cols);
+  };
+
   for (std::size_t k = 0; k < steps_.size(); ++k) {
     const Node& step = *steps_[k];
-    const Arrays inputs = steps_.select(values, step.inputs);
     if (step.op->is_view()) {
-      values[k] = step.op->view(step, inputs);
+      values[k] = step.op->view(step, steps_.select(values, step.inputs));
     } else {
-      if (!placed[k]) {
-        values[k] =
-            scratch_array(ctx, "spadix::graph::buffer", setting_.type, step.rows, step.cols);
-      }
-      step.op->run(ctx, inputs, values[k]);
+      if (!placed[k]) values[k] = memory_for(step);
+      step.op->run(ctx, steps_.select(values, step.inputs), values[k]);
     }
     for (const Term& input : step.inputs) {
       const std::size_t index = steps_.index(input);

@@ -65,6 +65,7 @@ struct Pointwise final : KernelOp {
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     rule.kernel(ctx, in.front(), in.back(), out);
   }
+  bool runs_in_place() const override { return true; }
 
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
     const auto derivative = input == 0 ? rule.da : rule.db;
