@@ -8,6 +8,7 @@ project(
 option(SPADIX_BUILD_TESTS "Build the tests (needs GoogleTest)" ${PROJECT_IS_TOP_LEVEL})
 option(SPADIX_BUILD_EXAMPLES "Build the examples (needs CLI11)" ${PROJECT_IS_TOP_LEVEL})
 option(SPADIX_BUILD_PERF_TESTS "Build the benchmarks (needs Google Benchmark)" OFF)
+option(SPADIX_REQUIRE_CUDA "Refuse a Kokkos without the CUDA back end" OFF)
 option(SPADIX_NATIVE "Tune for this machine's processor; the result may not run on others" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -12,6 +12,10 @@ endif()
 if(Kokkos_VERSION AND Kokkos_VERSION VERSION_LESS 3.4)
   message(FATAL_ERROR "spadix needs Kokkos 3.4 or later, but ${Kokkos_DIR} has ${Kokkos_VERSION}")
 endif()
+if(SPADIX_REQUIRE_CUDA AND NOT Kokkos_ENABLE_CUDA)
+  message(FATAL_ERROR "The Kokkos in ${Kokkos_DIR} has no CUDA back end. On Debian, "
+                      "`scripts/setup --cuda --print-prefix` builds one.")
+endif()
 
 if(TARGET Kokkos::kokkoskernels)
   set(spadix_kernels Kokkos::kokkoskernels)

@@ -26,12 +26,19 @@ Dense random_normal(std::int64_t rows, std::int64_t cols, double mean, std::mt19
   return view;
 }
 
+void create_folder(const std::string& folder) {
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error)
+    throw std::runtime_error("cannot create the folder " + folder + ": " + error.message());
+}
+
 void run(const Settings& settings) {
   const Exec exec;
   std::mt19937_64 random(settings.seed);
   const Corpus corpus =
       settings.file ? read_corpus(*settings.file, settings.vocab) : planted_corpus(random);
-  if (settings.out) std::filesystem::create_directories(*settings.out);  // fail before the work
+  if (settings.out) create_folder(*settings.out);  // before the work, in case it fails
   const spadix::Csr<float>& T = corpus.counts;
   std::printf("%ld documents x %ld words, %ld entries; rank %d, %d steps on %s with %d threads\n",
               long{T.rows()}, long{T.cols()}, long{T.nnz()}, settings.rank, settings.steps,

@@ -5,6 +5,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 # shellcheck disable=SC2034 # read by the scripts that source this file
 cache=${SPADIX_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/spadix}
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
+export CCACHE_BASEDIR=${CCACHE_BASEDIR:-$root} # checkouts in other folders share the cache
 
 say() { printf 'spadix: %s\n' "$*" >&2; }
 fail() {

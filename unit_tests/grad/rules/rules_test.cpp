@@ -1,0 +1,150 @@
+// Every op on every format, against the oracle and finite differences.
+#include "support/check.hpp"
+
+namespace test {
+namespace {
+
+using testing::ElementsAre;
+
+const std::vector<Function>& binary_functions() {
+  static const std::vector<Function> functions{FUNCTION(x[0] + x[1]), FUNCTION(x[0] - x[1]),
+                                               FUNCTION(x[0] * x[1]),
+                                               FUNCTION(x[0] / (square(x[1]) + 0.5))};
+  return functions;
+}
+
+TEST(Pointwise, Unary) {
+  Generator random(1);
+  for (const Function& f : {FUNCTION(x[0]), FUNCTION(-x[0]), FUNCTION(square(x[0])),
+                            FUNCTION(exp(x[0])), FUNCTION(log(x[0] + 3)), FUNCTION(x[0] * x[0]),
+                            FUNCTION(2 / (3 - x[0])), FUNCTION(transpose(x[0]))}) {
+    for (const Form form : matrix_forms) check(f, {random.sample(form, 5, 4)});
+    for (const Form form : {Form::vector, Form::number}) check(f, {random.sample(form, 1, 4)});
+  }
+}
+
+TEST(Pointwise, BinaryOnEveryPairOfFormats) {
+  Generator random(2);
+  for (const Form a : matrix_forms) {
+    for (const Form b : matrix_forms) {
+      for (const Function& f : binary_functions()) {
+        check(f, {random.sample(a, 5, 4), random.sample(b, 5, 4)});
+      }
+      for (const Function& f :
+           {FUNCTION(x[0] - transpose(x[1])), FUNCTION(transpose(transpose(x[0]) * x[1]))}) {
+        check(f, {random.sample(a, 5, 4), random.sample(b, 4, 5)});
+      }
+    }
+  }
+}
+
+TEST(Pointwise, Broadcasts) {
+  Generator random(3);
+  for (const Function& f : binary_functions()) {
+    for (const Form a : {Form::left, Form::csr, Form::hybrid}) {
+      std::vector<Sample> small{random.sample(Form::vector, 1, 4),
+                                random.sample(Form::number, 1, 1)};
+      for (const Form b : {Form::strided, Form::coo, Form::hybrid}) {
+        for (const auto& [rows, cols] : {std::pair{1, 4}, {5, 1}, {1, 1}}) {
+          small.push_back(random.sample(b, rows, cols, 0.8));
+        }
+        check(f, {random.sample(a, 5, 1, 0.8), random.sample(b, 1, 4, 0.8)});
+      }
+      for (const Sample& b : small) {
+        check(f, {random.sample(a, 5, 4), b});
+        check(f, {b, random.sample(a, 5, 4)});
+      }
+    }
+  }
+}
+
+TEST(Pointwise, CancellationAndStoredZerosKeepTheirEntries) {
+  for (const Form form : {Form::csr, Form::coo}) {
+    const Sample a{form, 1, 3, {0, 0}, {0, 1}, {4, 1}, {}};
+    const Sample b{form, 1, 3, {0, 0}, {0, 2}, {4, 0}, {}};
+    const Sample difference = entries_of(expr_of(a) - expr_of(b));
+    EXPECT_THAT(difference.columns, ElementsAre(0, 1, 2));
+    EXPECT_THAT(difference.values, ElementsAre(0, 1, 0));
+    EXPECT_THAT(entries_of(expr_of(a) * expr_of(b)).columns, ElementsAre(0));
+    EXPECT_THAT(entries_of(expr_of(b) * 0).columns, ElementsAre(0, 2));
+  }
+}
+
+TEST(Pointwise, AnAbsentEntryTimesOrOverAnythingIsZero) {
+  const double inf = std::numeric_limits<double>::infinity();
+  const Expr wild = expr_of(sample_of(Form::right, {{2, 2}, {inf, 0}}));
+  for (const Form form : sparse_forms) {
+    const Expr a = expr_of(sample_of(form, {{4, 6}, {0, 0}}));
+    EXPECT_THAT(entries_of(a * wild).values, ElementsAre(8, 12));
+    EXPECT_THAT(entries_of(a / wild).values, ElementsAre(2, 3));
+    EXPECT_THAT(entries_of(a / a).values, ElementsAre(1, 1));
+    EXPECT_THAT(entries_of(wild * expr_of(sample_of(form, {{3}, {0}}))).values, ElementsAre(6, 6));
+    EXPECT_THAT(entries_of(1 / a).values, ElementsAre(0.25, 1 / 6.0, inf, inf));
+  }
+}
+
+TEST(Matmul, EveryPairWithADenseOperand) {
+  Generator random(4);
+  const Function product = FUNCTION(matmul(x[0], x[1]));
+  for (const Form any : matrix_forms) {
+    for (const Form dense : dense_forms) {
+      check(product, {random.sample(any, 5, 4), random.sample(dense, 4, 3)});
+      check(product, {random.sample(dense, 3, 5), random.sample(any, 5, 4)});
+      check(FUNCTION(matmul(transpose(x[0]), x[1])),
+            {random.sample(any, 5, 4), random.sample(dense, 5, 3)});
+    }
+    check(product, {random.sample(any, 5, 4), random.sample(Form::vector, 1, 4)});
+    check(product, {random.sample(Form::vector, 1, 5), random.sample(any, 5, 4)});
+    check(FUNCTION(mean(square(addmm(x[0], x[1], transpose(x[2])) - 1))),
+          {random.sample(Form::vector, 1, 5), random.sample(Form::right, 3, 4),
+           random.sample(any, 5, 4)});
+  }
+  check(product, {random.sample(Form::vector, 1, 5), random.sample(Form::vector, 1, 5)});
+}
+
+TEST(Sums, AlongEveryAxis) {
+  Generator random(5);
+  for (const Function& f :
+       {FUNCTION(sum(x[0])), FUNCTION(sum(x[0], 0)), FUNCTION(sum(x[0], 1)), FUNCTION(mean(x[0])),
+        FUNCTION(mean(x[0], -2)), FUNCTION(mean(x[0], -1)), FUNCTION(sum(transpose(x[0]), 0))}) {
+    for (const Form form : matrix_forms) {
+      for (const auto& [rows, cols] : {std::pair{5, 4}, {1, 4}, {4, 1}, {1, 1}, {35, 2}, {2, 35}}) {
+        check(f, {random.sample(form, rows, cols)});
+      }
+    }
+  }
+  check(FUNCTION(sum(x[0], 0) + mean(x[0], -1)), {random.sample(Form::vector, 1, 300)});
+}
+
+TEST(Rules, NoEntriesAndZeroExtents) {
+  Generator random(6);
+  for (const Form form : matrix_forms) {
+    for (const auto& [rows, cols] : {std::pair{2, 0}, {0, 2}, {0, 0}, {2, 4}}) {
+      const Sample empty = random.sample(form, rows, cols, 0);
+      const Sample other = random.sample(Form::right, rows, cols);
+      for (const Function& f : binary_functions()) check(f, {empty, other});
+      check(FUNCTION(mean(x[0], 0) + sum(x[0] + x[0]) + sum(exp(x[0]) + 1, 0)), {empty});
+      check(FUNCTION(matmul(x[0], x[1])), {empty, random.sample(Form::left, cols, 3)});
+      check(FUNCTION(x[0] * matmul(x[1], x[2])),
+            {empty, random.sample(Form::right, rows, 0), random.sample(Form::right, 0, cols)});
+    }
+  }
+}
+
+TEST(Rules, ShapeErrorsNameBothOperands) {
+  Generator random(7);
+  const Expr a = expr_of(random.sample(Form::csr, 2, 3));
+  const Expr b = expr_of(random.sample(Form::right, 4, 5));
+  EXPECT_ERROR(a + b, "spadix::add: the operands are 2 x 3 and 4 x 5");
+  EXPECT_ERROR(matmul(a, b), "spadix::matmul: the operands are 2 x 3 and 4 x 5");
+  EXPECT_ERROR(matmul(a, 2.0), "2 x 3 and a scalar");
+  EXPECT_ERROR(sum(a, 2), "2 x 3 and has no axis 2");
+  EXPECT_ERROR(mean(sum(a, 0), -2), "a vector of 3 and has no axis -2");
+  EXPECT_ERROR(entries_of(matmul(a, transpose(a))), "are sparse, and one must be dense");
+  EXPECT_ERROR(Expr() + a, "default-constructed");
+  EXPECT_EQ(transpose(b).extent(0), 5);
+  EXPECT_EQ(sum(b, 1).extent(-1), 4);
+}
+
+}  // namespace
+}  // namespace test
