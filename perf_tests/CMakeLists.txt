@@ -4,6 +4,11 @@ add_executable(products products.cpp kokkos_kernels.cpp summary.cpp)
 target_link_libraries(products PRIVATE spadix::spadix ${spadix_kernels} benchmark::benchmark)
 # Kokkos Kernels' templates are instantiated here, and so get the same flags as spadix.
 spadix_compile_options(products)
-# GCC reports this from inside Kokkos Kernels, although its headers are system headers.
-set_source_files_properties(
-  kokkos_kernels.cpp PROPERTIES COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # Tuned for Zen 3, GCC turns Kokkos Kernels' loop over a row's entries into gathers, which makes
+  # it five times slower. Without the loop vectorizer it uses vectors across the columns instead.
+  # The warning comes from inside Kokkos Kernels, although its headers are system headers.
+  set_source_files_properties(
+    kokkos_kernels.cpp PROPERTIES COMPILE_OPTIONS
+                                  "-fno-tree-loop-vectorize;-Wno-maybe-uninitialized")
+endif()
