@@ -2,15 +2,18 @@
 
 #include <Kokkos_Core.hpp>
 #include <algorithm>
+#include <mutex>
 
 namespace test {
 namespace {
 
 namespace tools = Kokkos::Tools::Experimental;
 Recorder* recorder = nullptr;
+std::mutex memory_mutex;  // OpenMP threads allocate their teams' scratch memory all at once
 
 void on_allocate(Kokkos::Tools::SpaceHandle /*space*/, const char* label, const void* /*data*/,
                  std::uint64_t size) {
+  const std::lock_guard lock(memory_mutex);
   recorder->allocations.emplace_back(label);
   recorder->bytes += static_cast<std::int64_t>(size);
   recorder->peak_bytes = std::max(recorder->peak_bytes, recorder->bytes);
@@ -18,6 +21,7 @@ void on_allocate(Kokkos::Tools::SpaceHandle /*space*/, const char* label, const 
 
 void on_free(Kokkos::Tools::SpaceHandle /*space*/, const char* /*label*/, const void* /*data*/,
              std::uint64_t size) {
+  const std::lock_guard lock(memory_mutex);
   recorder->bytes -= static_cast<std::int64_t>(size);
 }
 
