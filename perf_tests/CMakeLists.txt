@@ -6,9 +6,9 @@ target_link_libraries(products PRIVATE spadix::spadix ${spadix_kernels} benchmar
 spadix_compile_options(products)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # Tuned for Zen 3, GCC turns Kokkos Kernels' loop over a row's entries into gathers, which makes
-  # it five times slower. Without the loop vectorizer it uses vectors across the columns instead.
+  # it four times slower. Without the loop vectorizer it uses vectors across the columns instead.
   # The warning comes from inside Kokkos Kernels, although its headers are system headers.
   set_source_files_properties(
     kokkos_kernels.cpp PROPERTIES COMPILE_OPTIONS
-                                  "-fno-tree-loop-vectorize;-Wno-maybe-uninitialized")
+                                  "-fno-tree-vectorize;-ftree-slp-vectorize;-Wno-maybe-uninitialized")
 endif()

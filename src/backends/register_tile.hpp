@@ -23,7 +23,7 @@ struct RegisterTile {
   Offset width;
 
   KOKKOS_FORCEINLINE_FUNCTION Offset start(int v) const {
-    return v > 0 && v == vectors - 1 ? width - lanes : Offset{v} * lanes;
+    return vectors > 1 && v == vectors - 1 ? width - lanes : Offset{v} * lanes;
   }
 
   /// Only a tile of one column can read a row that is not contiguous.

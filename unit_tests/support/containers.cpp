@@ -23,7 +23,7 @@ template <class T>
 T unfilled(const Sample& s) {
   using Scalar = typename T::value_type;
   constexpr Form form = form_of<T>();
-  const Vector<Scalar> values("values", s.values.size());
+  Vector<Scalar> values("values", s.values.size());
   if constexpr (form == Form::csr) {
     std::vector<int> offsets(s.rows + 1);
     for (const int i : s.row_indices) ++offsets[i + 1];
