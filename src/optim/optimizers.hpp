@@ -1,0 +1,137 @@
+// First-order optimizers, with PyTorch's formulas and defaults. Below, p is a value, g its gradient
+// plus weight_decay p, and t the number of the step, from 1. All state starts at 0.
+//
+// With `lazy`, a sparse gradient changes only the values and the state that it has entries for, at
+// the cost of those alone. Without it, the absent entries are gradients of 0.
+#pragma once
+
+#include <spadix/formats/dense.hpp>
+#include <spadix/optim/optimizer.hpp>
+
+namespace spadix {
+
+/// v = momentum v + g;  p -= learning_rate v
+struct SgdOptions {
+  double learning_rate = 1e-3;
+  double momentum = 0;
+  double weight_decay = 0;
+  bool lazy = true;
+};
+
+/// s += g^2;  p -= learning_rate g / (sqrt(s) + epsilon)
+struct AdagradOptions {
+  double learning_rate = 1e-2;
+  double epsilon = 1e-10;
+  double weight_decay = 0;
+  bool lazy = true;
+};
+
+/// s = alpha s + (1 - alpha) g^2;  p -= learning_rate g / (sqrt(s) + epsilon)
+struct RmspropOptions {
+  double learning_rate = 1e-2;
+  double alpha = 0.99;
+  double epsilon = 1e-8;
+  double weight_decay = 0;
+  bool lazy = true;
+};
+
+/// s = rho s + (1 - rho) g^2;  d = g sqrt(u + epsilon) / sqrt(s + epsilon);
+/// u = rho u + (1 - rho) d^2;  p -= learning_rate d
+struct AdadeltaOptions {
+  double learning_rate = 1;
+  double rho = 0.9;
+  double epsilon = 1e-6;
+  double weight_decay = 0;
+  bool lazy = true;
+};
+
+/// m = beta1 m + (1 - beta1) g;  v = beta2 v + (1 - beta2) g^2;
+/// p -= learning_rate (m / (1 - beta1^t)) / (sqrt(v / (1 - beta2^t)) + epsilon)
+struct AdamOptions {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 0;
+  bool lazy = true;
+};
+
+/// Adam, with p -= learning_rate weight_decay p in place of the decay in g.
+struct AdamWOptions {
+  double learning_rate = 1e-3;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 1e-2;
+  bool lazy = true;
+};
+
+namespace detail {
+
+/// Instantiated in methods.cpp for each type of options.
+template <class Options>
+Method method_of(const Options& options);
+template <class Options>
+Options options_of(const Method& method);
+
+template <class Options>
+class TypedOptimizer {
+ public:
+  /// Each parameter is a view, a sparse matrix or a std::vector of those. Their values are shared,
+  /// and updated in place. Throws Error for an option out of range, or parameters that share
+  /// memory.
+  template <class Exec, class... Parameters>
+  TypedOptimizer(const Exec& exec, const Options& options, const Parameters&... parameters)
+      : optimizer_(make_context(exec), method_of(options), operands<true>(parameters...)) {}
+
+  /// Takes the parameters' gradients in order, each of its parameter's shape and in any format; for
+  /// a vector, one column serves too. Repeats add up first. A sparse parameter keeps its pattern.
+  /// Throws Error, and changes nothing, if a gradient does not fit. Only a new pattern fences.
+  template <class... Gradients>
+  void step(const Gradients&... gradients) {
+    optimizer_.step(operands<false>(gradients...));
+  }
+
+  Options options() const { return options_of<Options>(optimizer_.method()); }
+  /// Applies from the next step on, as for a learning-rate schedule.
+  void set_options(const Options& options) { optimizer_.set_method(method_of(options)); }
+
+  /// Writes the options, the count of steps and the state, but not the parameters. Throws Error if
+  /// the write fails, and then leaves an existing file as it was. Fences.
+  void save(const std::string& path) const { optimizer_.save(path); }
+  /// Restores what `save` wrote. Throws Error, and changes nothing, if the file is damaged or is
+  /// for another optimizer or other parameters. Fences.
+  void load(const std::string& path) { optimizer_.load(path); }
+
+ private:
+  template <bool are_written, class T>
+  static void add(std::vector<Operand>& all, const T& x) {
+    if constexpr (!is_operand<T>) {
+      for (const auto& member : x) add<are_written>(all, member);
+    } else if constexpr (are_written) {
+      all.push_back(describe_output(x));
+    } else {
+      all.push_back(describe(x));
+    }
+  }
+
+  template <bool are_written, class... T>
+  static std::vector<Operand> operands(const T&... x) {
+    std::vector<Operand> all;
+    (add<are_written>(all, x), ...);
+    return all;
+  }
+
+  Optimizer optimizer_;
+};
+
+}  // namespace detail
+
+using Sgd = detail::TypedOptimizer<SgdOptions>;
+using Adagrad = detail::TypedOptimizer<AdagradOptions>;
+using Rmsprop = detail::TypedOptimizer<RmspropOptions>;
+using Adadelta = detail::TypedOptimizer<AdadeltaOptions>;
+using Adam = detail::TypedOptimizer<AdamOptions>;
+using AdamW = detail::TypedOptimizer<AdamWOptions>;
+
+}  // namespace spadix
