@@ -12,8 +12,8 @@ endif()
 function(spadix_compile_options target)
   target_compile_options(${target} PRIVATE ${spadix_native_flag})
   if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
-    # Fused multiply-adds and vector square roots; neither changes how NaN and infinity behave.
+    # Fused multiply-adds, vector square roots and vector selects; none changes a NaN or an infinity.
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -ffp-contract=fast
-                                             -fno-math-errno)
+                                             -fno-math-errno -fno-trapping-math)
   endif()
 endfunction()

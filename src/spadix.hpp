@@ -9,10 +9,12 @@
 #include <spadix/formats/hybrid.hpp>
 #include <spadix/formats/pattern.hpp>
 #include <spadix/formats/transposed.hpp>
-#include <spadix/grad/expr.hpp>
+#include <spadix/grad/check_gradients.hpp>
+#include <spadix/grad/eager.hpp>
+#include <spadix/grad/expr_ops.hpp>
 #include <spadix/grad/options.hpp>
 #include <spadix/grad/transforms.hpp>
 #include <spadix/io/matrix_market.hpp>
 #include <spadix/ops/sddmm.hpp>
 #include <spadix/ops/spmm.hpp>
-#include <spadix/optim/adam.hpp>
+#include <spadix/optim/optimizers.hpp>

@@ -52,14 +52,14 @@ struct RegisterTile {
       for (Offset j = 0; j < (lanes == 1 ? 1 : width); ++j) {
         detail::blend(row[first + j], alpha, spilled[j], beta);
       }
-      return;
+    } else {
+      // Every load comes before any store, because vectors may overlap.
+      Sum result;
+      SPADIX_UNROLL
+      for (int v = 0; v < vectors; ++v) result.part[v] = alpha * sum.part[v];
+      if (beta != 0) add_scaled(result, beta, {row.data, 1});
+      store(row.data + first, result);
     }
-    // Every load comes before any store, because vectors may overlap.
-    Sum result;
-    SPADIX_UNROLL
-    for (int v = 0; v < vectors; ++v) result.part[v] = alpha * sum.part[v];
-    if (beta != 0) add_scaled(result, beta, {row.data, 1});
-    store(row.data + first, result);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void store(Scalar* target, const Sum& sum) const {

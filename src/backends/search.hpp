@@ -41,11 +41,12 @@ struct FindFirst {
 /// The least i with predicate(i), or count. Fences.
 template <class Predicate>
 Offset find_first(const Context& ctx, const char* label, Offset count, const Predicate& predicate) {
-  const auto distance = ctx.allocate<Offset>(label, 1);
+  const Buffer<char> memory = ctx.scratch(label, sizeof(Offset));
+  auto* distance = reinterpret_cast<Offset*>(memory.get());
   const Offset zero = 0;
-  ctx.upload(distance.get(), &zero, sizeof zero);
-  for_blocks(ctx, label, count, FindFirst<Predicate>{predicate, count, distance.get()});
-  return count - ctx.read(distance.get());
+  ctx.upload(distance, &zero, sizeof zero);
+  for_blocks(ctx, label, count, FindFirst<Predicate>{predicate, count, distance});
+  return count - ctx.read(distance);
 }
 
 /// Counts each block's matches into `starts` or, given `items`, lists them from `starts` on.

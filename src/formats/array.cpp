@@ -61,6 +61,13 @@ Array Array::broadcast(Offset to_rows, Offset to_cols) const {
   return result;
 }
 
+Array Array::columns(Offset first, Offset count) const {
+  Array result = *this;
+  result.cols = count;
+  if (result.size() > 0) result.data = as<char>() + first * col_stride * size_of(type);
+  return result;
+}
+
 Array Array::reshaped(Offset to_rows, Offset to_cols) const {
   return {owner, data, type, reach, to_rows, to_cols, to_cols, 1};
 }

@@ -28,6 +28,7 @@ struct Array {
   Array transposed() const;
   /// Repeats each axis of extent 1 to the given extent.
   Array broadcast(Offset to_rows, Offset to_cols) const;
+  Array columns(Offset first, Offset count) const;
   /// The same elements in another shape. The array is contiguous.
   Array reshaped(Offset to_rows, Offset to_cols) const;
 

@@ -1,4 +1,3 @@
-#include <spadix/error.hpp>
 #include <spadix/formats/conversion.hpp>
 #include <spadix/formats/structure_algebra.hpp>
 
@@ -18,6 +17,8 @@ void apply(const Context& ctx, const EntryMapPtr& map, const Array& source, cons
   }
 }
 
+}  // namespace
+
 Operand without_repeats(const Context& ctx, const Operand& source) {
   const Mapped canonical = coalesced(ctx, source.support.structure);
   if (!canonical.map) return source;
@@ -27,17 +28,13 @@ Operand without_repeats(const Context& ctx, const Operand& source) {
   return {{canonical.structure, source.support.transposed}, values};
 }
 
-}  // namespace
-
 StructurePtr converted_structure(const Context& ctx, const Operand& source, Format format) {
   if (format == Format::dense) return nullptr;
-  if (source.rows() > max_extent || source.cols() > max_extent) {
-    fail("convert", "the matrix is ", to_string(source.shape()), ", but a sparse one has at most ",
-         max_extent, " rows and columns");
-  }
+  check_sparse_extents("convert", source.rows(), source.cols());
   const Support support = source.support ? source.support : Support{nonzeros(ctx, source.values)};
   const bool has_whole_rows = support.is_whole_rows() && !support.transposed;
-  if (format == Format::hybrid && !has_whole_rows) return enclosing_rows(ctx, support);
+  if (format == Format::hybrid && !has_whole_rows)
+    return enclosing_rows(ctx, support, support.cols());
   const StructurePtr canonical = stored_form(ctx, support).structure;
   return format != Format::hybrid && has_whole_rows ? as_coordinates(ctx, {canonical}) : canonical;
 }

@@ -5,6 +5,9 @@
 
 namespace spadix::detail {
 
+/// The sparse `source` on a canonical support: itself, or a copy in scratch memory.
+Operand without_repeats(const Context& ctx, const Operand& source);
+
 /// The canonical structure that holds `source` in `format`; null for dense.
 StructurePtr converted_structure(const Context& ctx, const Operand& source, Format format);
 

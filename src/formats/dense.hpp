@@ -2,7 +2,7 @@
 
 #include <Kokkos_Core.hpp>
 #include <spadix/backends/instance.hpp>
-#include <spadix/formats/operand.hpp>
+#include <spadix/formats/index_view.hpp>
 
 namespace spadix {
 
@@ -45,7 +45,8 @@ struct NewViews {
 };
 
 template <class View>
-struct Traits<View, std::enable_if_t<Kokkos::is_view<View>::value>> {
+struct Traits<View, std::enable_if_t<Kokkos::is_view<View>::value &&
+                                     std::is_floating_point_v<typename View::value_type>>> {
   using Scalar = typename View::non_const_value_type;
   using MemorySpace = typename View::memory_space;
   static constexpr Format format = Format::dense;
@@ -70,6 +71,13 @@ struct Traits<View, std::enable_if_t<Kokkos::is_view<View>::value>> {
       return allocator.template take<View>();
     }
   }
+};
+
+template <class View>
+struct IndexTraits<View, std::enable_if_t<Kokkos::is_view<View>::value &&
+                                          std::is_integral_v<typename View::value_type>>> {
+  static constexpr int rank = rank_of<View>;
+  static constexpr Reach reach = reach_of<typename View::memory_space>();
 };
 
 }  // namespace detail

@@ -1,5 +1,5 @@
-#include <spadix/backends/elementwise.hpp>
 #include <spadix/formats/entries.hpp>
+#include <spadix/formats/entry_loops.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -12,13 +12,13 @@ struct MoveEntries {
   StridedRow<Scalar> sources;
   StridedRow<Scalar> targets;
 
-  KOKKOS_FUNCTION void operator()(Offset k) const {
-    const Offset t = width == 1 ? k : k / width;
+  KOKKOS_FUNCTION void operator()(Offset t, Offset j = 0) const {
+    const Offset k = t * width + j;
     const Offset begin = starts != nullptr ? starts[t] : t;
     const Offset end = starts != nullptr ? starts[t + 1] : t + 1;
     Scalar sum = 0;
     for (Offset p = begin; p < end && source[p] >= 0; ++p) {
-      Scalar& entry = sources[(source[p] - t) * width + k];
+      Scalar& entry = sources[source[p] * width + j];
       if (collecting) {
         sum = p == begin ? entry : sum + entry;  // a lone -0 stays -0
       } else {
@@ -34,24 +34,27 @@ void move_entries(const Context& ctx, const char* label, const EntryMap& map, co
                   const Array& targets) {
   with_scalar(sources.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_each(ctx, label, map.targets * map.width,
-             MoveEntries<Scalar, collecting>{map.source.get(), map.starts.get(), map.width,
-                                             sources.strided<Scalar>().row(0),
-                                             targets.strided<Scalar>().row(0)});
+    const MoveEntries<Scalar, collecting> move{map.source.get(), map.starts.get(), map.width,
+                                               sources.strided<Scalar>().row(0),
+                                               targets.strided<Scalar>().row(0)};
+    if (map.width == 1) {
+      for_each(ctx, label, map.targets, move);
+    } else {
+      for_elements(ctx, label, map.targets, map.width, move);
+    }
   });
 }
 
 template <class Scalar, bool sampling>
 struct VisitPositions {
-  Positions at;
   Strided<Scalar> dense;
   StridedRow<Scalar> values;
 
-  KOKKOS_FUNCTION void operator()(Offset p) const {
+  KOKKOS_FUNCTION void operator()(Offset p, Offset i, Offset j) const {
     if (sampling) {
-      values[p] = dense(at.row(p), at.column(p));
+      values[p] = dense(i, j);
     } else {
-      dense(at.row(p), at.column(p)) = values[p];
+      dense(i, j) = values[p];
     }
   }
 };
@@ -62,10 +65,9 @@ void visit_positions(const Context& ctx, const char* label, const Support& suppo
   const Array stored = support.transposed ? dense.transposed() : dense;
   with_scalar(values.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_each(ctx, label, support.nnz(),
-             VisitPositions<Scalar, sampling>{positions_of(ctx, support.structure),
-                                              stored.strided<Scalar>(),
-                                              values.strided<Scalar>().row(0)});
+    for_entries(ctx, label, support.structure,
+                VisitPositions<Scalar, sampling>{stored.strided<Scalar>(),
+                                                 values.strided<Scalar>().row(0)});
   });
 }
 

@@ -31,6 +31,12 @@ void check_operands(const Context& ctx, const char* op, std::initializer_list<Na
   }
 }
 
+void check_sparse_extents(const char* op, Offset rows, Offset cols) {
+  if (rows >= 0 && cols >= 0 && rows <= max_extent && cols <= max_extent) return;
+  fail(op, "the shape is ", rows, " x ", cols, ", but rows and columns must be from 0 to ",
+       max_extent);
+}
+
 void check_shape(const char* op, const NamedOperand& operand, const Shape& expected,
                  const std::string& reason) {
   if (operand.operand.shape() == expected) return;

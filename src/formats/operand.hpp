@@ -53,6 +53,9 @@ void check_operands(const Context& ctx, const char* op, std::initializer_list<Na
 void check_shape(const char* op, const NamedOperand& operand, const Shape& expected,
                  const std::string& reason);
 
+/// Throws unless a sparse matrix, or a list of positions, can have this shape.
+void check_sparse_extents(const char* op, Offset rows, Offset cols);
+
 /// Specialised for each type that can be an operand, with
 ///   Scalar, MemorySpace, format, rank;
 ///   Owned: the type of a new object of the same kind, such as a gradient;
@@ -74,7 +77,8 @@ inline constexpr bool is_sparse<T, std::enable_if_t<Traits<T>::format != Format:
 
 template <class T>
 Operand describe(const T& operand) {
-  static_assert(is_operand<T>, "an operand is a Csr, a Coo, a Hybrid or a Kokkos::View");
+  static_assert(is_operand<T>,
+                "an operand is a Csr, a Coo, a Hybrid or a Kokkos::View, of float or double");
   return Traits<T>::describe(operand);
 }
 

@@ -41,8 +41,7 @@ Integers integers_of(const View& view) {
   static_assert(Kokkos::SpaceAccessibility<typename Exec::memory_space::execution_space,
                                            typename View::memory_space>::accessible,
                 "the execution space cannot reach the memory space of the indices");
-  return {view.data(), static_cast<Offset>(view.extent(0)), static_cast<Offset>(view.stride(0)),
-          sizeof(T), std::is_signed_v<T>};
+  return IndexView(view).integers;
 }
 
 template <class MemorySpace, class Exec>

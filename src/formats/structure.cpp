@@ -16,16 +16,6 @@ std::shared_ptr<Structure> blank(const Context& ctx, Structure::Kind kind, Offse
   return structure;
 }
 
-/// 0, step, 2 step, ...
-Buffer<Index> ramp(const Context& ctx, Offset count, Index step) {
-  auto buffer = ctx.allocate<Index>("spadix::pattern::columns", count);
-  Index* columns = buffer.get();
-  for_each(
-      ctx, "spadix::pattern::ramp", count,
-      KOKKOS_LAMBDA(Offset p) { columns[p] = static_cast<Index>(p * step); });
-  return buffer;
-}
-
 StructurePtr expand_offsets(const Context& ctx, const Structure& s) {
   const auto buffer = ctx.allocate<Index>("spadix::pattern::row_indices", s.nnz);
   Index* row_indices = buffer.get();
@@ -107,6 +97,15 @@ RowGroups group_rows(const Context& ctx, const Support& support) {
 
 }  // namespace
 
+Buffer<Index> ramp(const Context& ctx, Offset count, Index step) {
+  auto buffer = ctx.allocate<Index>("spadix::pattern::columns", count);
+  Index* columns = buffer.get();
+  for_each(
+      ctx, "spadix::pattern::ramp", count,
+      KOKKOS_LAMBDA(Offset p) { columns[p] = static_cast<Index>(p * step); });
+  return buffer;
+}
+
 StructurePtr Structure::compressed(const Context& ctx, Offset rows, Offset cols, Offset nnz,
                                    Buffer<Offset> offsets, Buffer<Index> columns) {
   const auto structure = blank(ctx, Kind::compressed, rows, cols, nnz);
@@ -178,8 +177,8 @@ Positions positions_of(const Context& ctx, const StructurePtr& structure) {
 }
 
 std::shared_ptr<const RowGroups> row_groups(const Context& ctx, const Support& support) {
-  return support.structure->cached(
-      ctx, [&] { return group_rows(ctx, support); }, nullptr, support.transposed ? 1 : 0);
+  return support.structure->cached(ctx, [&] { return group_rows(ctx, support); }, nullptr,
+                                   {support.transposed});
 }
 
 StructurePtr row_placement(const Context& ctx, const StructurePtr& structure) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Kokkos_Macros.hpp>
+#include <array>
 #include <memory>
 #include <mutex>
 #include <spadix/backends/context.hpp>
@@ -54,11 +55,13 @@ class Structure {
   Buffer<Index> columns;      // compressed and coordinates
   StructurePtr row_list;      // whole_rows
 
+  using Variant = std::array<Offset, 3>;
+
   /// What `build` returns, computed once for each `Build` type, `partner` and `variant`, and kept
   /// while this structure and the partner live. The result must own neither of them.
   template <class Build>
   auto cached(const Context& ctx, const Build& build, const StructurePtr& partner = nullptr,
-              Offset variant = 0) const {
+              const Variant& variant = {}) const {
     using Result = const decltype(build());
     const Key key{typeid(Build), partner.get(), variant};
     auto found = find(key);
@@ -74,7 +77,7 @@ class Structure {
   struct Key {
     std::type_index what;
     const Structure* partner;
-    Offset variant;
+    Variant variant;
   };
   struct Derived {
     Key key;
@@ -105,6 +108,9 @@ struct Support {
   bool is_whole_rows() const { return structure->kind == Structure::Kind::whole_rows; }
   Support flipped() const { return {structure, structure && !transposed}; }
 };
+
+/// 0, step, 2 step, ...
+Buffer<Index> ramp(const Context& ctx, Offset count, Index step);
 
 /// The same entries in the same order, as coordinates. It costs what the entries do, however many
 /// rows and columns there are.

@@ -1,24 +1,9 @@
 #include <spadix/backends/search.hpp>
+#include <spadix/formats/entry_loops.hpp>
 #include <spadix/formats/structure_algebra.hpp>
 
 namespace spadix::detail {
 namespace {
-
-/// The structure whose p-th entry has the position that key(p) encodes, as in Positions::key.
-template <class Key>
-StructurePtr from_keys(const Context& ctx, Offset rows, Offset cols, Offset nnz, const Key& key) {
-  const auto row_buffer = ctx.allocate<Index>("spadix::pattern::row_indices", nnz);
-  const auto column_buffer = ctx.allocate<Index>("spadix::pattern::columns", nnz);
-  Index* row_indices = row_buffer.get();
-  Index* columns = column_buffer.get();
-  for_each(
-      ctx, "spadix::pattern::build", nnz, KOKKOS_LAMBDA(Offset p) {
-        const Offset position = key(p);
-        row_indices[p] = static_cast<Index>(position >> 32);
-        columns[p] = static_cast<Index>(position & max_extent);
-      });
-  return Structure::coordinates(ctx, rows, cols, nnz, row_buffer, column_buffer);
-}
 
 /// Empty if the structure is canonical already.
 Mapped sort_and_merge(const Context& ctx, const StructurePtr& s) {
@@ -52,6 +37,18 @@ Mapped sort_and_merge_rows(const Context& ctx, const Structure& s) {
   auto map = std::make_shared<EntryMap>(*list.map);
   map->width = s.cols;
   return {Structure::whole_rows(ctx, list.structure, s.cols), map};
+}
+
+EntryMap first_of_each(const Context& ctx, const EntryMap& all) {
+  EntryMap map{all.sources, all.targets,
+               ctx.allocate<Offset>("spadix::coalesce::firsts", all.targets), nullptr, all.width};
+  const Offset* source = all.source.get();
+  const Offset* starts = all.starts.get();
+  Offset* first = map.source.get();
+  for_each(
+      ctx, "spadix::coalesce::firsts", all.targets,
+      KOKKOS_LAMBDA(Offset t) { first[t] = source[starts[t]]; });
+  return map;
 }
 
 EntryMap search_entries(const Context& ctx, const Support& source, const Support& target) {
@@ -120,7 +117,7 @@ Support combined(const Context& ctx, const Support& a, const Support& b) {
     const StructurePtr list = build(ctx, {a.structure->row_list}, {b.structure->row_list});
     return list ? Structure::whole_rows(ctx, list, a.structure->cols) : nullptr;
   };
-  const StructurePtr result = *a.structure->cached(ctx, build_once, b.structure, flip ? 1 : 0);
+  const StructurePtr result = *a.structure->cached(ctx, build_once, b.structure, {flip});
   return {result ? result : a.structure, a.transposed};
 }
 
@@ -168,10 +165,15 @@ Mapped coalesced(const Context& ctx, const StructurePtr& structure) {
   return result->structure ? *result : Mapped{structure, nullptr};
 }
 
+EntryMapPtr first_entries(const Context& ctx, const StructurePtr& structure) {
+  EntryMapPtr all = coalesced(ctx, structure).map;
+  if (!all || !all->starts) return all;
+  return structure->cached(ctx, [&] { return first_of_each(ctx, *all); });
+}
+
 EntryMapPtr lookup(const Context& ctx, const Support& source, const Support& target) {
-  return target.structure->cached(
-      ctx, [&] { return search_entries(ctx, source, target); }, source.structure,
-      source.transposed != target.transposed ? 1 : 0);
+  return target.structure->cached(ctx, [&] { return search_entries(ctx, source, target); },
+                                  source.structure, {source.transposed != target.transposed});
 }
 
 Support united(const Context& ctx, const Support& a, const Support& b) {
@@ -183,18 +185,18 @@ Support intersected(const Context& ctx, const Support& a, const Support& b) {
 }
 
 Mapped repeated(const Context& ctx, const StructurePtr& structure, Offset rows, Offset cols) {
-  return *structure->cached(
-      ctx, [&] { return build_repeated(ctx, structure, rows, cols); }, nullptr, rows << 32 | cols);
+  return *structure->cached(ctx, [&] { return build_repeated(ctx, structure, rows, cols); },
+                            nullptr, {rows, cols});
 }
 
-StructurePtr enclosing_rows(const Context& ctx, const Support& support) {
+StructurePtr enclosing_rows(const Context& ctx, const Support& support, Offset cols) {
   const auto build = [&] {
     const StructurePtr entries = as_coordinates(ctx, support);
     const auto list =
         Structure::row_list_of(ctx, entries->rows, entries->nnz, entries->row_indices);
-    return Structure::whole_rows(ctx, coalesced(ctx, list).structure, entries->cols);
+    return Structure::whole_rows(ctx, coalesced(ctx, list).structure, cols);
   };
-  return *support.structure->cached(ctx, build, nullptr, support.transposed ? 1 : 0);
+  return *support.structure->cached(ctx, build, nullptr, {support.transposed, cols});
 }
 
 StructurePtr nonzeros(const Context& ctx, const Array& dense) {

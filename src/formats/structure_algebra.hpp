@@ -14,6 +14,9 @@ struct Mapped {
 /// The canonical form, and the map that collects the caller's entries into it.
 Mapped coalesced(const Context& ctx, const StructurePtr& structure);
 
+/// That map, with only the first of each set of repeats.
+EntryMapPtr first_entries(const Context& ctx, const StructurePtr& structure);
+
 /// The map that collects the values of the canonical `source` at the positions of `target`, which
 /// has no repeats.
 EntryMapPtr lookup(const Context& ctx, const Support& source, const Support& target);
@@ -26,8 +29,8 @@ Support intersected(const Context& ctx, const Support& a, const Support& b);
 /// values over the result.
 Mapped repeated(const Context& ctx, const StructurePtr& structure, Offset rows, Offset cols);
 
-/// All the columns of each row in which `support` has an entry.
-StructurePtr enclosing_rows(const Context& ctx, const Support& support);
+/// Whole rows of `cols` columns: those in which `support` has an entry.
+StructurePtr enclosing_rows(const Context& ctx, const Support& support, Offset cols);
 
 /// The positions of the elements that are not zero. Not kept, since it follows from values.
 StructurePtr nonzeros(const Context& ctx, const Array& dense);

@@ -6,7 +6,9 @@ namespace {
 
 template <class T>
 KOKKOS_FUNCTION Offset read_as(const Integers& a, Offset i) {
-  return static_cast<Offset>(static_cast<const T*>(a.data)[i * a.stride]);
+  const Offset place =
+      a.width > 0 ? i / a.width * a.row_stride + i % a.width * a.stride : i * a.stride;
+  return static_cast<Offset>(static_cast<const T*>(a.data)[place]);
 }
 
 /// An unsigned number past 2^63 comes out negative, and so fails every range check.
@@ -42,26 +44,22 @@ Buffer<T> converted(const Context& ctx, const char* label, const Integers& a) {
   return buffer;
 }
 
-void check_extents(const char* format, Offset rows, Offset cols) {
-  if (rows < 0 || cols < 0 || rows > max_extent || cols > max_extent) {
-    fail(format, "the shape is ", rows, " x ", cols, ", but rows and columns must be from 0 to ",
-         max_extent);
-  }
-}
-
 Buffer<Index> checked_indices(const Context& ctx, const char* format, const char* name,
                               const Integers& a, Offset bound, const char* unit) {
   const Offset bad = find_first(
       ctx, "spadix::validate::range", a.count,
       KOKKOS_LAMBDA(Offset i) { return at(a, i) < 0 || at(a, i) >= bound; });
   if (bad < a.count) {
-    fail(format, "entry ", bad, " is out of range: ", name, "[", bad, "] is ", text_at(ctx, a, bad),
-         ", but the matrix has ", bound, " ", unit, ", counted from 0");
+    const std::string place = a.width > 0 ? join(bad / a.width, "][", bad % a.width) : join(bad);
+    fail(format, "entry ", bad, " is out of range: ", name, "[", place, "] is ",
+         text_at(ctx, a, bad), ", but the matrix has ", bound, " ", unit, ", counted from 0");
   }
   return converted<Index>(ctx, "spadix::pattern::indices", a);
 }
 
-Buffer<Offset> checked_offsets(const Context& ctx, const Integers& a, Offset rows, Offset nnz) {
+/// `name` is that of the offsets, and `indexed` that of the array that they point into.
+Buffer<Offset> checked_offsets(const Context& ctx, const char* op, const char* name,
+                               const char* indexed, const Integers& a, Offset rows, Offset nnz) {
   // Kokkos Kernels, among others, leaves the offsets of a matrix without rows empty.
   if (rows == 0 && a.count == 0 && nnz == 0) {
     auto offsets = ctx.allocate<Offset>("spadix::pattern::row_offsets", 1);
@@ -69,7 +67,7 @@ Buffer<Offset> checked_offsets(const Context& ctx, const Integers& a, Offset row
     return offsets;
   }
   if (a.count != rows + 1) {
-    fail("Csr", "row_offsets has ", a.count, " elements, but ", rows, " rows need ", rows + 1);
+    fail(op, name, " has ", a.count, " elements, but ", rows, " rows need ", rows + 1);
   }
   const Offset bad = find_first(
       ctx, "spadix::validate::offsets", a.count, KOKKOS_LAMBDA(Offset i) {
@@ -78,9 +76,9 @@ Buffer<Offset> checked_offsets(const Context& ctx, const Integers& a, Offset row
                (i == rows && offset != nnz);
       });
   if (bad < a.count) {
-    fail("Csr", "row_offsets[", bad, "] is ", text_at(ctx, a, bad),
-         ", but the offsets must start at 0, never decrease, and end at the length of columns, ",
-         nnz);
+    fail(op, name, "[", bad, "] is ", text_at(ctx, a, bad),
+         ", but the offsets must start at 0, never decrease, and end at the length of ", indexed,
+         ", ", nnz);
   }
   return converted<Offset>(ctx, "spadix::pattern::row_offsets", a);
 }
@@ -95,15 +93,16 @@ StructurePtr finished(const Context& ctx, StructurePtr structure) {
 
 StructurePtr validated_csr(const Context& ctx, Offset rows, Offset cols,
                            const Integers& row_offsets, const Integers& columns) {
-  check_extents("Csr", rows, cols);
-  const auto offsets = checked_offsets(ctx, row_offsets, rows, columns.count);
+  check_sparse_extents("Csr", rows, cols);
+  const auto offsets =
+      checked_offsets(ctx, "Csr", "row_offsets", "columns", row_offsets, rows, columns.count);
   const auto indices = checked_indices(ctx, "Csr", "columns", columns, cols, "columns");
   return finished(ctx, Structure::compressed(ctx, rows, cols, columns.count, offsets, indices));
 }
 
 StructurePtr validated_coo(const Context& ctx, Offset rows, Offset cols,
                            const Integers& row_indices, const Integers& columns) {
-  check_extents("Coo", rows, cols);
+  check_sparse_extents("Coo", rows, cols);
   if (row_indices.count != columns.count) {
     fail("Coo", "row_indices has ", row_indices.count, " elements, but columns has ",
          columns.count);
@@ -115,13 +114,38 @@ StructurePtr validated_coo(const Context& ctx, Offset rows, Offset cols,
 
 StructurePtr validated_hybrid(const Context& ctx, Offset rows, Offset cols,
                               const Integers& row_indices) {
-  check_extents("Hybrid", rows, cols);
+  check_sparse_extents("Hybrid", rows, cols);
   if (row_indices.count > max_extent) {
     fail("Hybrid", "row_indices lists ", row_indices.count, " rows; the limit is ", max_extent);
   }
   const auto i = checked_indices(ctx, "Hybrid", "row_indices", row_indices, rows, "rows");
   const StructurePtr list = Structure::row_list_of(ctx, rows, row_indices.count, i);
   return finished(ctx, Structure::whole_rows(ctx, list, cols));
+}
+
+StructurePtr validated_list(const Context& ctx, const char* op, const Integers& indices,
+                            Offset bound, const char* unit) {
+  check_sparse_extents(op, bound, indices.count);
+  return Structure::row_list_of(ctx, bound, indices.count,
+                                checked_indices(ctx, op, "indices", indices, bound, unit));
+}
+
+StructurePtr validated_bags(const Context& ctx, const char* op, const Integers& offsets,
+                            Offset count) {
+  const Offset bags = offsets.count - 1;
+  check_sparse_extents(op, bags, count);
+  return Structure::compressed(ctx, bags, count, count,
+                               checked_offsets(ctx, op, "offsets", "indices", offsets, bags, count),
+                               ramp(ctx, count, 1));
+}
+
+bool still_holds(const Context& ctx, const Integers& integers, const Structure& validated) {
+  const Offset* offsets = validated.offsets.get();
+  const Index* list = validated.row_indices.get();
+  const auto differs = KOKKOS_LAMBDA(Offset i) {
+    return at(integers, i) != (offsets != nullptr ? offsets[i] : list[i]);
+  };
+  return find_first(ctx, "spadix::validate::same", integers.count, differs) == integers.count;
 }
 
 void check_values(const char* format, const StructurePtr& structure, const Array& values) {

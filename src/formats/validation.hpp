@@ -1,19 +1,9 @@
 // Structures from users' index arrays, which are checked and copied on the instance.
 #pragma once
 
-#include <spadix/formats/array.hpp>
-#include <spadix/formats/structure.hpp>
+#include <spadix/formats/index_view.hpp>
 
 namespace spadix::detail {
-
-/// A rank-1 view of any integer type.
-struct Integers {
-  const void* data;
-  Offset count;
-  Offset stride;
-  int bytes;
-  bool is_signed;
-};
 
 StructurePtr validated_csr(const Context& ctx, Offset rows, Offset cols,
                            const Integers& row_offsets, const Integers& columns);
@@ -21,6 +11,15 @@ StructurePtr validated_coo(const Context& ctx, Offset rows, Offset cols,
                            const Integers& row_indices, const Integers& columns);
 StructurePtr validated_hybrid(const Context& ctx, Offset rows, Offset cols,
                               const Integers& row_indices);
+
+/// The indices as a list of rows, each below `bound`. `unit` names what they count.
+StructurePtr validated_list(const Context& ctx, const char* op, const Integers& indices,
+                            Offset bound, const char* unit);
+/// The bags x count structure in which bag b has the columns [offsets[b], offsets[b + 1]).
+StructurePtr validated_bags(const Context& ctx, const char* op, const Integers& offsets,
+                            Offset count);
+/// Whether a list or bags, made from as many integers, would come out the same from these. Fences.
+bool still_holds(const Context& ctx, const Integers& integers, const Structure& validated);
 
 /// Throws unless `values` is contiguous and has one element for each entry.
 void check_values(const char* format, const StructurePtr& structure, const Array& values);

@@ -40,15 +40,18 @@ class Ordered {
   bool contains(const Pointer& node) const { return index_.count(node.get()) != 0; }
   std::size_t index(const Pointer& node) const { return index_.at(node.get()); }
 
-  /// For each node, whether it is one of `sources` or has one among its ancestors.
-  std::vector<bool> depending_on(const std::vector<Pointer>& sources) const {
+  /// For each node, whether it is one of `sources` or is reached from one, along those inputs for
+  /// which counts(node, input) holds.
+  template <class Counts>
+  std::vector<bool> depending_on(const std::vector<Pointer>& sources, const Counts& counts) const {
     std::vector<bool> depends(size());
     for (const Pointer& source : sources) {
       if (contains(source)) depends[index(source)] = true;
     }
     for (std::size_t k = 0; k < size(); ++k) {
-      for (const Pointer& input : nodes_[k]->inputs) {
-        if (depends[index(input)]) depends[k] = true;
+      const Node& node = *nodes_[k];
+      for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+        if (depends[index(node.inputs[i])] && counts(node, i)) depends[k] = true;
       }
     }
     return depends;

@@ -1,7 +1,7 @@
 #include <spadix/grad/differentiate.hpp>
+#include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
-#include <spadix/grad/rules/pointwise.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -11,6 +11,7 @@ namespace {
 class Cotangent {
  public:
   void add(const Term& part) {
+    if (term::constant_value(part) == 0.0) return;
     const Support support = term::densified_support(part);
     if (!parts_.empty() && (!support || !term::densified_support(parts_.front()))) {
       parts_ = {term::add(total(), part)};
@@ -39,29 +40,33 @@ class Cotangent {
 
 }  // namespace
 
-Terms differentiate(const Term& result, const Term& seed, const Terms& arguments) {
-  const Ordered<Node> graph({result});
-  const std::vector<bool> active = graph.depending_on(arguments);
+Terms differentiate(const Terms& results, const Terms& seeds, const Terms& arguments) {
+  const Ordered<Node> graph(results);
+  const std::vector<bool> active = graph.depending_on(
+      arguments,
+      [](const Node& node, std::size_t input) { return node.op->has_derivative(input); });
   std::vector<Cotangent> cotangents(graph.size());
-  cotangents.back().add(seed);
+  for (std::size_t k = 0; k < results.size(); ++k)
+    cotangents[graph.index(results[k])].add(seeds[k]);
 
   for (std::size_t k = graph.size(); k-- > 0;) {
     const Term& node = graph[k];
-    if (!active[k] || node->inputs.empty()) continue;
+    if (!active[k] || node->inputs.empty() || cotangents[k].parts().empty()) continue;
     const Terms parts =
         node->op->follows_support() ? cotangents[k].parts() : Terms{cotangents[k].total()};
     for (std::size_t i = 0; i < node->inputs.size(); ++i) {
       const std::size_t input = graph.index(node->inputs[i]);
-      if (!active[input]) continue;
+      if (!active[input] || !node->op->has_derivative(i)) continue;
       for (const Term& part : parts) cotangents[input].add(node->op->adjoint(node, part, i));
     }
   }
 
   Terms gradients;
   for (const Term& argument : arguments) {
-    gradients.push_back(graph.contains(argument)
-                            ? cotangents[graph.index(argument)].total()
-                            : term::constant(0, argument->rows, argument->cols));
+    const bool reached =
+        graph.contains(argument) && !cotangents[graph.index(argument)].parts().empty();
+    gradients.push_back(reached ? cotangents[graph.index(argument)].total()
+                                : term::constant(0, argument->rows, argument->cols));
   }
   return gradients;
 }

@@ -4,8 +4,8 @@
 
 namespace spadix::detail {
 
-/// The cotangent of each of `arguments`, given the cotangent `seed` of `result`. They are ordinary
-/// terms, and so can be differentiated in turn.
-Terms differentiate(const Term& result, const Term& seed, const Terms& arguments);
+/// Reverse mode: each argument's cotangent, as terms, given a seed for each result. The arguments
+/// are leaves.
+Terms differentiate(const Terms& results, const Terms& seeds, const Terms& arguments);
 
 }  // namespace spadix::detail

@@ -1,12 +1,9 @@
-// Expressions and the ops that build them. An expression means what it would on dense matrices,
-// with NumPy's broadcasting and axis numbers, except that an absent entry, multiplied or divided
-// by anything, is zero. Building one runs no kernel and reads no value. Each op throws Error at
-// once if shapes or scalar types disagree.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 #include <spadix/formats/operand.hpp>
+#include <vector>
 
 namespace spadix {
 
@@ -15,6 +12,7 @@ class Expr;
 namespace detail {
 struct Formula;
 struct ExprAccess;
+using Exprs = std::vector<Expr>;
 Expr leaf(const Operand& operand);
 /// A number that a gradient can be taken with respect to.
 Expr variable(double value);
@@ -42,40 +40,6 @@ class Expr {
   friend struct detail::ExprAccess;
   std::shared_ptr<const detail::Formula> formula_;
 };
-
-/// Sparse if both operands are, on the union of their patterns.
-Expr operator+(const Expr& a, const Expr& b);
-Expr operator-(const Expr& a, const Expr& b);
-/// Element by element. Sparse if either operand is, on the entries that both have.
-Expr operator*(const Expr& a, const Expr& b);
-/// Sparse if `a` is, on its pattern.
-Expr operator/(const Expr& a, const Expr& b);
-Expr operator-(const Expr& a);
-
-inline Expr& operator+=(Expr& a, const Expr& b) { return a = a + b; }
-inline Expr& operator-=(Expr& a, const Expr& b) { return a = a - b; }
-inline Expr& operator*=(Expr& a, const Expr& b) { return a = a * b; }
-inline Expr& operator/=(Expr& a, const Expr& b) { return a = a / b; }
-
-/// Sparse if `a` is.
-Expr square(const Expr& a);
-/// These two apply to absent entries too, as zeros, so their results are dense.
-Expr exp(const Expr& a);
-Expr log(const Expr& a);
-
-/// The product of matrices or vectors, at most one of them sparse. The result is dense.
-Expr matmul(const Expr& a, const Expr& b);
-/// c + matmul(a, b)
-Expr addmm(const Expr& c, const Expr& a, const Expr& b);
-/// A scalar or a vector is its own transpose.
-Expr transpose(const Expr& a);
-
-/// Over all elements, or along one axis, which the result lacks.
-Expr sum(const Expr& a);
-Expr sum(const Expr& a, int axis);
-/// Absent entries count as zeros. The mean of no elements is 0.
-Expr mean(const Expr& a);
-Expr mean(const Expr& a, int axis);
 
 namespace detail {
 /// 0 for a matrix's rows and 1 for its columns, along which a vector also lies. Throws if `a` has

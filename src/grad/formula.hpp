@@ -5,7 +5,7 @@
 
 #include <functional>
 #include <spadix/formats/operand.hpp>
-#include <spadix/grad/expr.hpp>
+#include <spadix/grad/expr_ops.hpp>
 #include <spadix/grad/node.hpp>
 #include <spadix/grad/setting.hpp>
 
@@ -15,6 +15,7 @@ namespace spadix::detail {
 struct Value {
   Term term;
   Support support;
+  std::shared_ptr<const std::vector<Value>> parts = nullptr;  // in their place, for a bundle
 
   Offset rows() const { return support ? support.rows() : term->rows; }
   Offset cols() const { return support ? support.cols() : term->cols; }
@@ -34,24 +35,43 @@ struct Formula {
   std::vector<std::shared_ptr<const Formula>> inputs;
   Lower lower;
 
-  // Leaves only.
-  Term stored;  // the values in the caller's order: what a gradient is taken with respect to
+  /// For a sparse matrix in the caller's order of entries. Its one input is then the values.
+  Support given;
+  /// For an argument of a function: alive for as long as its call is.
+  std::weak_ptr<const void> trace;
+  /// The caller's memory that this node reads, which the guard counts.
   const void* data = nullptr;
   Offset bytes = 0;
 };
 
 /// Throws for an Expr that is default-constructed or moved from.
 const std::shared_ptr<const Formula>& formula_of(const Expr& x);
+Expr expr_of(std::shared_ptr<const Formula> formula);
 
 inline const Shape& shape_of(const Expr& x) { return formula_of(x)->shape; }
 
 /// The scalar type that the expressions share, if any has one. Throws if they differ.
-std::optional<ScalarType> common_type(const char* op, const std::vector<Expr>& expressions);
+std::optional<ScalarType> common_type(const char* op, const Exprs& expressions);
 
-Expr make_expr(const char* op, const Shape& shape, const std::vector<Expr>& inputs,
-               Formula::Lower lower);
+void check_same_shape(const char* op, const Expr& a, const Expr& b);
 
-/// Adds the size of the leaves of `x` to the setting's input bytes, and lowers it.
-Value lower(Setting& setting, const Expr& x);
+std::shared_ptr<Formula> make_formula(const char* op, const Shape& shape, const Exprs& inputs,
+                                      Formula::Lower lower);
+Expr make_expr(const char* op, const Shape& shape, const Exprs& inputs, Formula::Lower lower);
+
+/// Several values that are lowered together, and one of them.
+Value bundle(Values parts);
+Expr part_of(const Expr& bundled, std::size_t index, const Shape& shape);
+
+/// `x` with another rank: a vector is a matrix of one column, and a scalar has one element. `what`
+/// names it in the error if it does not fit.
+Expr with_rank(const char* op, const Expr& x, int rank, const char* what);
+
+/// `x` with the rank of `shape`. Throws, naming `x` as `what`, unless it then has the shape of
+/// `other`.
+Expr fitted(const char* op, const char* what, const Expr& x, const char* other, const Shape& shape);
+
+/// Adds the size of the leaves to the setting's input bytes, and lowers the expressions.
+Values lower(Setting& setting, const char* op, const Exprs& expressions);
 
 }  // namespace spadix::detail

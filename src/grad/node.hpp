@@ -24,6 +24,13 @@ struct Axes {
   bool cols;
 };
 
+/// Where a node can be other than zero: on `support`, or where one of `inputs` is.
+struct Bound {
+  Support support;
+  Terms inputs;
+  bool transposed = false;  // whether the inputs count as their transposes
+};
+
 class Op {
  public:
   virtual ~Op() = default;
@@ -35,15 +42,22 @@ class Op {
   /// A view runs no kernel: its result is memory that exists already.
   virtual bool is_view() const = 0;
   virtual Array view(const Node& self, const Arrays& inputs) const = 0;
-  /// `out` is uninitialized, and may have any strides.
+  /// `out` is uninitialized, and contiguous by rows or by columns.
   virtual void run(const Context& ctx, const Arrays& inputs, const Array& out) const = 0;
   /// Whether `out` may be exactly one of the inputs.
   virtual bool runs_in_place() const { return false; }
 
   /// The cotangent of one input, given the cotangent `g` of the result.
   virtual Term adjoint(const Term& self, const Term& g, std::size_t input) const = 0;
+  /// False if the result is piecewise constant in that input, and `adjoint` is never asked.
+  virtual bool has_derivative(std::size_t /*input*/) const { return true; }
   /// Whether `adjoint` does less work for a `g` that is a densified sparse matrix.
   virtual bool follows_support() const { return false; }
+
+  /// None if structure alone does not tell.
+  virtual std::optional<Bound> bound(const Context& /*ctx*/, const Node& /*self*/) const {
+    return std::nullopt;
+  }
 
   // The hooks of the rewriter. Each takes one step and returns null if it has none to offer.
 
@@ -75,6 +89,13 @@ class SupportOp : public KernelOp {
 
  private:
   Support support_;
+};
+
+/// A kernel whose result is constant, or piecewise so.
+class ConstantOp : public KernelOp {
+ public:
+  bool has_derivative(std::size_t /*input*/) const final { return false; }
+  Term adjoint(const Term&, const Term&, std::size_t) const final { return nullptr; }
 };
 
 class ViewOp : public Op {

@@ -4,7 +4,7 @@
 
 namespace spadix {
 
-/// Settings of `evaluate`, `value_and_grad`, `grad`, `vjp` and `explain`.
+/// Settings of `evaluate` and of the transforms.
 struct Options {
   /// Compute dense expressions only where a sparse operand looks at them, and factor sums of
   /// products. Turned off, each op is computed whole, as written.

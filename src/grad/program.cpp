@@ -2,6 +2,7 @@
 #include <iomanip>
 #include <spadix/error.hpp>
 #include <spadix/grad/program.hpp>
+#include <spadix/grad/rewriter.hpp>
 #include <spadix/grad/rules/layout.hpp>
 
 namespace spadix::detail {
@@ -19,8 +20,8 @@ std::string support_text(const Support& support) {
 
 }  // namespace
 
-Program::Program(Setting setting, Terms outputs)
-    : setting_(std::move(setting)), outputs_(std::move(outputs)), steps_(outputs_) {}
+Program::Program(Setting setting, const Terms& outputs)
+    : setting_(std::move(setting)), outputs_(rewritten(setting_, outputs)), steps_(outputs_) {}
 
 double Program::bytes_of(const Term& term) const {
   return term->size() * static_cast<double>(size_of(setting_.type));
@@ -68,7 +69,9 @@ Arrays Program::run(const std::vector<std::optional<Array>>& destinations) const
     if (!destinations[k]) continue;
     const bool transposed = term::is_transpose(outputs_[k]);
     const std::size_t step = steps_.index(transposed ? outputs_[k]->inputs[0] : outputs_[k]);
-    if (placed[step] || steps_[step]->op->is_view()) {
+    const bool has_gaps =
+        !destinations[k]->is_contiguous() && !destinations[k]->transposed().is_contiguous();
+    if (placed[step] || steps_[step]->op->is_view() || has_gaps) {
       to_copy.push_back(k);
     } else {
       values[step] = transposed ? destinations[k]->transposed() : *destinations[k];
@@ -109,7 +112,7 @@ Arrays Program::run(const std::vector<std::optional<Array>>& destinations) const
 
 std::string Program::explain() const {
   const auto line = [](const auto& kernel, const auto& result, const auto& bytes, const auto& on) {
-    return join(std::left, std::setw(11), kernel, " ", std::setw(21), result, " ", std::right,
+    return join(std::left, std::setw(16), kernel, " ", std::setw(21), result, " ", std::right,
                 std::setw(8), bytes, "  ", on, "\n");
   };
   std::string text = line("kernel", "result", "bytes", "format");

@@ -5,12 +5,10 @@
 
 namespace spadix::detail {
 
-/// Terms put in order for running.
+/// Terms, rewritten and put in order for running.
 class Program {
  public:
-  Program(Setting setting, Terms outputs);
-
-  const Setting& setting() const { return setting_; }
+  Program(Setting setting, const Terms& outputs);
 
   /// Throws if the guard refuses a step. Call it before allocating any destination.
   void check() const;

@@ -4,7 +4,11 @@
 
 namespace spadix::detail {
 
-Terms Rewriter::apply(const Terms& roots) {
+namespace {
+
+/// Rebuilds a graph from its roots down. `step` gives a node's replacement, or null; with `again`,
+/// a replacement is itself rebuilt.
+Terms rebuild(const Terms& roots, const std::function<Term(const Term&)>& step, bool again) {
   struct Visit {
     Term replacement;
     Term result;
@@ -16,15 +20,16 @@ Terms Rewriter::apply(const Terms& roots) {
     return results;
   };
 
-  Rewriter rewriter;
   Terms pending(roots.rbegin(), roots.rend());
   while (!pending.empty()) {
     const Term term = pending.back();
     const auto [found, is_new] = visits.try_emplace(term);
     Visit& visit = found->second;
     if (is_new) {  // it stays on the stack until what it needs is done
-      visit.replacement = term->op->rewritten(term, rewriter);
-      if (visit.replacement) {
+      visit.replacement = step(term);
+      if (visit.replacement && !again) {
+        visit.result = visit.replacement;
+      } else if (visit.replacement) {
         pending.push_back(visit.replacement);
       } else {
         pending.insert(pending.end(), term->inputs.begin(), term->inputs.end());
@@ -40,6 +45,14 @@ Terms Rewriter::apply(const Terms& roots) {
   return results_of(roots);
 }
 
+}  // namespace
+
+Terms Rewriter::apply(const Context& ctx, const Terms& roots) {
+  Rewriter rewriter(ctx);
+  return rebuild(
+      roots, [&](const Term& term) { return term->op->rewritten(term, rewriter); }, true);
+}
+
 Term Rewriter::restrict_to(const Term& x, const Support& support, const Term& existing) {
   Term& known = restrictions_[{x, support.structure, support.transposed}];
   if (!known) known = existing ? existing : term::restrict_to(x, support);
@@ -52,16 +65,19 @@ Term Rewriter::sum(const Term& x, Axes axes, const Term& existing) {
   return known;
 }
 
+Terms rewritten(const Setting& setting, const Terms& roots) {
+  return setting.options.rewrite ? Rewriter::apply(setting.ctx, roots) : roots;
+}
+
+Terms substitute(const Terms& roots, const std::function<Term(const Term&)>& replacement) {
+  return rebuild(roots, replacement, false);
+}
+
 Terms substitute(const Terms& roots, const std::map<Term, Term>& replacements) {
-  const Ordered<Node> graph(roots);
-  Terms results;
-  for (const Term& term : graph) {
+  return substitute(roots, [&](const Term& term) {
     const auto found = replacements.find(term);
-    results.push_back(found != replacements.end()
-                          ? found->second
-                          : with_inputs(term, graph.select(results, term->inputs)));
-  }
-  return graph.select(results, roots);
+    return found != replacements.end() ? found->second : nullptr;
+  });
 }
 
 }  // namespace spadix::detail

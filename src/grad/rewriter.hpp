@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <spadix/grad/node.hpp>
+#include <spadix/grad/setting.hpp>
 #include <tuple>
 
 namespace spadix::detail {
@@ -12,18 +14,28 @@ namespace spadix::detail {
 class Rewriter {
  public:
   /// The rewritten roots. Leaves are kept as they are.
-  static Terms apply(const Terms& roots);
+  static Terms apply(const Context& ctx, const Terms& roots);
+
+  const Context& ctx() const { return ctx_; }
 
   /// `existing`, if given, is a node that computes the request already.
   Term restrict_to(const Term& x, const Support& support, const Term& existing = nullptr);
   Term sum(const Term& x, Axes axes, const Term& existing = nullptr);
 
  private:
+  explicit Rewriter(Context ctx) : ctx_(std::move(ctx)) {}
+
+  Context ctx_;
   std::map<std::tuple<Term, StructurePtr, bool>, Term> restrictions_;
   std::map<std::tuple<Term, bool, bool>, Term> sums_;
 };
 
-/// The roots with each key of `replacements` exchanged for its value, which has the same shape.
+/// The roots after the rewriter, if the options allow it.
+Terms rewritten(const Setting& setting, const Terms& roots);
+
+/// The roots with each node exchanged for its replacement, of the same shape, unless that is null.
+/// Nothing behind a replaced node is visited.
+Terms substitute(const Terms& roots, const std::function<Term(const Term&)>& replacement);
 Terms substitute(const Terms& roots, const std::map<Term, Term>& replacements);
 
 }  // namespace spadix::detail

@@ -6,12 +6,17 @@
 
 namespace spadix::detail {
 
+class PatternMemo;
+
 /// What holds throughout one call.
 struct Setting {
   Context ctx;
   Options options;
+  std::shared_ptr<PatternMemo> patterns;
   ScalarType type = ScalarType::float64;
   double input_bytes = 0;
+  /// In a call that returns derivatives as containers: the trace of its own arguments.
+  const void* trace = nullptr;
 
   /// The guard against densifying.
   bool refuses(double bytes) const;

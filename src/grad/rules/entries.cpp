@@ -1,5 +1,7 @@
 #include <spadix/error.hpp>
+#include <spadix/formats/selection.hpp>
 #include <spadix/formats/structure_algebra.hpp>
+#include <spadix/grad/pattern_memo.hpp>
 #include <spadix/grad/rewriter.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -51,6 +53,9 @@ struct Densify final : SupportOp {
   }
   Term adjoint(const Term&, const Term& g, std::size_t) const override {
     return restrict_to(g, support());
+  }
+  std::optional<Bound> bound(const Context&, const Node&) const override {
+    return Bound{support(), {}};
   }
   Term restricted(const Term& self, const Support& to, Rewriter&) const override {
     return moved(support(), self->inputs[0], to);
@@ -105,7 +110,34 @@ Term values_at(const Value& x, const Support& support) {
   if (x.support && x.rows() == support.rows() && x.cols() == support.cols()) {
     return term::moved(x.support, x.term, support);
   }
-  return term::restrict_to(term::broadcast(dense_term(x), support.rows(), support.cols()), support);
+  const Term whole = dense_term(x);
+  if (const auto value = term::constant_value(whole))
+    return term::constant(*value, 1, support.nnz());
+  return term::restrict_to(term::broadcast(whole, support.rows(), support.cols()), support);
+}
+
+Term on_support_of(const Value& like, const Value& x) {
+  return like.support ? values_at(x, like.support) : dense_term(x);
+}
+
+Term gathered(const Context& ctx, const Value& x, const Support& positions) {
+  const Mapped canonical = coalesced(ctx, positions.structure);
+  return term::distribute(canonical.map, values_at(x, {canonical.structure, positions.transposed}));
+}
+
+Value scattered(const Context& ctx, const Term& values, const Support& positions) {
+  const Mapped canonical = coalesced(ctx, positions.structure);
+  return {term::collect(canonical.map, values), {canonical.structure, positions.transposed}};
+}
+
+Value all_stored(const Setting& setting, const char* op, const Value& x) {
+  if (x.support) return x;
+  const Offset rows = x.rows();
+  const Offset cols = x.cols();
+  check_sparse_extents(op, rows, cols);
+  const Support all{setting.patterns->fixed(
+      {"all", {rows, cols}}, [&] { return all_positions(setting.ctx, rows, cols); })};
+  return {term::reshape(x.term, 1, all.nnz()), all};
 }
 
 Value stretched(const Setting& setting, const char* op, const Value& x, Offset rows, Offset cols) {

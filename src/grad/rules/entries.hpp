@@ -27,6 +27,17 @@ Term dense_term(const Value& x);
 /// The values of `x`, broadcast to the support's shape, at the support.
 Term values_at(const Value& x, const Support& support);
 
+/// `x`, which has the shape of `like`, as a term with the same meaning as that of `like`.
+Term on_support_of(const Value& like, const Value& x);
+
+/// The elements of `x` at positions that may be unsorted and repeat, as 1 x nnz.
+Term gathered(const Context& ctx, const Value& x, const Support& positions);
+/// Its adjoint: the sparse matrix in which the values at each position add up.
+Value scattered(const Context& ctx, const Term& values, const Support& positions);
+
+/// `x` if it is sparse, or else a sparse matrix that stores all its elements.
+Value all_stored(const Setting& setting, const char* op, const Value& x);
+
 /// `x` broadcast to a shape. If it is sparse, so is the result.
 Value stretched(const Setting& setting, const char* op, const Value& x, Offset rows, Offset cols);
 

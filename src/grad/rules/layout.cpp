@@ -1,7 +1,7 @@
 #include <spadix/grad/rewriter.hpp>
+#include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
-#include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/sums.hpp>
 
@@ -17,13 +17,12 @@ struct Input final : ViewOp {
   Array array;
 };
 
-struct Number final : KernelOp {
+struct Number final : ConstantOp {
   Number(double number, bool is_constant) : value(number), foldable(is_constant) {}
   const char* name() const override { return "fill"; }
   void run(const Context& ctx, const Arrays&, const Array& out) const override {
     fill(ctx, out, value);
   }
-  Term adjoint(const Term&, const Term&, std::size_t) const override { return nullptr; }
 
   double value;
   bool foldable;
@@ -37,11 +36,45 @@ struct Copy final : KernelOp {
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
 };
 
+struct Reshape final : KernelOp {
+  const char* name() const override { return "reshape"; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    detail::copy(ctx, contiguous(ctx, in[0]).reshaped(out.rows, out.cols), out);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t) const override {
+    return reshape(g, self->inputs[0]->rows, self->inputs[0]->cols);
+  }
+};
+
+struct Identity : ViewOp {
+  const char* name() const override { return "identity"; }
+  Array view(const Node&, const Arrays& in) const override { return in[0]; }
+  Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
+  bool follows_support() const override { return true; }
+};
+
+struct StopGradient final : Identity {
+  bool has_derivative(std::size_t) const override { return false; }
+  std::optional<Bound> bound(const Context&, const Node& self) const override {
+    return Bound{{}, self.inputs};
+  }
+  Term restricted(const Term& self, const Support& support, Rewriter& rewriter) const override {
+    return stop_gradient(rewriter.restrict_to(self->inputs[0], support));
+  }
+  Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
+    return stop_gradient(rewriter.sum(self->inputs[0], axes));
+  }
+  bool is_factored(const Node& self) const override { return self.inputs[0]->factored; }
+};
+
 struct Transpose final : ViewOp {
   const char* name() const override { return "transpose"; }
   Array view(const Node&, const Arrays& in) const override { return in[0].transposed(); }
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return transpose(g); }
   bool follows_support() const override { return true; }
+  std::optional<Bound> bound(const Context&, const Node& self) const override {
+    return Bound{{}, self.inputs, true};
+  }
 
   Term restricted(const Term& self, const Support& support, Rewriter& rewriter) const override {
     return rewriter.restrict_to(self->inputs[0], support.flipped());
@@ -91,6 +124,8 @@ Term constant(double value, Offset rows, Offset cols) {
 
 Term variable(double value) { return make_term<Number>({}, 1, 1, value, false); }
 
+Term hole(Offset rows, Offset cols) { return make_term<Number>({}, rows, cols, 0, false); }
+
 Term transpose(const Term& x) {
   if (x->rows == 1 && x->cols == 1) return x;
   if (is_transpose(x)) return x->inputs[0];
@@ -103,6 +138,21 @@ Term broadcast(const Term& x, Offset rows, Offset cols) {
   if (x->rows == rows && x->cols == cols) return x;
   return make_term<Broadcast>({unbroadcast(x)}, rows, cols);
 }
+
+Term reshape(const Term& x, Offset rows, Offset cols) {
+  if (x->rows == rows && x->cols == cols) return x;
+  if (x->rows == cols && x->cols == rows && (rows == 1 || cols == 1)) return transpose(x);
+  if (op_as<Reshape>(x) != nullptr) return reshape(x->inputs[0], rows, cols);
+  if (unbroadcast(x)->size() == 1) return broadcast(unbroadcast(x), rows, cols);
+  return make_term<Reshape>({x}, rows, cols);
+}
+
+Term stop_gradient(const Term& x) {
+  const Term& least = unbroadcast(x);
+  return broadcast(make_term<StopGradient>({least}, least->rows, least->cols), x->rows, x->cols);
+}
+
+Term mark(const Term& x) { return make_term<Identity>({x}, x->rows, x->cols); }
 
 Term copy(const Term& x) { return make_term<Copy>({x}, x->rows, x->cols); }
 
@@ -135,6 +185,17 @@ Expr transpose(const Expr& a) {
   if (shape.rank < 2) return a;
   return make_expr("transpose", {2, shape.cols, shape.rows}, {a},
                    [](const Setting&, const Values& in) { return transposed_value(in[0]); });
+}
+
+Expr as_column(const Expr& a) {
+  return detail::with_rank("as_column", detail::with_rank("as_column", a, 1, "the operand"), 2, "");
+}
+
+Expr stop_gradient(const Expr& a) {
+  using namespace detail;
+  return make_expr("stop_gradient", shape_of(a), {a}, [](const Setting&, const Values& in) {
+    return Value{term::stop_gradient(in[0].term), in[0].support};
+  });
 }
 
 }  // namespace spadix

@@ -9,10 +9,18 @@ Term input(const Array& array);
 /// `value` everywhere. Unlike a variable, it may be folded into other constants.
 Term constant(double value, Offset rows, Offset cols);
 Term variable(double value);
+/// A leaf that stands for something that is substituted later.
+Term hole(Offset rows, Offset cols);
 
 Term transpose(const Term& x);
 /// Repeats each axis of extent 1.
 Term broadcast(const Term& x, Offset rows, Offset cols);
+/// The same elements, by rows, in another shape.
+Term reshape(const Term& x, Offset rows, Offset cols);
+/// `x` without a derivative.
+Term stop_gradient(const Term& x);
+/// `x` behind an op of its own, which the rewriter keeps and does not look through.
+Term mark(const Term& x);
 /// `x` in memory of its own.
 Term copy(const Term& x);
 

@@ -1,12 +1,50 @@
-// Element-by-element ops on terms of one shape.
+// What all element-by-element ops share: each is a Rule.
 #pragma once
 
-#include <spadix/grad/node.hpp>
+#include <spadix/grad/formula.hpp>
+#include <spadix/ops/pointwise.hpp>
 
 namespace spadix::detail::term {
 
-Term add(const Term& a, const Term& b);
-Term multiply(const Term& a, const Term& b);
-Term scale(const Term& a, double factor);
+/// What an adjoint has to work with: y = f(a, b), and the cotangent g of y.
+struct Site {
+  Term g;
+  Term a;
+  Term b;
+  Term y;
+};
+
+/// How an op treats zeros and sums, which decides the support of its result and the rewrites.
+enum class Kind {
+  other,
+  additive,  // linear in both operands together
+  product,   // linear in each, and absent where either is
+  quotient,  // linear in the first, and absent where that is
+  adjoint,   // the same, and zero even where the first is a stored zero
+  mask,      // the same again, and absent where the second is too
+};
+
+struct Rule {
+  const pointwise::Kernel& kernel;
+  Kind kind;
+  Term (*da)(const Site&);  // null if there is no derivative
+  Term (*db)(const Site&);
+};
+
+/// The rule on one or two terms of one shape.
+Term apply(const Rule& rule, Terms inputs);
 
 }  // namespace spadix::detail::term
+
+namespace spadix::detail {
+
+/// The rule on one or two values that broadcast to `shape`.
+Value pointwise_value(const Setting& setting, const term::Rule& rule, const Shape& shape,
+                      Values in);
+
+/// Throws unless the operands broadcast to one shape.
+Shape broadcast_shape(const char* op, const Exprs& operands);
+
+Expr pointwise_expr(const term::Rule& rule, const Exprs& operands);
+
+}  // namespace spadix::detail

@@ -1,9 +1,12 @@
 #include <spadix/error.hpp>
+#include <spadix/formats/selection.hpp>
+#include <spadix/formats/structure_algebra.hpp>
 #include <spadix/grad/rewriter.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/ops/gemm.hpp>
+#include <spadix/ops/masked_spmm.hpp>
 #include <spadix/ops/products.hpp>
 
 namespace spadix::detail {
@@ -38,6 +41,44 @@ struct Gemm final : KernelOp {
   }
 };
 
+/// The sparse matrix on `factor`, times a dense one, at `mask`.
+Term masked(const Support& factor, const Term& values, const Term& x, const Support& mask);
+
+struct MaskedAdjoint final : SupportOp {
+  MaskedAdjoint(const Support& factor, Support its_mask)
+      : SupportOp(factor), mask(std::move(its_mask)) {}
+  const char* name() const override { return "masked_adj"; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    masked_spmm_adjoint(ctx, {support(), in[0]}, {mask, in[1]}, out);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
+    return input == 0 ? masked(mask, self->inputs[1], transpose(g), support())
+                      : masked(support(), self->inputs[0], g, mask);
+  }
+
+  Support mask;
+};
+
+struct Masked final : SupportOp {
+  Masked(const Support& factor, Support its_mask) : SupportOp(factor), mask(std::move(its_mask)) {}
+  const char* name() const override { return "masked_spmm"; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    masked_spmm(ctx, {support(), in[0]}, in[1], {mask, out});
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
+    const Term& x = self->inputs[1];
+    return input == 0
+               ? masked(mask, g, transpose(x), support())
+               : make_term<MaskedAdjoint>({self->inputs[0], g}, x->rows, x->cols, support(), mask);
+  }
+
+  Support mask;
+};
+
+Term masked(const Support& factor, const Term& values, const Term& x, const Support& mask) {
+  return make_term<Masked>({values, x}, 1, mask.nnz(), factor, mask);
+}
+
 struct Spmm final : SupportOp {
   using SupportOp::SupportOp;
   const char* name() const override { return "spmm"; }
@@ -48,7 +89,23 @@ struct Spmm final : SupportOp {
     return input == 0 ? sddmm(support(), g, self->inputs[1])
                       : spmm(support().flipped(), self->inputs[0], g);
   }
+  std::optional<Bound> bound(const Context& ctx, const Node& self) const override {
+    return Bound{{enclosing_rows(ctx, support(), self.cols)}, {}};
+  }
 
+  Term restricted(const Term& self, const Support& mask, Rewriter& rewriter) const override {
+    const Term& values = self->inputs[0];
+    const Term& x = self->inputs[1];
+    if (mask.is_whole_rows() && !mask.transposed) {
+      const Selection rows = selected_rows(rewriter.ctx(), support(), mask.structure->row_list);
+      const Term kept = gathered(rewriter.ctx(), {values, support()}, rows.from);
+      return reshape(spmm(rows.to, kept, x), 1, mask.nnz());
+    }
+    // For each element the whole product is several times as fast, and so wins while it is small.
+    const double operands =
+        values->size() + x->size() + static_cast<double>(mask.nnz() + self->rows);
+    return self->size() > 2 * operands ? masked(support(), values, x, mask) : nullptr;
+  }
   Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
     // Only the dense factor is summed first: a zero sum of no entries would not ignore infinities.
     if (!axes.cols || self->cols == 1) return nullptr;
@@ -84,36 +141,38 @@ Term sddmm(const Support& support, const Term& u, const Term& v) {
 
 }  // namespace term
 
-namespace {
-
-Value product(const Value& a, const Value& b) {
-  if (a.support && b.support) {
-    fail("matmul", "both operands (", a.rows(), " x ", a.cols(), " and ", b.rows(), " x ", b.cols(),
-         ") are sparse, and one must be dense");
-  }
-  if (b.support) return transposed_value(product(transposed_value(b), transposed_value(a)));
+Value product_value(const Setting& /*setting*/, const Value& a, const Value& b) {
+  if (b.support)
+    return transposed_value({term::spmm(b.support.flipped(), b.term, term::transpose(a.term)), {}});
   return {a.support ? term::spmm(a.support, a.term, b.term) : term::gemm(a.term, b.term), {}};
 }
 
-}  // namespace
+Expr product_expr(const char* op, const Expr& a, const Expr& b, const Product& product) {
+  const Shape& left = shape_of(a);
+  const Shape& right = shape_of(b);
+  const bool by_vector = right.rank == 1;
+  if (left.rank == 0 || right.rank == 0 || left.cols != (by_vector ? right.cols : right.rows)) {
+    fail(op, "the operands are ", to_string(left), " and ", to_string(right),
+         ", which have no product");
+  }
+  const int rank = left.rank + right.rank - 2;
+  const Shape shape = by_vector ? Shape{rank, 1, left.rows} : Shape{rank, left.rows, right.cols};
+  return make_expr(op, shape, {a, b}, [=](const Setting& setting, const Values& in) {
+    if (in[0].support && in[1].support) {
+      fail(op, "both operands (", to_string(left), " and ", to_string(right),
+           ") are sparse, and one must be dense");
+    }
+    return by_vector ? transposed_value(product(setting, in[0], transposed_value(in[1])))
+                     : product(setting, in[0], in[1]);
+  });
+}
+
 }  // namespace spadix::detail
 
 namespace spadix {
 
 Expr matmul(const Expr& a, const Expr& b) {
-  using namespace detail;
-  const Shape& left = shape_of(a);
-  const Shape& right = shape_of(b);
-  const bool by_vector = right.rank == 1;
-  if (left.rank == 0 || right.rank == 0 || left.cols != (by_vector ? right.cols : right.rows)) {
-    fail("matmul", "the operands are ", to_string(left), " and ", to_string(right),
-         ", which have no product");
-  }
-  const int rank = left.rank + right.rank - 2;
-  const Shape shape = by_vector ? Shape{rank, 1, left.rows} : Shape{rank, left.rows, right.cols};
-  return make_expr("matmul", shape, {a, b}, [by_vector](const Setting&, const Values& in) {
-    return by_vector ? product(in[1], transposed_value(in[0])) : product(in[0], in[1]);
-  });
+  return detail::product_expr("matmul", a, b, detail::product_value);
 }
 
 Expr addmm(const Expr& c, const Expr& a, const Expr& b) { return c + matmul(a, b); }

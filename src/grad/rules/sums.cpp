@@ -4,7 +4,7 @@
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/sums.hpp>
-#include <spadix/ops/sum.hpp>
+#include <spadix/ops/reduce.hpp>
 
 namespace spadix::detail {
 namespace term {
@@ -44,42 +44,62 @@ Term sum_entries(const Support& support, const Term& values, Axes axes) {
 
 }  // namespace term
 
-namespace {
+Axes along(const char* op, const Expr& a, int axis) {
+  const bool rows = matrix_axis(op, a, axis) == 0;
+  return {rows, !rows};
+}
 
-Expr sum_over(const char* op, const Expr& a, Axes axes) {
+Term sums_of(const Value& x, Axes axes) {
+  return x.support ? term::sum_entries(x.support, x.term, axes) : term::sum(x.term, axes);
+}
+
+Expr reduction(const char* op, const Expr& a, Axes axes, Term (*reduce)(const Value&, Axes)) {
   const Shape& in = shape_of(a);
   const Offset kept = (axes.rows ? 1 : in.rows) * (axes.cols ? 1 : in.cols);
   const Shape shape{in.rank == 2 && axes.rows != axes.cols ? 1 : 0, 1, kept};
-  return make_expr(op, shape, {a}, [axes](const Setting&, const Values& values) {
-    const Value& x = values[0];
-    const Term sums =
-        x.support ? term::sum_entries(x.support, x.term, axes) : term::sum(x.term, axes);
-    return Value{axes.cols ? term::transpose(sums) : sums, {}};
+  return make_expr(op, shape, {a}, [=](const Setting&, const Values& values) {
+    const Term reduced = reduce(values[0], axes);
+    return Value{axes.cols ? term::transpose(reduced) : reduced, {}};
   });
 }
+
+namespace {
 
 Expr mean_over(const Expr& a, Axes axes) {
   const Shape& in = shape_of(a);
   const double count =
       static_cast<double>(axes.rows ? in.rows : 1) * static_cast<double>(axes.cols ? in.cols : 1);
-  return sum_over("mean", a, axes) / std::max(count, 1.0);
+  return reduction("mean", a, axes, sums_of) / std::max(count, 1.0);
 }
 
-Axes along(const char* op, const Expr& a, int axis) {
-  const bool rows = matrix_axis(op, a, axis) == 0;
-  return {rows, !rows};
-}
+/// `where` leaves the root of zero without a slope.
+Expr root(const Expr& squares) { return where(squares, sqrt(squares), 0); }
 
 }  // namespace
 }  // namespace spadix::detail
 
 namespace spadix {
 
-Expr sum(const Expr& a) { return detail::sum_over("sum", a, {true, true}); }
-Expr sum(const Expr& a, int axis) {
-  return detail::sum_over("sum", a, detail::along("sum", a, axis));
+using namespace detail;
+
+Expr sum(const Expr& a) { return reduction("sum", a, {true, true}, sums_of); }
+Expr sum(const Expr& a, int axis) { return reduction("sum", a, along("sum", a, axis), sums_of); }
+Expr mean(const Expr& a) { return mean_over(a, {true, true}); }
+Expr mean(const Expr& a, int axis) { return mean_over(a, along("mean", a, axis)); }
+
+Expr dot(const Expr& a, const Expr& b) {
+  check_same_shape("dot", a, b);
+  return sum(a * b);
 }
-Expr mean(const Expr& a) { return detail::mean_over(a, {true, true}); }
-Expr mean(const Expr& a, int axis) { return detail::mean_over(a, detail::along("mean", a, axis)); }
+
+Expr norm(const Expr& a) { return root(sum(square(a))); }
+Expr norm(const Expr& a, int axis) {
+  return root(reduction("norm", square(a), along("norm", a, axis), sums_of));
+}
+
+Expr mse(const Expr& a, const Expr& b) {
+  check_same_shape("mse", a, b);
+  return mean(square(a - b));
+}
 
 }  // namespace spadix

@@ -1,7 +1,7 @@
 // Sums, whose adjoint is a broadcast.
 #pragma once
 
-#include <spadix/grad/node.hpp>
+#include <spadix/grad/formula.hpp>
 
 namespace spadix::detail::term {
 
@@ -10,3 +10,16 @@ Term sum(const Term& x, Axes axes);
 Term sum_entries(const Support& support, const Term& values, Axes axes);
 
 }  // namespace spadix::detail::term
+
+namespace spadix::detail {
+
+/// The axes that a reduction of `a` along `axis` shrinks. Throws if there is no such axis.
+Axes along(const char* op, const Expr& a, int axis);
+
+/// The sums of a dense or a sparse matrix, with both axes kept.
+Term sums_of(const Value& x, Axes axes);
+
+/// A reduction whose result lacks the axes that `reduce` shrinks to extent 1.
+Expr reduction(const char* op, const Expr& a, Axes axes, Term (*reduce)(const Value&, Axes));
+
+}  // namespace spadix::detail

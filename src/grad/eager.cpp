@@ -1,0 +1,34 @@
+#include <spadix/grad/eager.hpp>
+#include <spadix/grad/formula.hpp>
+#include <spadix/grad/rules/given.hpp>
+
+namespace spadix::detail {
+
+void write_outputs(const Context& ctx, const char* op, const Exprs& expressions,
+                   const std::vector<Operand>& inputs, const std::vector<Operand>& outputs) {
+  Exprs variables;
+  std::vector<Wanted> wanted(outputs.size());
+  for (std::size_t k = 0; k < outputs.size(); ++k) {
+    const Operand& output = outputs[k];
+    const std::string name = join("number ", k);
+    check_operands(ctx, op, {{"an output", output}});
+    for (const Operand& input : inputs)
+      check_operands(ctx, op, {{"an input", input}}, {{name.c_str(), output}});
+    for (std::size_t i = 0; i < k; ++i) {
+      check_operands(ctx, op, {{"another output", outputs[i]}}, {{name.c_str(), output}});
+    }
+    const Expr x =
+        fitted(op, "the result", expressions[k], ("output " + name).c_str(), output.shape());
+    variables.push_back(variable_on(output.support, x));
+    wanted[k].format = Format::dense;
+    wanted[k].type = output.values.type;
+    wanted[k].into = output.values;
+  }
+  // The caller has allocated the outputs, so arrays of their size are no surprise to the guard.
+  Options options;
+  for (const Operand& output : outputs)
+    options.max_dense_bytes = std::max(options.max_dense_bytes, output.values.bytes());
+  Workspace(ctx, options).run(op, variables, wanted);
+}
+
+}  // namespace spadix::detail

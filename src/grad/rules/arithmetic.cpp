@@ -1,0 +1,120 @@
+// The rules of the element-by-element ops that have two operands.
+#include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/pointwise.hpp>
+
+namespace spadix::detail::term {
+namespace {
+
+Term passed(const Site& s) { return s.g; }
+Term times_a(const Site& s) { return times(s.g, s.a); }
+Term times_b(const Site& s) { return times(s.g, s.b); }
+Term over_b(const Site& s) { return over(s.g, s.b); }
+Term of_divisor(const Site& s) { return over(times(scale(s.g, -1), s.y), s.b); }
+
+constexpr Rule add_rule{pointwise::add, Kind::additive, passed, passed};
+constexpr Rule subtract_rule{pointwise::subtract, Kind::additive, passed,
+                             [](const Site& s) { return scale(s.g, -1); }};
+constexpr Rule multiply_rule{pointwise::multiply, Kind::product, times_b, times_a};
+constexpr Rule divide_rule{pointwise::divide, Kind::quotient, over_b, of_divisor};
+constexpr Rule times_rule{pointwise::times, Kind::adjoint, times_b, times_a};
+constexpr Rule over_rule{pointwise::over, Kind::adjoint, over_b, of_divisor};
+
+constexpr Rule pow_rule{
+    pointwise::pow, Kind::other,
+    [](const Site& s) {
+      return times(s.g, times(s.b, apply(pow_rule, {s.a, subtract(s.b, filled_like(s.b, 1))})));
+    },
+    [](const Site& s) { return times(s.g, times(s.y, log(s.a))); }};
+
+constexpr Rule maximum_slope{pointwise::maximum_slope, Kind::other, nullptr, nullptr};
+Term if_a_is_larger(const Site& s) { return times(s.g, apply(maximum_slope, {s.a, s.b})); }
+Term if_b_is_larger(const Site& s) { return times(s.g, apply(maximum_slope, {s.b, s.a})); }
+constexpr Rule maximum_rule{pointwise::maximum, Kind::other, if_a_is_larger, if_b_is_larger};
+constexpr Rule minimum_rule{pointwise::minimum, Kind::other, if_b_is_larger, if_a_is_larger};
+
+constexpr Rule leaky_relu_slope{pointwise::leaky_relu_slope, Kind::other, nullptr, nullptr};
+constexpr Rule leaky_relu_rule{pointwise::leaky_relu, Kind::other,
+                               [](const Site& s) {
+                                 return times(s.g, apply(leaky_relu_slope, {s.a, s.b}));
+                               },
+                               nullptr};
+
+constexpr Rule greater_rule{pointwise::greater, Kind::other, nullptr, nullptr};
+constexpr Rule greater_equal_rule{pointwise::greater_equal, Kind::other, nullptr, nullptr};
+
+constexpr Rule keep_if_rule{pointwise::keep_if, Kind::mask,
+                            [](const Site& s) { return keep_if(s.g, s.b); }, nullptr};
+constexpr Rule keep_unless_rule{pointwise::keep_unless, Kind::adjoint,
+                                [](const Site& s) {
+                                  return apply(keep_unless_rule, {s.g, s.b});
+                                },
+                                nullptr};
+
+}  // namespace
+
+Term add(const Term& a, const Term& b) { return apply(add_rule, {a, b}); }
+Term subtract(const Term& a, const Term& b) { return apply(subtract_rule, {a, b}); }
+Term divide(const Term& a, const Term& b) { return apply(divide_rule, {a, b}); }
+Term maximum(const Term& a, const Term& b) { return apply(maximum_rule, {a, b}); }
+Term keep_if(const Term& a, const Term& condition) { return apply(keep_if_rule, {a, condition}); }
+Term greater(const Term& a, const Term& b) { return apply(greater_rule, {a, b}); }
+Term over(const Term& g, const Term& d) { return apply(over_rule, {g, d}); }
+
+Term multiply(const Term& a, const Term& b) {
+  if (constant_value(a) == 1.0) return b;
+  if (constant_value(b) == 1.0) return a;
+  return apply(multiply_rule, {a, b});
+}
+
+Term times(const Term& g, const Term& d) {
+  if (constant_value(g) == 0.0 || constant_value(d) == 1.0) return g;
+  return constant_value(g) ? multiply(g, d) : apply(times_rule, {g, d});
+}
+
+Term scale(const Term& a, double factor) { return multiply(a, filled_like(a, factor)); }
+
+Term filled_like(const Term& like, double value) { return constant(value, like->rows, like->cols); }
+
+}  // namespace spadix::detail::term
+
+namespace spadix {
+
+using namespace detail;
+
+Expr operator+(const Expr& a, const Expr& b) { return pointwise_expr(term::add_rule, {a, b}); }
+Expr operator-(const Expr& a, const Expr& b) { return pointwise_expr(term::subtract_rule, {a, b}); }
+Expr operator*(const Expr& a, const Expr& b) { return pointwise_expr(term::multiply_rule, {a, b}); }
+Expr operator/(const Expr& a, const Expr& b) { return pointwise_expr(term::divide_rule, {a, b}); }
+Expr operator-(const Expr& a) { return a * -1.0; }
+Expr operator>(const Expr& a, const Expr& b) { return pointwise_expr(term::greater_rule, {a, b}); }
+Expr operator>=(const Expr& a, const Expr& b) {
+  return pointwise_expr(term::greater_equal_rule, {a, b});
+}
+
+Expr pow(const Expr& a, const Expr& b) { return pointwise_expr(term::pow_rule, {a, b}); }
+Expr maximum(const Expr& a, const Expr& b) { return pointwise_expr(term::maximum_rule, {a, b}); }
+Expr minimum(const Expr& a, const Expr& b) { return pointwise_expr(term::minimum_rule, {a, b}); }
+Expr leaky_relu(const Expr& a, double slope) {
+  return pointwise_expr(term::leaky_relu_rule, {a, slope});
+}
+
+// The sum of two masked halves, each as sparse as it can be.
+Expr where(const Expr& condition, const Expr& a, const Expr& b) {
+  const Shape shape = broadcast_shape("where", {condition, a, b});
+  return make_expr("where", shape, {condition, a, b}, [=](const Setting& s, const Values& in) {
+    const auto is_zero = [](const Value& x) { return term::constant_value(x.term) == 0.0; };
+    const auto first = [&] {
+      return pointwise_value(s, term::keep_if_rule, shape, {in[1], in[0]});
+    };
+    const auto second = [&] {
+      return pointwise_value(s, term::keep_unless_rule, shape, {in[2], in[0]});
+    };
+    if (!in[2].support && is_zero(in[2])) return first();
+    if (!in[1].support && is_zero(in[1])) return second();
+    return pointwise_value(s, term::add_rule, shape, {first(), second()});
+  });
+}
+
+}  // namespace spadix

@@ -1,0 +1,29 @@
+// Element-by-element arithmetic on terms of one shape, from which adjoints are built.
+#pragma once
+
+#include <spadix/grad/node.hpp>
+
+namespace spadix::detail::term {
+
+Term add(const Term& a, const Term& b);
+Term subtract(const Term& a, const Term& b);
+Term multiply(const Term& a, const Term& b);
+Term divide(const Term& a, const Term& b);
+Term scale(const Term& a, double factor);
+Term maximum(const Term& a, const Term& b);
+/// `a` where `condition` is not zero, and 0 elsewhere.
+Term keep_if(const Term& a, const Term& condition);
+Term greater(const Term& a, const Term& b);
+
+/// g d and g / d, but 0 wherever g is.
+Term times(const Term& g, const Term& d);
+Term over(const Term& g, const Term& d);
+
+/// `value` in the shape of `like`.
+Term filled_like(const Term& like, double value);
+
+// In functions.cpp.
+Term exp(const Term& a);
+Term log(const Term& a);
+
+}  // namespace spadix::detail::term

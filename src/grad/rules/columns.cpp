@@ -1,0 +1,134 @@
+// Slicing and concatenating columns, which are each other's adjoints.
+#include <spadix/error.hpp>
+#include <spadix/formats/selection.hpp>
+#include <spadix/formats/structure_algebra.hpp>
+#include <spadix/grad/rewriter.hpp>
+#include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/layout.hpp>
+
+namespace spadix {
+namespace detail::term {
+namespace {
+
+Term slice(const Term& x, Offset first, Offset count);
+
+struct Concat final : KernelOp {
+  const char* name() const override { return "concat"; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    Offset first = 0;
+    for (const Array& part : in) {
+      detail::copy(ctx, part, out.columns(first, part.cols));
+      first += part.cols;
+    }
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
+    Offset first = 0;
+    for (std::size_t k = 0; k < input; ++k) first += self->inputs[k]->cols;
+    return slice(g, first, self->inputs[input]->cols);
+  }
+
+  Term restricted(const Term& self, const Support& support, Rewriter& rewriter) const override {
+    Term total;
+    Offset first = 0;
+    for (const Term& part : self->inputs) {
+      const Selection own = shifted_columns(rewriter.ctx(), support, -first, part->cols);
+      const Term values = values_at({rewriter.restrict_to(part, own.to), own.from}, support);
+      total = total ? add(total, values) : values;
+      first += part->cols;
+    }
+    return total;
+  }
+};
+
+struct Slice final : ViewOp {
+  explicit Slice(Offset its_first) : first(its_first) {}
+  const char* name() const override { return "slice"; }
+  Array view(const Node& self, const Arrays& in) const override {
+    return in[0].columns(first, self.cols);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t) const override {
+    const Offset cols = self->inputs[0]->cols;
+    return make_term<Concat>(
+        {constant(0, g->rows, first), g, constant(0, g->rows, cols - first - g->cols)}, g->rows,
+        cols);
+  }
+
+  Term restricted(const Term& self, const Support& support, Rewriter& rewriter) const override {
+    const Term& x = self->inputs[0];
+    check_sparse_extents("slice_columns", x->rows, x->cols);
+    return rewriter.restrict_to(x, shifted_columns(rewriter.ctx(), support, first, x->cols).to);
+  }
+
+  Offset first;
+};
+
+Term slice(const Term& x, Offset first, Offset count) {
+  return count == x->cols ? x : make_term<Slice>({x}, x->rows, count, first);
+}
+
+}  // namespace
+}  // namespace detail::term
+
+using namespace detail;
+
+namespace {
+
+/// The sparse `x` with `shift` added to its columns, as a matrix of `cols` columns.
+Value shifted(const Context& ctx, const Value& x, Offset shift, Offset cols) {
+  const Selection kept = shifted_columns(ctx, x.support, shift, cols);
+  return {values_at(x, kept.from), kept.to};
+}
+
+/// Halving keeps the cost of n parts at log n copies of each.
+Expr concat_range(const Expr* parts, std::size_t count) {
+  if (count == 1) return parts[0];
+  return concat_columns(concat_range(parts, count / 2),
+                        concat_range(parts + count / 2, count - count / 2));
+}
+
+void check_side_by_side(const Shape& a, const Shape& b) {
+  if (a.rank > 0 && a.rank == b.rank && a.rows == b.rows) return;
+  fail("concat_columns", "the parts are ", to_string(a), " and ", to_string(b),
+       ", but must be vectors, or matrices with the same number of rows");
+}
+
+}  // namespace
+
+Expr slice_columns(const Expr& a, std::int64_t begin, std::int64_t end) {
+  const char* op = "slice_columns";
+  const Shape& from = shape_of(a);
+  if (from.rank == 0 || begin < 0 || begin > end || end > from.cols) {
+    fail(op, "the operand is ", to_string(from), " and has no columns [", begin, ", ", end, ")");
+  }
+  const Offset count = end - begin;
+  return make_expr(op, {from.rank, from.rows, count}, {a}, [=](const Setting& s, const Values& in) {
+    return in[0].support ? shifted(s.ctx, in[0], -begin, count)
+                         : Value{term::slice(in[0].term, begin, count), {}};
+  });
+}
+
+Expr concat_columns(const Expr& a, const Expr& b) {
+  const char* op = "concat_columns";
+  check_side_by_side(shape_of(a), shape_of(b));
+  const Offset split = shape_of(a).cols;
+  const Shape shape{a.rank(), shape_of(a).rows, split + shape_of(b).cols};
+  return make_expr(op, shape, {a, b}, [=](const Setting& s, const Values& in) {
+    if (!in[0].support && !in[1].support) {
+      return Value{make_term<term::Concat>({in[0].term, in[1].term}, shape.rows, shape.cols), {}};
+    }
+    check_sparse_extents(op, shape.rows, shape.cols);
+    const Value left = shifted(s.ctx, all_stored(s, op, in[0]), 0, shape.cols);
+    const Value right = shifted(s.ctx, all_stored(s, op, in[1]), split, shape.cols);
+    const Support both = united(s.ctx, left.support, right.support);
+    return Value{term::add(values_at(left, both), values_at(right, both)), both};
+  });
+}
+
+Expr concat_columns(const std::vector<Expr>& parts) {
+  if (parts.empty()) fail("concat_columns", "there are no parts");
+  for (const Expr& part : parts) check_side_by_side(shape_of(parts.front()), shape_of(part));
+  return concat_range(parts.data(), parts.size());
+}
+
+}  // namespace spadix

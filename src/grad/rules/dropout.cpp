@@ -1,0 +1,42 @@
+#include <spadix/error.hpp>
+#include <spadix/grad/formula.hpp>
+#include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/ops/dropout.hpp>
+
+namespace spadix {
+
+using namespace detail;
+
+namespace {
+
+/// The factors of a whole matrix, or those at a support.
+struct Factors final : ConstantOp {
+  Factors(double its_rate, std::uint64_t its_seed, Support where)
+      : rate(its_rate), seed(its_seed), at(std::move(where)) {}
+  const char* name() const override { return "dropout"; }
+  Support support() const override { return at; }
+  void run(const Context& ctx, const Arrays&, const Array& out) const override {
+    dropout_factors(ctx, rate, seed, {at, out});
+  }
+  Term restricted(const Term&, const Support& to, Rewriter&) const override {
+    return at ? nullptr : make_term<Factors>({}, 1, to.nnz(), rate, seed, to);
+  }
+
+  double rate;
+  std::uint64_t seed;
+  Support at;
+};
+
+}  // namespace
+
+Expr dropout(const Expr& a, double rate, std::uint64_t seed) {
+  if (!(rate >= 0 && rate <= 1)) fail("dropout", "the rate is ", rate, " but must be from 0 to 1");
+  if (rate == 0) return a;
+  return make_expr("dropout", shape_of(a), {a}, [=](const Setting&, const Values& in) {
+    const Value& x = in[0];
+    const Term factors = make_term<Factors>({}, x.term->rows, x.term->cols, rate, seed, x.support);
+    return Value{term::times(x.term, factors), x.support};
+  });
+}
+
+}  // namespace spadix

@@ -1,0 +1,108 @@
+#include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/extremes.hpp>
+#include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/sums.hpp>
+#include <spadix/ops/max_product.hpp>
+#include <spadix/ops/pointwise.hpp>
+#include <spadix/ops/reduce.hpp>
+
+namespace spadix::detail {
+namespace term {
+namespace {
+
+/// 1 where the inputs are equal. It takes no rewrite, since an input that is computed another way
+/// rounds differently, and would no longer equal its own maximum.
+struct Hits final : ConstantOp {
+  const char* name() const override { return "hits"; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    pointwise::equal.run(ctx, in[0], in[1], out);
+  }
+};
+
+Term shared_among(const Term& g, const Term& ties) {
+  return over(g, maximum(ties, filled_like(ties, 1)));
+}
+
+struct Peak final : KernelOp {
+  const char* name() const override { return "max"; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    peak(ctx, in[0], out);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t) const override {
+    const Term& x = self->inputs[0];
+    const Term hits = make_term<Hits>({x, broadcast(self, x->rows, x->cols)}, x->rows, x->cols);
+    const Term ties = sum(hits, {self->rows != x->rows, self->cols != x->cols});
+    return keep_if(broadcast(shared_among(g, ties), x->rows, x->cols), hits);
+  }
+};
+
+/// Terms shaped like the values of a, like x and like y, as in ops/max_product.hpp.
+using ProductTerms = std::array<Term, 3>;
+
+Term winners(const Support& support, const ProductTerms& product, const ProductTerms& factors,
+             std::size_t target);
+
+/// The inputs are the product's three terms, then the factors other than the target, cyclically.
+struct Winners final : SupportOp {
+  Winners(const Support& support, std::size_t its_target)
+      : SupportOp(support), target(its_target) {}
+  const char* name() const override { return "winners"; }
+
+  template <class T>
+  std::array<T, 3> factors(const std::vector<T>& inputs, const T& own) const {
+    std::array<T, 3> all;
+    for (std::size_t k = 0; k < 3; ++k) all[(target + k) % 3] = k == 0 ? own : inputs[2 + k];
+    return all;
+  }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    sum_winners(ctx, support(), {in[0], in[1], in[2]}, factors(in, out), target);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
+    const Terms& in = self->inputs;
+    return winners(support(), {in[0], in[1], in[2]}, factors(in, g), (target + input - 2) % 3);
+  }
+  bool has_derivative(std::size_t input) const override { return input >= 3; }
+
+  std::size_t target;
+};
+
+Term winners(const Support& support, const ProductTerms& product, const ProductTerms& factors,
+             std::size_t target) {
+  return make_term<Winners>(
+      {product[0], product[1], product[2], factors[(target + 1) % 3], factors[(target + 2) % 3]},
+      product[target]->rows, product[target]->cols, support, target);
+}
+
+struct MaxProduct final : SupportOp {
+  using SupportOp::SupportOp;
+  const char* name() const override { return "max_product"; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    max_product(ctx, {support(), in[0]}, in[1], out);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
+    const Term& a = self->inputs[0];
+    const Term& x = self->inputs[1];
+    const Term ties = winners(support(), {a, x, self}, {filled_like(a, 1), filled_like(x, 1)}, 2);
+    return winners(support(), {a, x, self}, {a, x, shared_among(g, ties)}, input);
+  }
+};
+
+}  // namespace
+}  // namespace term
+
+Term peaks_of(const Value& x, Axes axes) {
+  if (x.support && axes.rows != axes.cols) {
+    if (axes.rows) return term::transpose(peaks_of(transposed_value(x), {false, true}));
+    return max_product_of(x, term::constant(1, x.cols(), 1));
+  }
+  const Offset rows = axes.rows ? 1 : x.rows();
+  const Offset cols = axes.cols ? 1 : x.cols();
+  if (rows == x.term->rows && cols == x.term->cols) return x.term;
+  return make_term<term::Peak>({x.term}, rows, cols);
+}
+
+Term max_product_of(const Value& a, const Term& x) {
+  return make_term<term::MaxProduct>({a.term, x}, a.rows(), x->cols, a.support);
+}
+
+}  // namespace spadix::detail

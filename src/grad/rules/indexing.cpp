@@ -1,0 +1,164 @@
+// Indices become a structure, so each of these ops is a restriction or its adjoint. The rewriter
+// therefore computes only what is selected, and cotangents stay on the selected positions.
+#include <spadix/error.hpp>
+#include <spadix/formats/selection.hpp>
+#include <spadix/formats/validation.hpp>
+#include <spadix/grad/pattern_memo.hpp>
+#include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/indexing.hpp>
+#include <spadix/grad/rules/layout.hpp>
+
+namespace spadix {
+
+using namespace detail;
+
+namespace {
+
+Expr indexed_expr(const char* op, const Shape& shape, const Exprs& inputs, const IndexView& indices,
+                  Formula::Lower lower) {
+  const auto formula = make_formula(op, shape, inputs, std::move(lower));
+  formula->data = indices.integers.data;
+  formula->bytes = indices.integers.count * indices.integers.bytes;
+  return expr_of(formula);
+}
+
+void check_vector(const char* op, const char* name, const IndexView& indices) {
+  if (indices.shape.rank == 1) return;
+  fail(op, "the ", name, " are ", to_string(indices.shape), " but must be a vector");
+}
+
+void check_matrix(const char* op, const Shape& shape) {
+  if (shape.rank != 2) fail(op, "the operand is ", to_string(shape), " but must be a matrix");
+  check_sparse_extents(op, shape.rows, shape.cols);
+}
+
+/// The elements of an operand that `gather` reads.
+struct Elements {
+  Elements(const char* its_op, const Expr& a, int numpy_axis, IndexView its_indices)
+      : op(its_op),
+        shape(shape_of(a)),
+        axis(matrix_axis(op, a, numpy_axis)),
+        indices(std::move(its_indices)) {
+    check_sparse_extents(op, shape.rows, shape.cols);
+    const Shape& given = indices.shape;
+    if (given.rank != shape.rank ||
+        (axis == 0 ? given.cols > shape.cols : given.rows > shape.rows)) {
+      fail(op, "the operand is ", to_string(shape), " and the indices are ", to_string(given),
+           ", but they must have its rank and, off axis ", numpy_axis, ", at most its extent");
+    }
+  }
+
+  Support positions(const Setting& setting) const {
+    const Context& ctx = setting.ctx;
+    const char* unit = shape.rank == 1 ? "elements" : axis == 0 ? "rows" : "columns";
+    const Offset bound = axis == 0 ? shape.rows : shape.cols;
+    return {setting.patterns->indexed(
+        ctx, op,
+        {"elements", {shape.rows, shape.cols, indices.shape.rows, indices.shape.cols, axis}},
+        indices, [&] { return validated_list(ctx, op, indices.integers, bound, unit); },
+        [&](const StructurePtr& list) {
+          return indexed_positions(ctx, shape.rows, shape.cols, *list, indices.shape.cols, axis);
+        })};
+  }
+
+  const char* op;
+  Shape shape;
+  int axis;
+  IndexView indices;
+};
+
+Expr rows_expr(const char* op, const Expr& a, const IndexView& indices) {
+  const Shape from = shape_of(a);
+  check_matrix(op, from);
+  check_vector(op, "indices", indices);
+  const Offset count = indices.shape.cols;
+  const auto lower = [=](const Setting& setting, const Values& in) {
+    const Context& ctx = setting.ctx;
+    const StructurePtr rows = setting.patterns->indexed(
+        ctx, op, {"rows", {from.rows, from.cols, count}}, indices,
+        [&] { return validated_list(ctx, op, indices.integers, from.rows, "rows"); },
+        [&](const StructurePtr& list) { return Structure::whole_rows(ctx, list, from.cols); });
+    if (!in[0].support)
+      return Value{term::reshape(gathered(ctx, in[0], {rows}), count, from.cols), {}};
+    const Selection selection = selected_rows(ctx, in[0].support, rows->row_list);
+    return Value{gathered(ctx, in[0], selection.from), selection.to};
+  };
+  return indexed_expr(op, {2, count, from.cols}, {a}, indices, lower);
+}
+
+/// The bags x count matrix that has each weight in the row of its bag.
+Expr bags_expr(const char* op, const IndexView& offsets, Offset count, const Expr& weights) {
+  check_vector(op, "offsets", offsets);
+  const Offset bags = offsets.shape.cols - 1;
+  if (bags < 0) fail(op, "there are no offsets, but there must be one more than bags");
+  const Shape& given = shape_of(weights);
+  if (given.rank != 0 && given != Shape{1, 1, count}) {
+    fail(op, "the weights are ", to_string(given), " but must be a scalar or a vector of ", count);
+  }
+  const auto lower = [=](const Setting& setting, const Values& in) {
+    const StructurePtr structure = setting.patterns->indexed(
+        setting.ctx, op, {"bags", {bags, count}}, offsets,
+        [&] { return validated_bags(setting.ctx, op, offsets.integers, count); },
+        [](const StructurePtr& validated) { return validated; });
+    return Value{term::broadcast(dense_term(in[0]), 1, count), {structure}};
+  };
+  return indexed_expr(op, {2, bags, count}, {weights}, offsets, lower);
+}
+
+}  // namespace
+
+Expr detail::gather_expr(const char* op, const Expr& a, int axis, const IndexView& indices) {
+  const Elements elements(op, a, axis, indices);
+  const Shape shape = indices.shape;
+  return indexed_expr(op, shape, {a}, indices, [=](const Setting& setting, const Values& in) {
+    const Term flat = gathered(setting.ctx, in[0], elements.positions(setting));
+    return Value{term::reshape(flat, shape.rows, shape.cols), {}};
+  });
+}
+
+Expr gather(const Expr& a, int axis, const IndexView& indices) {
+  return gather_expr("gather", a, axis, indices);
+}
+
+Expr scatter_add(const Expr& a, int axis, const IndexView& indices, const Expr& source) {
+  const char* op = "scatter_add";
+  const Elements elements(op, a, axis, indices);
+  const Shape shape = indices.shape;
+  if (shape_of(source).rank != 0 && shape_of(source) != shape) {
+    fail(op, "the source is ", to_string(shape_of(source)), " but must be a scalar or ",
+         to_string(shape), ", like the indices");
+  }
+  const auto lower = [=](const Setting& setting, const Values& in) {
+    const Term whole = term::broadcast(dense_term(in[0]), shape.rows, shape.cols);
+    return scattered(setting.ctx, term::reshape(whole, 1, shape.rows * shape.cols),
+                     elements.positions(setting));
+  };
+  return a + indexed_expr(op, shape_of(a), {source}, indices, lower);
+}
+
+Expr take_rows(const Expr& a, const IndexView& indices) {
+  const char* op = "take_rows";
+  if (a.rank() != 1) return rows_expr(op, a, indices);
+  return with_rank(op, rows_expr(op, with_rank(op, a, 2, "the operand"), indices), 1, "the result");
+}
+
+Expr embedding_bag(const Expr& table, const IndexView& indices, const IndexView& offsets,
+                   Reduce reduce, const Expr& weights) {
+  const char* op = "embedding_bag";
+  const Expr rows = to_dense(rows_expr(op, table, indices));
+  return stored::matmul(bags_expr(op, offsets, indices.shape.cols, weights), rows, reduce);
+}
+
+Expr diagonal(const Expr& a) {
+  const Shape from = shape_of(a);
+  check_matrix("diagonal", from);
+  const auto lower = [from](const Setting& setting, const Values& in) {
+    const StructurePtr positions = setting.patterns->fixed(
+        {"diagonal", {from.rows, from.cols}},
+        [&] { return diagonal_positions(setting.ctx, from.rows, from.cols); });
+    return Value{values_at(in[0], {positions}), {}};
+  };
+  return make_expr("diagonal", {1, 1, std::min(from.rows, from.cols)}, {a}, lower);
+}
+
+}  // namespace spadix

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <spadix/grad/formula.hpp>
+
+namespace spadix::detail {
+
+/// `gather`, whose errors name `op`.
+Expr gather_expr(const char* op, const Expr& a, int axis, const IndexView& indices);
+
+}  // namespace spadix::detail

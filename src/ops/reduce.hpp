@@ -1,0 +1,14 @@
+// Reductions of `in` over each axis on which `out` has extent 1. Over no elements they give 0.
+#pragma once
+
+#include <spadix/formats/array.hpp>
+
+namespace spadix::detail {
+
+/// The adjoint is Array::broadcast.
+void sum(const Context& ctx, const Array& in, const Array& out);
+
+/// The largest element, or NaN if there is one.
+void peak(const Context& ctx, const Array& in, const Array& out);
+
+}  // namespace spadix::detail
