@@ -1,6 +1,20 @@
 find_package(CLI11 REQUIRED)
 
-add_executable(factorize topic_model/main.cpp topic_model/corpus.cpp topic_model/report.cpp
-                         topic_model/settings.cpp)
-target_link_libraries(factorize PRIVATE spadix::spadix CLI11::CLI11)
-spadix_compile_options(factorize)
+add_library(example_common STATIC common/program.cpp)
+target_include_directories(example_common PUBLIC .)
+target_link_libraries(
+  example_common
+  PUBLIC spadix::spadix
+  PRIVATE CLI11::CLI11)
+spadix_compile_options(example_common)
+
+function(spadix_add_example name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE example_common)
+  spadix_compile_options(${name})
+endfunction()
+
+spadix_add_example(factorize topic_model/main.cpp topic_model/corpus.cpp topic_model/report.cpp)
+spadix_add_example(gcn graph_network/main.cpp graph_network/graph.cpp)
+spadix_add_example(recommender recommender.cpp)
+spadix_add_example(sparse_linear sparse_linear.cpp)

@@ -1,7 +1,15 @@
 find_package(benchmark REQUIRED)
 
+add_library(perf_harness STATIC harness.cpp)
+target_link_libraries(perf_harness PUBLIC spadix::spadix benchmark::benchmark)
+spadix_compile_options(perf_harness)
+
+add_executable(embedding embedding.cpp)
+target_link_libraries(embedding PRIVATE perf_harness)
+spadix_compile_options(embedding)
+
 add_executable(products products.cpp kokkos_kernels.cpp summary.cpp)
-target_link_libraries(products PRIVATE spadix::spadix ${spadix_kernels} benchmark::benchmark)
+target_link_libraries(products PRIVATE perf_harness ${spadix_kernels})
 # Kokkos Kernels' templates are instantiated here, and so get the same flags as spadix.
 spadix_compile_options(products)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)

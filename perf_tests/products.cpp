@@ -3,7 +3,6 @@
 
 #include <Kokkos_Random.hpp>
 #include <filesystem>
-#include <iostream>
 #include <spadix/spadix.hpp>
 
 #include "kokkos_kernels.hpp"
@@ -96,8 +95,8 @@ void add_sampled(const std::string& name, const Sparse& A) {
   }
 }
 
-void run(const std::vector<std::filesystem::path>& arguments) {
-  for (const auto& argument : arguments) {
+void run(const std::vector<std::string>& arguments) {
+  for (const std::filesystem::path argument : arguments) {
     std::vector<std::filesystem::path> files{argument};
     if (std::filesystem::is_directory(argument)) {
       files.clear();
@@ -112,45 +111,17 @@ void run(const std::vector<std::filesystem::path>& arguments) {
       add_sampled(name, A);
     }
   }
-  benchmark::AddCustomContext("execution_space", Exec::name());
-  benchmark::AddCustomContext("threads", std::to_string(Exec().concurrency()));
-  benchmark::AddCustomContext("kokkos_version", std::to_string(KOKKOS_VERSION));
-  benchmark::AddCustomContext("compiler", __VERSION__);
   Summary summary;
   benchmark::RunSpecifiedBenchmarks(&summary);
-}
-
-void print_usage() {
-  std::cout << "Usage: products SUITE_FOLDER_OR_FILE... [--benchmark_...]\n"
-               "A folder stands for the nine suite matrices in it, each as NAME.mtx.gz.\n";
 }
 
 }  // namespace
 }  // namespace perf
 
 int main(int argc, char** argv) {
-  // Flags on the command line come later, and so win over these.
-  std::vector<std::string> words{argv[0], "--benchmark_repetitions=7", "--benchmark_min_time=0.05",
-                                 "--benchmark_enable_random_interleaving=true"};
-  words.insert(words.end(), argv + 1, argv + argc);
-  std::vector<char*> pointers;
-  pointers.reserve(words.size());
-  for (std::string& word : words) pointers.push_back(word.data());
-  int count = static_cast<int>(pointers.size());
-  benchmark::Initialize(&count, pointers.data(), perf::print_usage);
-  if (count == 1) {
-    perf::print_usage();
-    return 2;
-  }
-
-  const Kokkos::ScopeGuard kokkos;
-  int status = 0;
-  try {
-    perf::run({pointers.begin() + 1, pointers.begin() + count});
-  } catch (const std::exception& error) {
-    std::cerr << "products: " << error.what() << '\n';
-    status = 1;
-  }
-  benchmark::ClearRegisteredBenchmarks();  // they hold views, which must go before Kokkos does
-  return status;
+  return perf::run_benchmarks(
+      argc, argv,
+      "Usage: products SUITE_FOLDER_OR_FILE... [--benchmark_...]\n"
+      "A folder stands for the nine suite matrices in it, each as NAME.mtx.gz.\n",
+      true, perf::run);
 }

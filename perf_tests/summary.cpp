@@ -6,48 +6,32 @@
 #include <iostream>
 
 namespace perf {
-namespace {
-
-double median(std::vector<double> times) {
-  std::sort(times.begin(), times.end());
-  return (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2;
-}
-
-}  // namespace
-
-bool Summary::ReportContext(const Context& context) {
-  PrintBasicContext(&GetOutputStream(), context);
-  return true;
-}
-
-void Summary::ReportRuns(const std::vector<Run>& runs) {
-  for (const Run& run : runs) {
-    if (run.run_type != Run::RT_Iteration) continue;
-    const std::string& name = run.run_name.function_name;
-    const std::size_t first = name.find('/');
-    const std::size_t last = name.rfind('/');
-    ops_[name.substr(0, first)][name.substr(first + 1, last - first - 1)][name.substr(last + 1)]
-        .push_back(run.GetAdjustedRealTime());
-  }
-  GetErrorStream() << '.' << std::flush;
-}
 
 void Summary::Finalize() {
+  // By op, then matrix/columns, then library.
+  std::map<std::string, std::map<std::string, std::map<std::string, double>>> ops;
+  for (const auto& [name, ms] : medians()) {
+    const std::size_t first = name.find('/');
+    const std::size_t last = name.rfind('/');
+    ops[name.substr(0, first)][name.substr(first + 1, last - first - 1)][name.substr(last + 1)] =
+        ms;
+  }
+
   GetErrorStream() << '\n';
   std::ostream& out = GetOutputStream();
   std::ostringstream means;
   out << std::fixed << std::left << std::setw(44) << "median ms" << std::right << std::setw(10)
       << "spadix" << std::setw(16) << "kokkos_kernels" << std::setw(10) << "speed-up" << '\n';
-  for (const auto& [op, cases] : ops_) {
+  for (const auto& [op, cases] : ops) {
     std::vector<double> ratios;
     for (const auto& [name, times] : cases) {
       if (times.count("spadix") == 0) continue;
-      const double ours = median(times.at("spadix"));
+      const double ours = times.at("spadix");
       out << std::left << std::setw(18) << op << std::setw(26) << name << std::right
           << std::setprecision(3) << std::setw(10) << ours;
       if (const auto peer = times.find("kokkos_kernels"); peer != times.end()) {
-        ratios.push_back(median(peer->second) / ours);
-        out << std::setw(16) << median(peer->second) << std::setprecision(2) << std::setw(10)
+        ratios.push_back(peer->second / ours);
+        out << std::setw(16) << peer->second << std::setprecision(2) << std::setw(10)
             << ratios.back();
       }
       out << '\n';

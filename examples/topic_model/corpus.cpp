@@ -6,23 +6,15 @@
 #include <spadix/io/line_reader.hpp>
 #include <spadix/io/matrix_market.hpp>
 
+#include "common/views.hpp"
+
 namespace factorize {
 namespace {
 
-using Exec = Kokkos::DefaultExecutionSpace;
+using example::Exec;
+using example::on_host;
+using example::to_view;
 using spadix::detail::join;
-
-template <class T>
-Kokkos::View<T*> to_view(const std::vector<T>& items) {
-  Kokkos::View<T*> view("corpus", items.size());
-  Kokkos::deep_copy(view, Kokkos::View<const T*, Kokkos::HostSpace>(items.data(), items.size()));
-  return view;
-}
-
-template <class View>
-auto on_host(const View& view) {
-  return Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), view);
-}
 
 double checked_total(const std::string& file, const spadix::Coo<float>& counts) {
   const auto values = on_host(counts.values());

@@ -1,39 +1,40 @@
 // Fits a Poisson topic model to word counts. The loss is written as on paper; spadix computes W H
 // only at the entries of T, and factors its sum, so no documents x words array is ever made.
-#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <filesystem>
 #include <spadix/spadix.hpp>
 
+#include "common/program.hpp"
+#include "common/views.hpp"
 #include "corpus.hpp"
 #include "report.hpp"
-#include "settings.hpp"
 
 namespace factorize {
 namespace {
 
-using Exec = Kokkos::DefaultExecutionSpace;
-using Dense = spadix::Dense<float>;
+using namespace example;
 using spadix::Expr;
 
-Dense random_normal(std::int64_t rows, std::int64_t cols, double mean, std::mt19937_64& random) {
-  Dense view("factor", rows, cols);
-  const auto host = Kokkos::create_mirror_view(view);
-  std::normal_distribution<float> normal(static_cast<float>(mean), 0.1F);
-  std::generate_n(host.data(), host.size(), [&] { return normal(random); });
-  Kokkos::deep_copy(view, host);
-  return view;
-}
+struct Settings {
+  std::optional<std::string> file;
+  std::optional<std::string> vocab;
+  std::optional<std::string> out;
+  int rank = 10;
+  int steps = 300;
+  std::int64_t seed = 0;
+};
 
 void create_folder(const std::string& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
-  if (error)
+  if (error) {
     throw std::runtime_error("cannot create the folder " + folder + ": " + error.message());
+  }
 }
 
-void run(const Settings& settings) {
+void fit(const Settings& settings) {
+  if (settings.vocab && !settings.file) throw std::runtime_error("--vocab requires FILE");
   const Exec exec;
   std::mt19937_64 random(settings.seed);
   const Corpus corpus =
@@ -48,8 +49,9 @@ void run(const Settings& settings) {
   // mean of T.
   const double cells = static_cast<double>(T.rows()) * static_cast<double>(T.cols());
   const double start = std::log(corpus.total / cells / settings.rank) / 2;
-  const Dense log_W = random_normal(T.rows(), settings.rank, start, random);
-  const Dense log_H = random_normal(settings.rank, T.cols(), start, random);
+  const std::normal_distribution<float> normal(static_cast<float>(start), 0.1F);
+  const Dense log_W = random_matrix(T.rows(), settings.rank, normal, random);
+  const Dense log_H = random_matrix(settings.rank, T.cols(), normal, random);
 
   const auto poisson = spadix::value_and_grad(exec, [&](const Expr& w, const Expr& h) {
     const Expr W = exp(w);
@@ -61,21 +63,11 @@ void run(const Settings& settings) {
   options.beta2 = 0.99;
   spadix::Adam adam(exec, options, log_W, log_H);
 
-  double first_loss = 0;
-  double last_loss = 0;
-  const auto began = std::chrono::steady_clock::now();
-  for (int step = 1; step <= settings.steps; ++step) {
+  const Training training(settings.steps, [&](int /*step*/) {
     const auto [loss, dw, dh] = poisson(log_W, log_H);
-    if (!std::isfinite(loss))
-      throw std::runtime_error("the loss overflowed: scale the counts down");
     adam.step(dw, dh);
-    if (step == 1) first_loss = loss;
-    last_loss = loss;
-    show_progress(step, settings.steps, loss);
-  }
-  exec.fence();
-  const std::chrono::duration<double, std::milli> elapsed =
-      std::chrono::steady_clock::now() - began;
+    return loss;
+  });
 
   const auto W = spadix::evaluate<Dense>(exec, spadix::exp(log_W));
   const auto H = spadix::evaluate<Dense>(exec, spadix::exp(log_H));
@@ -87,22 +79,25 @@ void run(const Settings& settings) {
     spadix::write_matrix_market(exec, folder / "H.mtx", H);
     std::printf("saved W.mtx and H.mtx in %s\n", folder.c_str());
   }
-  std::printf("first_loss=%.8g last_loss=%.8g ms_per_step=%.3f\n", first_loss, last_loss,
-              elapsed.count() / settings.steps);
+  training.print_summary();
 }
 
 }  // namespace
 }  // namespace factorize
 
 int main(int argc, char** argv) {
-  try {
-    factorize::Settings settings;
-    if (const auto status = factorize::parse_arguments(argc, argv, settings)) return *status;
-    const Kokkos::ScopeGuard kokkos;
-    factorize::run(settings);
-    return 0;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "factorize: %s\n", error.what());
-    return 1;
-  }
+  factorize::Settings s;
+  const example::Program program{
+      "factorize",
+      "Fits a Poisson topic model, T ~ W H with positive W and H, to a sparse matrix T of counts.",
+      "first_loss=... last_loss=... ms_per_step=...",
+      {{"FILE", &s.file,
+        "Counts as Matrix Market, plain or gzipped, with a row for each document. Without it: "
+        "18,000 x 1,000 at 1%, from planted topics"},
+       {"--rank", &s.rank, "The number of topics", 10'000},
+       {"--steps", &s.steps, "Steps of Adam"},
+       {"--seed", &s.seed, "Seeds the start, and the generated counts"},
+       {"--vocab", &s.vocab, "A text file whose k-th line names the k-th column"},
+       {"--out", &s.out, "A folder to save the factors in, as W.mtx and H.mtx"}}};
+  return example::run(program, argc, argv, [&] { factorize::fit(s); });
 }

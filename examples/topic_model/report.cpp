@@ -1,7 +1,5 @@
 #include "report.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -21,16 +19,6 @@ std::vector<std::size_t> largest(const std::vector<double>& scores, std::size_t 
 }
 
 }  // namespace
-
-void show_progress(int step, int steps, double loss) {
-  constexpr std::int64_t width = 30;
-  const auto percent = [&](std::int64_t done) { return 100 * done / steps; };
-  if (isatty(STDERR_FILENO) == 0 || (step > 1 && percent(step) == percent(step - 1))) return;
-  std::string bar(width * step / steps, '#');
-  bar.resize(width, '.');
-  std::fprintf(stderr, "\r[%s] step %d/%d  loss %.6g\x1b[K", bar.c_str(), step, steps, loss);
-  if (step == steps) std::fputs("\r\x1b[K", stderr);
-}
 
 void print_topics(const spadix::Dense<float>& W, const spadix::Dense<float>& H,
                   const std::vector<std::string>& words) {

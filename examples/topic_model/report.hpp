@@ -6,9 +6,6 @@
 
 namespace factorize {
 
-/// Redraws a bar on standard error, if that is a terminal, and clears it after the last step.
-void show_progress(int step, int steps, double loss);
-
 /// Prints each topic's share of the counts and its leading words, the largest topic first. Without
 /// words it prints column numbers, counted from 1 as in the file.
 void print_topics(const spadix::Dense<float>& W, const spadix::Dense<float>& H,

@@ -1,5 +1,5 @@
 # Tests that are whole programs: the README's, built here and against an installed spadix, and the
-# benchmark.
+# benchmarks.
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md")
 file(READ "${PROJECT_SOURCE_DIR}/README.md" readme)
@@ -38,6 +38,10 @@ if(TARGET products)
                                        --benchmark_min_time=0.001)
   set_tests_properties(Benchmark.Runs PROPERTIES PASS_REGULAR_EXPRESSION
                                                  "transposed_spmm: [0-9.]+x Kokkos Kernels")
+  add_test(NAME Benchmark.EmbeddingRuns COMMAND embedding --benchmark_repetitions=1
+                                                --benchmark_min_time=0.001)
+  set_tests_properties(Benchmark.EmbeddingRuns PROPERTIES PASS_REGULAR_EXPRESSION
+                                                          "large / small: [0-9.]+")
 endif()
 
 add_library(cross_space_call OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_LIST_DIR}/cross_space_call.cpp")

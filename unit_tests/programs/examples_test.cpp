@@ -1,4 +1,4 @@
-// The topic model, run as a user runs it.
+// The examples, run as a user runs them.
 #include <sys/wait.h>
 
 #include <cmath>
@@ -20,11 +20,13 @@ struct Outcome {
   std::string errors;
 };
 
-Outcome run_in(const Folder& folder, const std::string& arguments) {
+Outcome run_in(const Folder& folder, const std::string& arguments,
+               const std::string& program = "factorize") {
   setenv("FOLDER", folder.path().c_str(), 1);
-  setenv("FACTORIZE", SPADIX_FACTORIZE, 1);
+  setenv("PROGRAM", (SPADIX_EXAMPLES "/" + program).c_str(), 1);
+  setenv("DATA", std::filesystem::absolute(data_path("")).c_str(), 1);
   const int status =
-      std::system((R"(cd "$FOLDER" && "$FACTORIZE" )" + arguments + " >out 2>errors").c_str());
+      std::system((R"(cd "$FOLDER" && "$PROGRAM" )" + arguments + " >out 2>errors").c_str());
   return {WEXITSTATUS(status), read_bytes(folder / "out"), read_bytes(folder / "errors")};
 }
 
@@ -38,10 +40,19 @@ std::pair<double, double> losses(const Outcome& outcome) {
   return {std::stod(match[1]), std::stod(match[2])};
 }
 
+/// The number after `name=`.
+double figure(const Outcome& outcome, const std::string& name) {
+  std::smatch match;
+  if (!std::regex_search(outcome.out, match, std::regex(name + R"(=(\S+)[^\n]*\n$)"))) {
+    throw std::runtime_error("no " + name + " in: " + outcome.out + outcome.errors);
+  }
+  return std::stod(match[1]);
+}
+
 const std::string banner = "%%MatrixMarket matrix coordinate integer general\n";
 const std::string counts = banner + "2 3 4\n1 1 8\n1 2 4\n2 3 6\n2 2 1\n";
 
-TEST(Factorize, RecoversThePlantedTopics) {
+TEST(ExampleFactorize, RecoversThePlantedTopics) {
   const Outcome outcome = run_in(Folder(), "--steps 150");
   EXPECT_THAT(outcome.out, HasSubstr("18000 documents x 1000 words, 180000 entries"));
   EXPECT_LT(losses(outcome).second, 0.6 * losses(outcome).first);
@@ -54,7 +65,7 @@ TEST(Factorize, RecoversThePlantedTopics) {
   EXPECT_GE(found.size(), 8U) << outcome.out;
 }
 
-TEST(Factorize, SavesFactorsThatFitAndRepeatsForASeed) {
+TEST(ExampleFactorize, SavesFactorsThatFitAndRepeatsForASeed) {
   const Folder folder;
   folder.write("t.mtx", counts);
   folder.write("words", "\xEF\xBB\xBFred\r\ngreen \r\nblue\r\n\r\n");
@@ -70,7 +81,7 @@ TEST(Factorize, SavesFactorsThatFitAndRepeatsForASeed) {
   EXPECT_NE(losses(run_in(folder, arguments + " --seed 4")), losses(outcome));
 }
 
-TEST(Factorize, ExplainsItselfAndBadInput) {
+TEST(ExampleFactorize, ExplainsItselfAndBadInput) {
   const Folder folder;
   const Outcome help = run_in(folder, "--help");
   EXPECT_EQ(help.status, 0);
@@ -97,15 +108,67 @@ TEST(Factorize, ExplainsItselfAndBadInput) {
   }
 }
 
-using FactorizeKos = WithData;
+using ExampleOnData = WithData;
 
-TEST_F(FactorizeKos, FindsTopicsThatAReaderRecognises) {
-  setenv("KOS", std::filesystem::absolute(data_path("matrices/kos")).c_str(), 1);
-  const Outcome outcome = run_in(Folder(), R"("$KOS.mtx.gz" --vocab "$KOS.vocab.txt")");
+TEST_F(ExampleOnData, FactorizeFindsTopicsThatAReaderRecognises) {
+  const Outcome outcome =
+      run_in(Folder(), R"("$DATA/matrices/kos.mtx.gz" --vocab "$DATA/matrices/kos.vocab.txt")");
   EXPECT_THAT(outcome.out, ContainsRegex("iraq[a-z ]* (troops|military)"));
   EXPECT_THAT(outcome.out, ContainsRegex("senate[a-z ]* (district|race|seat)"));
   EXPECT_THAT(outcome.errors, HasSubstr("the lines from 6907 ('temp') on are not used"));
   EXPECT_LT(losses(outcome).second, 1.5e6);
+}
+
+TEST_F(ExampleOnData, GcnReachesThePublishedAccuracyOnCora) {
+  double mean = 0;
+  for (int seed = 0; seed < 10; ++seed) {
+    const Outcome outcome =
+        run_in(Folder(), R"("$DATA/cora" --seed )" + std::to_string(seed), "gcn");
+    EXPECT_GT(figure(outcome, "ms_per_epoch"), 0);
+    mean += figure(outcome, "test_accuracy") / 10;
+  }
+  EXPECT_NEAR(mean, 0.815, 0.01);
+}
+
+TEST_F(ExampleOnData, GraphAttentionLearnsCora) {
+  EXPECT_GT(figure(run_in(Folder(), R"("$DATA/cora" --attention)", "gcn"), "test_accuracy"), 0.79);
+}
+
+TEST_F(ExampleOnData, TheRecommenderBeatsTheMean) {
+  const Outcome outcome =
+      run_in(Folder(), R"("$DATA/matrices/movietweetings-100k.mtx.gz")", "recommender");
+  EXPECT_LT(figure(outcome, "test_rmse"), 0.88 * figure(outcome, "baseline_rmse"));
+}
+
+TEST(ExampleGcn, NamesTheFileThatDoesNotFit) {
+  const auto vector = [](const std::string& size, const std::string& values) {
+    return "%%MatrixMarket matrix array real general\n" + size + " 1\n" + values;
+  };
+  const std::map<std::string, std::string> good{{"adjacency", banner + "3 3 2\n1 2 1\n2 1 1\n"},
+                                                {"features", banner + "3 2 2\n1 1 1\n2 2 1\n"},
+                                                {"labels", vector("3", "0\n1\n1\n")},
+                                                {"split", vector("3", "1\n2\n3\n")}};
+  for (const auto& [name, text, cause] : std::vector<std::array<std::string, 3>>{
+           {"unused", "", ""},
+           {"adjacency", banner + "3 2 0\n", "adjacency.mtx: the matrix is 3 x 2"},
+           {"adjacency", banner + "3 3 1\n1 2 -1\n", "adjacency.mtx: an edge's weight is negative"},
+           {"features", banner + "2 2 0\n", "features.mtx: there are 2 rows for 3 nodes"},
+           {"labels", vector("3", "0\n0.5\n1\n"), "labels.mtx: value 2 is 0.5"},
+           {"split", vector("2", "1\n2\n"), "split.mtx: there are 2 values for 3 nodes"},
+           {"split", vector("3", "1\n2\n2\n"), "split.mtx: no node is marked 3"}}) {
+    const Folder folder;
+    for (const auto& [good_name, good_text] : good) folder.write(good_name + ".mtx", good_text);
+    folder.write(name + ".mtx", text);
+    const Outcome outcome = run_in(folder, ". --epochs 3", "gcn");
+    EXPECT_EQ(outcome.status, cause.empty() ? 0 : 1) << outcome.errors;
+    EXPECT_THAT(outcome.errors, HasSubstr(cause));
+  }
+}
+
+TEST(ExampleSparseLinear, RecoversThePlantedLayer) {
+  const auto [first, last] =
+      losses(run_in(Folder(), "--inputs 300 --outputs 100", "sparse_linear"));
+  EXPECT_LT(last, 1e-3 * first);
 }
 
 }  // namespace

@@ -1,0 +1,92 @@
+#include "program.hpp"
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <Kokkos_Core.hpp>
+#include <chrono>
+#include <cmath>
+#include <cstdio>
+
+namespace example {
+namespace {
+
+void add_flag(CLI::App& app, const Flag& flag) {
+  std::visit(
+      [&](auto* target) {
+        using T = std::remove_pointer_t<decltype(target)>;
+        if constexpr (std::is_same_v<T, bool>) {
+          app.add_flag(flag.name, *target, flag.help);
+        } else {
+          CLI::Option* option = app.add_option(flag.name, *target, flag.help);
+          option->required(std::is_same_v<T, std::string>);
+          if (std::is_same_v<T, int>) option->check(CLI::Range(1, flag.most));
+        }
+      },
+      flag.target);
+}
+
+class ProgressBar {
+ public:
+  explicit ProgressBar(int steps) : steps_(steps) {}
+  ~ProgressBar() {
+    if (percent_ >= 0) std::fputs("\r\x1b[K", stderr);
+  }
+
+  void show(std::int64_t step, double loss) {
+    constexpr std::int64_t width = 30;
+    if (!is_terminal_ || 100 * step / steps_ == percent_) return;
+    percent_ = 100 * step / steps_;
+    std::string bar(width * step / steps_, '#');
+    bar.resize(width, '.');
+    std::fprintf(stderr, "\r[%s] step %ld/%d  loss %.6g\x1b[K", bar.c_str(), long{step}, steps_,
+                 loss);
+  }
+
+ private:
+  int steps_;
+  bool is_terminal_ = isatty(STDERR_FILENO) != 0;
+  std::int64_t percent_ = -1;
+};
+
+}  // namespace
+
+int run(const Program& program, int argc, char** argv, const std::function<void()>& body) {
+  try {
+    CLI::App app(program.description, program.name);
+    app.option_defaults()->always_capture_default();
+    for (const Flag& flag : program.flags) add_flag(app, flag);
+    app.footer(std::string("The last line of output is: ") + program.last_line);
+    CLI11_PARSE(app, argc, argv);
+    const Kokkos::ScopeGuard kokkos;
+    body();
+    return 0;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s: %s\n", program.name, error.what());
+    return 1;
+  }
+}
+
+Training::Training(int most_steps, const std::function<std::optional<double>(int)>& step) {
+  ProgressBar bar(most_steps);
+  const auto began = std::chrono::steady_clock::now();
+  while (steps < most_steps) {
+    const std::optional<double> loss = step(steps + 1);
+    if (!loss) break;
+    if (!std::isfinite(*loss)) throw std::runtime_error("the loss overflowed: scale the data down");
+    if (++steps == 1) first_loss = *loss;
+    last_loss = *loss;
+    bar.show(steps, *loss);
+  }
+  Kokkos::DefaultExecutionSpace().fence();
+  const std::chrono::duration<double, std::milli> elapsed =
+      std::chrono::steady_clock::now() - began;
+  ms_per_step = elapsed.count() / steps;
+}
+
+void Training::print_summary() const {
+  std::printf("first_loss=%.8g last_loss=%.8g ms_per_step=%.3f\n", first_loss, last_loss,
+              ms_per_step);
+}
+
+}  // namespace example

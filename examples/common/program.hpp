@@ -1,0 +1,45 @@
+// What the examples share as command-line programs: flags, errors and a progress bar.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace example {
+
+struct Flag {
+  const char* name;  // without dashes, a positional argument
+  /// A string is required, a bool is a switch, and an int is a count from 1 to `most`.
+  std::variant<std::string*, std::optional<std::string>*, bool*, int*, std::int64_t*> target;
+  const char* help;
+  int most = 1'000'000'000;
+};
+
+struct Program {
+  const char* name;
+  const char* description;
+  const char* last_line;
+  std::vector<Flag> flags;
+};
+
+/// Parses the flags, and runs `body` with Kokkos initialized. Returns the exit status.
+int run(const Program& program, int argc, char** argv, const std::function<void()>& body);
+
+/// Runs step(1) .. step(steps), which return their losses, with a bar if standard error is a
+/// terminal. It stops early if a step returns nothing, and throws if a loss is not finite.
+struct Training {
+  Training(int most_steps, const std::function<std::optional<double>(int)>& step);
+
+  /// first_loss=... last_loss=... ms_per_step=...
+  void print_summary() const;
+
+  int steps = 0;
+  double first_loss = 0;
+  double last_loss = 0;
+  double ms_per_step = 0;
+};
+
+}  // namespace example

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <spadix/formats/csr.hpp>
+#include <string>
+
+namespace graph_network {
+
+struct Nodes {
+  Kokkos::View<int*> indices;
+  Kokkos::View<int*> labels;
+};
+
+struct Graph {
+  spadix::Csr<float> adjacency;  // D^-1/2 (A + I) D^-1/2
+  spadix::Csr<float> features;   // each row divided by the sum of its magnitudes
+  int classes = 0;
+  Nodes train;
+  Nodes validation;
+  Nodes test;
+};
+
+/// Reads adjacency, features, labels and split, each as NAME.mtx or NAME.mtx.gz. Throws if they do
+/// not fit together.
+Graph read_graph(const std::string& folder);
+
+}  // namespace graph_network

@@ -1,0 +1,125 @@
+// Predicts ratings from an embedding of each user and each item, trained on minibatches with
+// RMSprop. The gradients are hybrid and the steps lazy, so a step costs only the rows in its batch.
+#include <cmath>
+#include <cstdio>
+#include <numeric>
+#include <spadix/spadix.hpp>
+
+#include "common/program.hpp"
+#include "common/views.hpp"
+
+namespace {
+
+using namespace example;
+using spadix::Expr;
+
+struct Settings {
+  std::string file;
+  int rank = 16;
+  int epochs = 10;
+  int batch = 1024;
+  std::int64_t seed = 0;
+};
+
+struct Ratings {
+  Kokkos::View<int*> users;
+  Kokkos::View<int*> items;
+  Kokkos::View<float*> values;
+
+  std::size_t size() const { return values.size(); }
+
+  Ratings part(std::size_t begin, std::size_t count) const {
+    const std::pair range(begin, std::min(begin + count, size()));
+    return {Kokkos::subview(users, range), Kokkos::subview(items, range),
+            Kokkos::subview(values, range)};
+  }
+};
+
+template <class Indices>
+Ratings shuffled(const Indices& users, const Indices& items, const Kokkos::View<float*>& values,
+                 std::mt19937_64& random) {
+  std::vector<std::size_t> order(values.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::shuffle(order.begin(), order.end(), random);
+  const auto permuted = [&](const auto& view) {
+    const auto host = on_host(view);
+    std::vector<typename decltype(host)::non_const_value_type> result;
+    result.reserve(order.size());
+    for (const std::size_t k : order) result.push_back(host(k));
+    return to_view(result);
+  };
+  return {permuted(users), permuted(items), permuted(values)};
+}
+
+/// Takes the embeddings of each rating's user and item, whose column 0 is a bias.
+Expr predictions(const Expr& users, const Expr& items, double mean) {
+  const auto factors = [](const Expr& rows) { return slice_columns(rows, 1, rows.extent(1)); };
+  return mean + sum(slice_columns(users + items, 0, 1), 1) +
+         sum(factors(users) * factors(items), 1);
+}
+
+void train(const Settings& settings) {
+  const Exec exec;
+  std::mt19937_64 random(settings.seed);
+  const auto R = spadix::read_matrix_market<spadix::Coo<float>>(exec, settings.file);
+  if (R.nnz() < 10) throw std::runtime_error(settings.file + ": there must be at least 10 ratings");
+  if (!std::isfinite(spadix::evaluate<float>(exec, spadix::sum(R)))) {
+    throw std::runtime_error(settings.file + ": a rating is infinite or not a number");
+  }
+  const Ratings all = shuffled(R.row_indices(), R.columns(), R.values(), random);
+  const Ratings test = all.part(0, all.size() / 10);
+  Ratings known = all.part(test.size(), all.size());
+  const auto mean = spadix::evaluate<double>(exec, spadix::mean(known.values));
+  std::printf("%ld users x %ld items; %zu ratings to train on, and %zu to test\n", long{R.rows()},
+              long{R.cols()}, known.size(), test.size());
+
+  const std::normal_distribution<float> small(0, 0.02F);
+  const Dense U = random_matrix(R.rows(), settings.rank + 1, small, random);
+  const Dense V = random_matrix(R.cols(), settings.rank + 1, small, random);
+
+  Ratings batch;
+  const auto loss = spadix::value_and_grad(exec, [&](const Expr& u, const Expr& v) {
+    const Expr users = take_rows(u, batch.users);
+    const Expr items = take_rows(v, batch.items);
+    return mse(predictions(users, items, mean), batch.values) +
+           0.2 * spadix::mean(sum(square(users) + square(items), 1));
+  });
+  spadix::Rmsprop rmsprop(exec, {0.01}, U, V);
+
+  const auto batches = static_cast<int>((known.size() + settings.batch - 1) / settings.batch);
+  if (settings.epochs > std::numeric_limits<int>::max() / batches)
+    throw std::runtime_error("there are over 2^31 steps: raise --batch");
+  const Training training(settings.epochs * batches, [&](int step) {
+    const std::size_t index = (step - 1) % batches;
+    if (index == 0) known = shuffled(known.users, known.items, known.values, random);
+    batch = known.part(index * settings.batch, settings.batch);
+    using Rows = spadix::Hybrid<float>;
+    const auto [value, dU, dV] = loss(spadix::gradient_as<Rows>(U), spadix::gradient_as<Rows>(V));
+    rmsprop.step(dU, dV);
+    return value;
+  });
+
+  const auto rmse = [&](const Expr& predicted) {
+    return spadix::evaluate<double>(exec, sqrt(spadix::mean(square(predicted - test.values))));
+  };
+  std::printf(
+      "baseline_rmse=%.4f test_rmse=%.4f ms_per_step=%.3f\n", rmse(mean),
+      rmse(predictions(spadix::take_rows(U, test.users), spadix::take_rows(V, test.items), mean)),
+      training.ms_per_step);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  Settings s;
+  const Program program{
+      "recommender",
+      "Predicts a tenth of the ratings from the rest. The baseline predicts their mean.",
+      "baseline_rmse=... test_rmse=... ms_per_step=...",
+      {{"FILE", &s.file, "Ratings as Matrix Market, with a row for each user"},
+       {"--rank", &s.rank, "The width of an embedding", 10'000},
+       {"--epochs", &s.epochs, "Passes over the ratings"},
+       {"--batch", &s.batch, "Ratings in a step"},
+       {"--seed", &s.seed, "Seeds the split, the order and the start"}}};
+  return run(program, argc, argv, [&] { train(s); });
+}
