@@ -1,9 +1,10 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp *_test.cpp)
-if(NOT TARGET factorize)
-  list(FILTER sources EXCLUDE REGEX "/factorize_test.cpp$")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp grad/table/*.cpp *_test.cpp)
+list(REMOVE_DUPLICATES sources)
+if(NOT SPADIX_BUILD_EXAMPLES)
+  list(FILTER sources EXCLUDE REGEX "/programs/[a-z_]*_test.cpp$")
 endif()
 add_executable(unit_tests ${sources})
 target_include_directories(unit_tests PRIVATE .)
@@ -11,24 +12,27 @@ target_link_libraries(unit_tests PRIVATE spadix::spadix GTest::gmock ZLIB::ZLIB)
 spadix_compile_options(unit_tests)
 # The kernels are in the library, so optimizing the tests' own code would only slow the build.
 target_compile_options(unit_tests PRIVATE $<$<CONFIG:Release>:-O1>)
-set_source_files_properties(
-  support/environment.cpp
-  PROPERTIES COMPILE_DEFINITIONS "SPADIX_DEFAULT_DATA_DIR=\"${PROJECT_SOURCE_DIR}/../shared/data\"")
-if(TARGET factorize)
-  add_dependencies(unit_tests factorize)
-  set_source_files_properties(programs/factorize_test.cpp
-                              PROPERTIES COMPILE_DEFINITIONS "SPADIX_FACTORIZE=\"$<TARGET_FILE:factorize>\"")
+set_source_files_properties(support/environment.cpp PROPERTIES COMPILE_DEFINITIONS
+                                                               "SPADIX_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
+if(SPADIX_BUILD_EXAMPLES)
+  add_dependencies(unit_tests factorize gcn recommender sparse_linear)
+  set_source_files_properties(programs/examples_test.cpp
+                              PROPERTIES COMPILE_DEFINITIONS "SPADIX_EXAMPLES=\"$<TARGET_FILE_DIR:factorize>\"")
 endif()
 
-# A CUDA build cannot run where there is no GPU, so the tests are listed only when they are run.
-gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_TYPES)
+# A CUDA build cannot run where there is no GPU, so the tests are listed only when they are run. The
+# suites that walk the op table have thousands of cells, and run as one process each.
+gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_TYPES TEST_FILTER -Table/*:Scale/*)
+add_test(NAME Table COMMAND unit_tests --gtest_filter=Table/* --gtest_brief=1)
+add_test(NAME Scale COMMAND unit_tests --gtest_filter=Scale/* --gtest_brief=1)
 if(NOT Kokkos_ENABLE_CUDA)
   gtest_discover_tests(
     unit_tests
     DISCOVERY_MODE PRE_TEST NO_PRETTY_TYPES
     EXTRA_ARGS --teams
     TEST_PREFIX teams.
-    TEST_FILTER -Factorize*:Parse.*)
+    TEST_FILTER -Table/*:Scale/*:TableInputs.*:Example*:Parse.*)
+  add_test(NAME teams.Table COMMAND unit_tests --teams --gtest_filter=Table/* --gtest_brief=1)
 endif()
 
 include(programs/programs.cmake)

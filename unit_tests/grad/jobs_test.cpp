@@ -1,10 +1,4 @@
 // The defining jobs at full size, and against PyTorch's results on real counts.
-#include <spadix/grad/differentiate.hpp>
-#include <spadix/grad/formula.hpp>
-#include <spadix/grad/rewriter.hpp>
-#include <spadix/grad/rules/layout.hpp>
-#include <spadix/grad/rules/pointwise.hpp>
-#include <spadix/grad/rules/sums.hpp>
 #include <spadix/spadix.hpp>
 
 #include "support/containers.hpp"
@@ -20,23 +14,6 @@ Expr likelihood(const Expr& T, const Expr& phi, const Expr& theta, bool poisson)
   return poisson ? loss + sum(matmul(phi, theta)) : loss;
 }
 
-/// The Hessian times all ones, by differentiating the gradient's graph again.
-std::vector<Mat> hessian_times_ones(const Expr& loss, const Expr& phi, const Expr& theta) {
-  using namespace spadix::detail;
-  Setting setting{make_context(exec()), {}};
-  const Terms arguments{formula_of(phi)->stored, formula_of(theta)->stored};
-  const Term one = term::constant(1, 1, 1);
-  const Terms first =
-      differentiate(Rewriter::apply({lower(setting, loss).term})[0], one, arguments);
-  const Term total =
-      term::add(term::sum(first[0], {true, true}), term::sum(first[1], {true, true}));
-  const Program program(setting, Rewriter::apply(differentiate(total, one, arguments)));
-  const Dense<double> hphi("hphi", phi.extent(0), phi.extent(1));
-  const Dense<double> htheta("htheta", theta.extent(0), theta.extent(1));
-  program.run({array_of(hphi), array_of(htheta)});
-  return {elements_of(hphi), elements_of(htheta)};
-}
-
 class Kos : public WithData {
  protected:
   template <class Matrix>
@@ -48,19 +25,19 @@ class Kos : public WithData {
       for (int i = 0; i < phi.rows; ++i) phi(i, k) = 0.1 + (7 * i + 3 * k) % 11 / 11.0;
       for (int j = 0; j < theta.cols; ++j) theta(k, j) = 0.1 + (5 * k + 2 * j) % 13 / 13.0;
     }
-    const Expr p = make<Dense<double>>(phi);
-    const Expr t = make<Dense<double>>(theta);
-    const auto [value, dphi, dtheta] = spadix::value_and_grad(
-        exec(), [&](const Expr& a, const Expr& b) { return likelihood(T, a, b, poisson); })(
-        make<Dense<double>>(phi), make<Dense<double>>(theta));
-    const std::vector<Mat> h = hessian_times_ones(likelihood(T, p, t, poisson), p, t);
+    const auto f = [&](const Expr& a, const Expr& b) { return likelihood(T, a, b, poisson); };
+    const std::tuple at(make<Dense<double>>(phi), make<Dense<double>>(theta));
+    const std::tuple ones(make<Dense<double>>(phi * 0 + 1), make<Dense<double>>(theta * 0 + 1));
+    const auto [value, dphi, dtheta] = std::apply(spadix::value_and_grad(exec(), f), at);
+    const auto [hphi, htheta] = spadix::hvp(exec(), f)(at, ones);
+    const auto size = [](const Dense<double>& x) { return number(norm(elements_of(x))); };
     const std::vector<double> results{value,
-                                      norm(elements_of(dphi)),
-                                      norm(elements_of(dtheta)),
+                                      size(dphi),
+                                      size(dtheta),
                                       elements_of(dphi).at(5, 3),
                                       elements_of(dtheta).at(2, 100),
-                                      norm(h[0]),
-                                      norm(h[1])};
+                                      size(hphi),
+                                      size(htheta)};
     for (std::size_t k = 0; k < results.size(); ++k) {
       EXPECT_NEAR(results[k], references[k], 1e-10 * std::abs(references[k])) << "row " << k;
     }
@@ -145,6 +122,61 @@ TEST(JobD, TheSparseLikelihoodOfAMillionSquaredFitsInTwoGigabytes) {
 
 TEST(JobD, ThePoissonLossOfAMillionSquaredFitsInTwoGigabytes) {
   expect_likelihood_in_two_gigabytes(shuffled_matrix, true);
+}
+
+TEST(JobC, GatherAfterAProductMatchesPyTorch) {
+  const Kokkos::View<int**, Memory> indices("indices", 2, 1);
+  set_values(indices, {0, 1});
+  const auto f = [&](const Expr& x) { return sum(gather(matmul(x, x), 1, indices)); };
+  const auto x = make<Dense<double>>(Mat{{1, 2, 3}, {4, 5, 6}, {7, 8, 9}});
+  const auto [value, dx] = spadix::value_and_grad(exec(), f)(x);
+  EXPECT_EQ(value, 111);
+  EXPECT_TRUE(same(elements_of(dx), {{2, 8, 7}, {4, 10, 8}, {3, 6, 0}}));
+  EXPECT_THAT(spadix::explain(exec(), f)(x), testing::Not(testing::HasSubstr("matmul")));
+}
+
+/// Two entries in 100 million rows, so that even one number for each row would show.
+Coo<float> two_entries() {
+  return {exec(),
+          100'000'000,
+          3,
+          view_of<int>({99'999'999, 7}),
+          view_of<int>({2, 0}),
+          view_of<float>({2, 3})};
+}
+
+TEST(JobA, AHybridOrSparseProductCostsOnlyTheRowsWithEntries) {
+  const Coo<float> A = two_entries();
+  const auto X = make<Dense<float>>(Mat{{1, 2}, {3, 4}, {5, 6}});
+  const Recorder recorder;
+  const auto times = [](const Expr& a, const Expr& x) { return matmul(a, x); };
+  const auto [Y, pullback] = spadix::vjp<Hybrid<float>>(exec(), times)(A, X);
+  EXPECT_TRUE(near(values_of(Y.row_indices()), {7, 99'999'999}));
+  EXPECT_TRUE(near(values_of(Y), {3, 6, 10, 12}));
+  const auto [dA, dX] = pullback(Y);
+  EXPECT_TRUE(near(values_of(dA), {122, 15}));
+  EXPECT_TRUE(near(values_of(dX), {9, 18, 0, 0, 20, 24}));
+  EXPECT_TRUE(near(values_of(spadix::evaluate<Coo<float>>(exec(), times(A, X))), {3, 6, 10, 12}));
+  EXPECT_EQ(spadix::evaluate<float>(exec(), sum(square(to_hybrid(times(A, X))))), 289);
+  EXPECT_LT(recorder.peak_bytes, 100'000);
+}
+
+TEST(JobA, AnEmbeddingsHybridGradientAndItsStepCostOnlyTheirRows) {
+  constexpr int rows = 2'000'000;
+  const Dense<double> table = filled(rows, 2, 1);
+  const auto indices = view_of<int>({rows - 1, 4, rows - 1});
+  const Coo<double> batch(exec(), 1, rows, view_of<int>({0, 0}), view_of<int>({9, 4}),
+                          view_of<double>({5, 1}));
+  spadix::Rmsprop rmsprop(exec(), {0.125, 0.75, 0}, table);
+  const Recorder recorder;
+  const auto [dtable] = spadix::grad(exec(), [&](const Expr& e) {
+    return sum(square(take_rows(e, indices))) + sum(square(matmul(batch, e)));
+  })(spadix::gradient_as<Hybrid<double>>(table));
+  rmsprop.step(dtable);
+  EXPECT_LT(recorder.peak_bytes, 100'000);
+  EXPECT_TRUE(near(values_of(dtable.row_indices()), {4, 9, rows - 1}));
+  EXPECT_TRUE(near(values_of(dtable), {14, 14, 60, 60, 4, 4}));
+  EXPECT_EQ(spadix::evaluate<double>(exec(), spadix::sum(table)), 2 * rows - 6 * 0.25);
 }
 
 Expr squared_product(const Expr& a, const Expr& b) { return sum(square(matmul(a, b))); }

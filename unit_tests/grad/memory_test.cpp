@@ -51,6 +51,39 @@ TYPED_TEST(SteadyLoop, AllocatesNothingAfterItsFirstStep) {
   EXPECT_LT(last, first);
 }
 
+TEST(SteadyIndices, AllocateNothingUntilTheyChange) {
+  Generator random(3);
+  const auto A = make<Csr<double>>(random.sample(Form::csr, 30, 30));
+  const auto E = make<Dense<double>>(random.matrix(30, 4));
+  const auto rows = view_of<int>({7, 2, 7});
+  const auto labels = view_of<int>({1, 0, 3});
+  const auto offsets = view_of<int>({0, 1, 3});
+  std::uint64_t seed = 0;
+  const auto f = spadix::value_and_grad(exec(), [&](const Expr& e) {
+    const Expr taken = take_rows(matmul(spadix::stored::softmax(A), dropout(e, 0.5, ++seed)), rows);
+    return cross_entropy(taken, labels) +
+           norm(embedding_bag(e, rows, offsets, spadix::Reduce::max)) +
+           sum(diagonal(concat_columns(take_rows(e, rows), spadix::take_rows(A, rows))));
+  });
+  spadix::Adagrad adagrad(exec(), {}, E);
+  const auto step = [&] { adagrad.step(std::get<1>(f(spadix::gradient_as<Hybrid<double>>(E)))); };
+  step();
+  {
+    const Recorder steady;
+    for (int k = 0; k < 40; ++k) step();
+    EXPECT_THAT(steady.allocations, IsEmpty());
+    EXPECT_THAT(steady.kernels, Each(StartsWith("spadix::")));
+  }
+  const Recorder changing;
+  std::int64_t after_warm_up = 0;
+  for (int k = 0; k < 600; ++k) {
+    if (k == 300) after_warm_up = changing.bytes;
+    set_values(rows, {1.0 * random.below(30), 1.0 * random.below(30), 1.0 * random.below(30)});
+    step();
+  }
+  EXPECT_LT(changing.bytes - after_warm_up, 10'000);
+}
+
 TEST(Pools, ATimeLoopOfPullbacksAllocatesNothingOnItsSecondSweep) {
   const auto A = make<Csr<double>>(Mat{{0.5, 0}, {0.25, 1}});
   const auto advance =

@@ -1,4 +1,7 @@
+#include <spadix/grad/transforms.hpp>
+
 #include "support/check.hpp"
+#include "support/containers.hpp"
 
 namespace test {
 namespace {
@@ -23,6 +26,25 @@ TEST(Rewriter, RestrictionsAndSumsKeepTheirValues) {
   }
 }
 
+// The product is much larger than its operands, so it is computed at the mask alone.
+TEST(Rewriter, ASparseProductUnderAMaskIsMasked) {
+  Generator random(2);
+  const Function masked = FUNCTION(x[0] * sin(matmul(x[1], x[2])));
+  const Function mirrored = FUNCTION(transpose(x[0]) * matmul(transpose(x[2]), transpose(x[1])));
+  for (const Form mask : {Form::csr, Form::coo}) {
+    for (const Form form : sparse_forms) {
+      const std::vector<Sample> arguments{random.sample(mask, 20, 20, 0.08),
+                                          random.sample(form, 20, 2),
+                                          random.sample(Form::left, 2, 20)};
+      check(masked, arguments);
+      check(mirrored, arguments);
+      const Expr y =
+          masked.on_exprs({expr_of(arguments[0]), expr_of(arguments[1]), expr_of(arguments[2])});
+      EXPECT_THAT(spadix::explain(exec(), y), testing::HasSubstr("masked_spmm"));
+    }
+  }
+}
+
 struct Step {
   int op;
   int a;
@@ -37,27 +59,42 @@ T run_steps(const std::vector<Step>& steps, std::vector<T> x) {
   for (const Step& step : steps) {
     const T a = x[step.a];
     const T b = x[step.b];
-    const std::vector<T> choices{a + b,
-                                 a - b,
-                                 a * b,
-                                 transpose(a) * 0.5,
-                                 a / (square(b) + 1),
-                                 a * log(square(b) + 1),
-                                 exp(a * 0.1),
-                                 matmul(a, b + 0.0) * 0.3,
-                                 matmul(a + 0.0, b) * 0.3,
-                                 a * matmul(thin, transpose(matmul(b, thin))),
-                                 a + matmul(thin, transpose(thin)),
-                                 a * mean(b, 0),
-                                 transpose(a) - mean(b, 1),
-                                 a * mean(b)};
-    x.push_back(choices[step.op % choices.size()]);
+    const std::vector<std::function<T()>> choices{
+        [&] { return a + b; },
+        [&] { return a - b; },
+        [&] { return a * b; },
+        [&] { return transpose(a) * 0.5; },
+        [&] { return a / (square(b) + 1); },
+        [&] { return a * log(square(b) + 1); },
+        [&] { return exp(tanh(a)); },
+        [&] { return matmul(a, to_dense(b)) * 0.3; },
+        [&] { return matmul(to_dense(a), b) * 0.3; },
+        [&] { return a * tanh(matmul(thin, transpose(matmul(b, thin)))); },
+        [&] { return a + matmul(thin, transpose(thin)); },
+        [&] { return a * mean(b, 0); },
+        [&] { return transpose(a) - as_column(mean(b, 1)); },
+        [&] { return a * mean(b); },
+        [&] { return sin(a) * sigmoid(b); },
+        [&] { return where(x[0] > 0, a, b); },
+        [&] { return maximum(a, b + 0.123) + leaky_relu(x[1], 0.5); },
+        [&] { return stored::softmax(a, step.b % 2); },
+        [&] { return a * log_softmax(b, step.a % 2); },
+        [&] { return stored::map(a, [&](const T& v) { return softplus(v + b); }); },
+        [&] { return a * stored::max(x[step.b % 3], step.a % 2) + b * stored::mean(a, 0); },
+        [&] { return stored::matmul(x[0], to_dense(x[2]), Reduce::max) * a; },
+        [&] { return take_rows(a, picks(5, 5)) - b; },
+        [&] { return gather(a, step.b % 2, picks(5, 5, 0, 5)); },
+        [&] { return scatter_add(a, 1, picks(5, 2, 1, 5), thin * as_column(diagonal(b))); },
+        [&] { return concat_columns(slice_columns(a, 2, 5), slice_columns(transpose(b), 0, 2)); },
+        [&] { return dropout(a, 0.25, step.b) + stop_gradient(b); },
+        [&] { return with_values(x[1], values(a + b, x[1])); }};
+    x.push_back(choices[step.op % choices.size()]());
   }
   return x.back() + mean(x[x.size() - 2]);
 }
 
 TEST(Rewriter, RandomGraphsAgreeWithTheOracle) {
-  for (unsigned seed = 0; seed < 150; ++seed) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
     Generator random(seed);
     std::vector<Sample> arguments;
     for (const auto* forms : {&sparse_forms, &sparse_forms, &matrix_forms}) {

@@ -139,7 +139,8 @@ TEST(Vjp, ReadsLentInputsInPlace) {
   spadix::Options options;
   options.lend_inputs = true;
   const auto x = view_of<double>({1, 2});
-  const auto [y, pullback] = spadix::vjp(exec(), spadix::square, options)(x);
+  const auto [y, pullback] = spadix::vjp(
+      exec(), [](const Expr& a) { return square(a); }, options)(x);
   EXPECT_TRUE(same(elements_of(y), {{1}, {4}}));
   set_values(x, {5, 6});
   EXPECT_TRUE(near(values_of(std::get<0>(pullback(y))), {10, 48}));

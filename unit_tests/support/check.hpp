@@ -2,14 +2,14 @@
 #pragma once
 
 #include <functional>
-#include <spadix/grad/expr.hpp>
 
 #include "environment.hpp"
-#include "sample.hpp"
+#include "oracle_structure.hpp"
 
 namespace test {
 
 using spadix::Expr;
+using Exprs = std::vector<Expr>;
 
 struct Function {
   template <class Generic>
@@ -17,13 +17,18 @@ struct Function {
       : text(std::move(its_text)), on_exprs(generic), on_oracle(generic) {}
 
   std::string text;
-  std::function<Expr(const std::vector<Expr>&)> on_exprs;
+  std::function<Expr(const Exprs&)> on_exprs;
   std::function<Mat(const std::vector<Mat>&)> on_oracle;
 };
 
-/// In float and double, with the rewrites on and off: the value must match the oracle's, and the
-/// gradient for each argument, by `vjp` and by `value_and_grad`, its finite differences.
-void check(const Function& function, const std::vector<Sample>& arguments);
+enum class Mode { value, reverse, forward, second_order };
+inline const std::vector<Mode> all_modes{Mode::value, Mode::reverse, Mode::forward,
+                                         Mode::second_order};
+
+/// In float and double, with the rewrites on and off. The value, in every format, and its pattern
+/// must match the oracle's, and each derivative the oracle's finite differences.
+void check(const Function& function, const std::vector<Sample>& arguments,
+           const std::vector<Mode>& modes = all_modes);
 
 /// The gradient of <f, weights> for one argument's stored values, by central differences.
 std::vector<double> finite_differences(const std::function<Mat(const Sample&)>& f, Sample argument,
@@ -34,6 +39,13 @@ Expr expr_of(const Sample& sample);
 /// The stored entries of an expression in double, or its nonzeros if it is dense.
 Sample entries_of(const Expr& x);
 
+/// All the elements of an expression in double, by rows.
+std::vector<double> evaluated(const Expr& x);
+
+/// The stored values of each argument's cotangent.
+std::vector<std::vector<double>> pulled_back(const std::function<Expr(const Exprs&)>& function,
+                                             const Exprs& arguments, const Expr& cotangent);
+
 }  // namespace test
 
-#define FUNCTION(expression) test::Function(#expression, [](const auto& x) { return expression; })
+#define FUNCTION(...) test::Function(#__VA_ARGS__, [](const auto& x) { return __VA_ARGS__; })

@@ -21,7 +21,11 @@ bool uses_teams() { return teams; }
 
 std::filesystem::path data_path(const std::string& name) {
   const char* folder = std::getenv("SPADIX_DATA_DIR");
-  return std::filesystem::path(folder != nullptr ? folder : SPADIX_DEFAULT_DATA_DIR) / name;
+  return (folder != nullptr ? folder : source_path("../shared/data")) / name;
+}
+
+std::filesystem::path source_path(const std::string& name) {
+  return std::filesystem::path(SPADIX_SOURCE_DIR) / name;
 }
 
 Folder::Folder() {

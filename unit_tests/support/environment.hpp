@@ -13,6 +13,7 @@ namespace test {
 bool uses_teams();
 
 std::filesystem::path data_path(const std::string& name);
+std::filesystem::path source_path(const std::string& name);
 
 /// A new empty folder, which goes when this object does.
 class Folder {

@@ -13,7 +13,13 @@ void Sample::add(int i, int j, double value) {
 
 Mat Sample::dense() const {
   Mat out(rows, cols, form == Form::number ? 0 : form == Form::vector ? 1 : 2);
-  for (std::size_t p = 0; p < values.size(); ++p) out(row_indices[p], columns[p]) += values[p];
+  out.is_sparse = form >= Form::csr;
+  out.present.resize(out.elements.size());
+  out.given = std::make_shared<Sample>(*this);
+  for (std::size_t p = 0; p < values.size(); ++p) {
+    out(row_indices[p], columns[p]) += values[p];
+    out.present[out.place(row_indices[p], columns[p])] = true;
+  }
   return out;
 }
 
@@ -54,12 +60,12 @@ Mat Generator::matrix(int rows, int cols, int rank) {
   return out;
 }
 
-Sample Generator::sample(Form form, int rows, int cols, double density) {
+Sample Generator::sample(Form form, int rows, int cols, double density, Tidiness tidiness) {
   if (form == Form::number) return sample_of(form, value());
   if (form == Form::vector) return sample_of(form, matrix(1, cols, 1));
   if (form < Form::csr) return sample_of(form, matrix(rows, cols));
 
-  const bool clean = below(4) == 0;
+  const bool clean = tidiness == Tidiness::either ? below(4) == 0 : tidiness == Tidiness::clean;
   const int width = form == Form::hybrid ? 1 : cols;
   std::vector<std::pair<int, int>> places;
   for (int i = 0; i < rows; ++i) {
@@ -68,6 +74,10 @@ Sample Generator::sample(Form form, int rows, int cols, double density) {
       if (below(1000) >= 1000 * density) continue;
       places.insert(places.end(), !clean && below(5) == 0 ? 2 : 1, {i, j});
     }
+  }
+  if (tidiness == Tidiness::messy && rows > 0 && width > 0) {
+    places.insert(places.end(),
+                  {{rows - 1, width - 1}, {0, 0}, {rows - 1, 0}, {rows - 1, width - 1}});
   }
   if (!clean) std::shuffle(places.begin(), places.end(), random_);
   if (form == Form::csr) {
@@ -79,7 +89,7 @@ Sample Generator::sample(Form form, int rows, int cols, double density) {
   for (const auto& [i, j] : places) {
     if (form == Form::hybrid) sample.listed_rows.push_back(i);
     for (int k = j; k < (form == Form::hybrid ? cols : j + 1); ++k) {
-      sample.add(i, k, below(10) == 0 ? 0 : value());
+      sample.add(i, k, below(10) == 0 || (tidiness == Tidiness::messy && i + k == 0) ? 0 : value());
     }
   }
   return sample;

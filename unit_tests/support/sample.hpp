@@ -35,6 +35,8 @@ struct Sample {
 /// Every element or, in a sparse form, those that are not zero.
 Sample sample_of(Form form, const Mat& matrix);
 
+enum class Tidiness { either, clean, messy };
+
 /// Seeded inputs. The values lie in [-1, 1] and are exact in float.
 class Generator {
  public:
@@ -44,9 +46,10 @@ class Generator {
   double value() { return (below(2001) - 1000) / 1024.0; }
   Mat matrix(int rows, int cols, int rank = 2);
 
-  /// A sparse sample has empty rows, stored zeros and repeats, and is unsorted, unless the seed
-  /// picks a clean one. A vector has `cols` elements.
-  Sample sample(Form form, int rows, int cols, double density = 0.4);
+  /// A sparse sample has empty rows and stored zeros. Unless it is clean, it is unsorted and has
+  /// repeats. A vector has `cols` elements.
+  Sample sample(Form form, int rows, int cols, double density = 0.4,
+                Tidiness tidiness = Tidiness::either);
 
  private:
   std::mt19937 random_;

@@ -1,4 +1,6 @@
-// Every op on every format, against the oracle and finite differences.
+// Broadcasts, shapes and layouts beyond those of the op table.
+#include <cmath>
+
 #include "support/check.hpp"
 
 namespace test {
@@ -13,23 +15,14 @@ const std::vector<Function>& binary_functions() {
   return functions;
 }
 
-TEST(Pointwise, Unary) {
-  Generator random(1);
-  for (const Function& f : {FUNCTION(x[0]), FUNCTION(-x[0]), FUNCTION(square(x[0])),
-                            FUNCTION(exp(x[0])), FUNCTION(log(x[0] + 3)), FUNCTION(x[0] * x[0]),
-                            FUNCTION(2 / (3 - x[0])), FUNCTION(transpose(x[0]))}) {
-    for (const Form form : matrix_forms) check(f, {random.sample(form, 5, 4)});
-    for (const Form form : {Form::vector, Form::number}) check(f, {random.sample(form, 1, 4)});
-  }
-}
-
-TEST(Pointwise, BinaryOnEveryPairOfFormats) {
+TEST(Pointwise, OnVectorsNumbersAndTransposes) {
   Generator random(2);
+  for (const Form form : {Form::vector, Form::number}) {
+    check(FUNCTION(2 / (3 - exp(x[0] * x[0]) / 2) + tanh(transpose(x[0]))),
+          {random.sample(form, 1, 4)});
+  }
   for (const Form a : matrix_forms) {
     for (const Form b : matrix_forms) {
-      for (const Function& f : binary_functions()) {
-        check(f, {random.sample(a, 5, 4), random.sample(b, 5, 4)});
-      }
       for (const Function& f :
            {FUNCTION(x[0] - transpose(x[1])), FUNCTION(transpose(transpose(x[0]) * x[1]))}) {
         check(f, {random.sample(a, 5, 4), random.sample(b, 4, 5)});
@@ -81,6 +74,66 @@ TEST(Pointwise, AnAbsentEntryTimesOrOverAnythingIsZero) {
     EXPECT_THAT(entries_of(wild * expr_of(sample_of(form, {{3}, {0}}))).values, ElementsAre(6, 6));
     EXPECT_THAT(entries_of(1 / a).values, ElementsAre(0.25, 1 / 6.0, inf, inf));
   }
+}
+
+TEST(Pointwise, SharesAPatternWithoutLookingItUp) {
+  Generator random(8);
+  for (const Form form : sparse_forms) {
+    check(FUNCTION(maximum(x[0] * sin(x[0]), x[0] - with_values(x[0], square(values(x[0]))))),
+          {random.sample(form, 5, 4)});
+  }
+}
+
+TEST(Pointwise, KinksHaveTheirDocumentedSlopes) {
+  const Expr zero = expr_of(sample_of(Form::vector, Mat{{0}}));
+  const auto slope = [&](const Function& f) { return pulled_back(f.on_exprs, {zero}, 1)[0][0]; };
+  EXPECT_EQ(slope(FUNCTION(abs(x[0]))), 0);
+  EXPECT_EQ(slope(FUNCTION(relu(x[0]))), 0);
+  EXPECT_EQ(slope(FUNCTION(leaky_relu(x[0], 0.25))), 0.25);
+  EXPECT_EQ(slope(FUNCTION(maximum(x[0], 0))), 0.5);
+  EXPECT_EQ(slope(FUNCTION(norm(x[0]))), 0);
+  EXPECT_EQ(slope(FUNCTION(pow(x[0], 0) + pow(x[0], 1) + pow(0, x[0] + 1))), 1);
+  EXPECT_EQ(slope(FUNCTION(sqrt(x[0]))), HUGE_VAL);
+  EXPECT_EQ(slope(FUNCTION(where(x[0] > 0, log(x[0]) + sqrt(x[0] - 1), 3 * x[0]))), 3);
+}
+
+TEST(Pointwise, AStoredZeroOffTheOtherPatternHasNoInfiniteSlope) {
+  const Expr mask = expr_of({Form::coo, 1, 2, {0}, {1}, {8}, {}});
+  const Expr a = expr_of({Form::csr, 1, 2, {0, 0}, {0, 1}, {0, 4}, {}});
+  EXPECT_THAT(pulled_back([&](const Exprs& x) { return sum(mask * sqrt(x[0])); }, {a}, 1)[0],
+              ElementsAre(0, 2));
+}
+
+TEST(Pointwise, ExtremeValuesNeitherOverflowNorHideNan) {
+  const Expr far = expr_of(sample_of(Form::vector, Mat{{-1000, 1000}}));
+  EXPECT_THAT(evaluated(softplus(far)), ElementsAre(0, 1000));
+  EXPECT_THAT(evaluated(sigmoid(far)), ElementsAre(0, 1));
+  EXPECT_THAT(evaluated(log_softmax(far)), ElementsAre(-2000, 0));
+  const Function smooth = FUNCTION(sum(softplus(x[0]) + sigmoid(x[0]) + tanh(x[0])));
+  EXPECT_THAT(pulled_back(smooth.on_exprs, {far}, 1)[0], ElementsAre(0, 1));
+
+  const Expr nan = expr_of({Form::csr, 1, 3, {0, 0, 0}, {0, 1, 2}, {1, std::nan(""), 2}, {}});
+  for (const Expr& y :
+       {relu(nan), leaky_relu(nan), maximum(nan, 0), minimum(0, nan), stored::max(nan, 1),
+        stored::min(nan), stored::max(to_dense(nan), 1), stored::softmax(nan)}) {
+    EXPECT_THAT(evaluated(sum(y)), ElementsAre(testing::IsNan()));
+  }
+}
+
+TEST(Dropout, DropsItsRateIndependentlyForEachSeed) {
+  constexpr int size = 400;
+  const Expr ones = expr_of(sample_of(Form::right, Mat(size, size) + 1));
+  const auto average = [](const Expr& x) { return evaluated(mean(x))[0]; };
+  const Expr first = dropout(ones, 0.25, 1);
+  EXPECT_NEAR(average(first > 0), 0.75, 0.005);
+  EXPECT_EQ(evaluated(stored::max(first))[0], 1 / 0.75);
+  EXPECT_NEAR(average(first * dropout(ones, 0.25, 2)), 1, 0.01);
+  EXPECT_NEAR(average(first * transpose(first)), 1, 0.01);
+  EXPECT_NEAR(average(slice_columns(first, 1, size) * slice_columns(first, 0, size - 1)), 1, 0.01);
+  EXPECT_EQ(average(abs(first - dropout(ones, 0.25, 1))), 0);
+  EXPECT_EQ(average(dropout(ones, 0, 1)), 1);
+  EXPECT_EQ(average(dropout(ones, 1, 1)), 0);
+  EXPECT_ERROR(dropout(ones, 1.5, 1), "the rate is 1.5");
 }
 
 TEST(Matmul, EveryPairWithADenseOperand) {
@@ -141,6 +194,10 @@ TEST(Rules, ShapeErrorsNameBothOperands) {
   EXPECT_ERROR(sum(a, 2), "2 x 3 and has no axis 2");
   EXPECT_ERROR(mean(sum(a, 0), -2), "a vector of 3 and has no axis -2");
   EXPECT_ERROR(entries_of(matmul(a, transpose(a))), "are sparse, and one must be dense");
+  EXPECT_ERROR(mse(a, sum(a, 0)), "2 x 3 and a vector of 3, but must have one shape");
+  EXPECT_ERROR(dot(a, b), "spadix::dot");
+  EXPECT_ERROR(where(a, 1, b), "spadix::where: the operands are 2 x 3 and 4 x 5");
+  EXPECT_ERROR(as_column(a), "2 x 3 but must be a vector");
   EXPECT_ERROR(Expr() + a, "default-constructed");
   EXPECT_EQ(transpose(b).extent(0), 5);
   EXPECT_EQ(sum(b, 1).extent(-1), 4);

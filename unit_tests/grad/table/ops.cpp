@@ -1,0 +1,163 @@
+#include "ops.hpp"
+
+#include <cmath>
+
+namespace test {
+namespace {
+
+template <class T>
+Ints along_rows(const T& a) {
+  return picks(3, a.extent(1), 0, a.extent(0));
+}
+
+template <class T>
+Ints along_columns(const T& a) {
+  return picks(a.extent(0), 3, 1, a.extent(1));
+}
+
+template <class T>
+T bags(const T& table, Reduce reduce, const T& weights = 1.0) {
+  const Ints indices = picks(6, table.extent(0));
+  return embedding_bag(table, indices, ints({0, indices.cols / 2, indices.cols / 2, indices.cols}),
+                       reduce, weights);
+}
+
+template <class T>
+T weighted_bags(const T& table, const T& by_row) {
+  return bags(table, Reduce::sum, take_rows(by_row, picks(6, table.extent(0))));
+}
+
+template <class T>
+T scattered(const T& a, int axis, const T& from) {
+  const Ints indices = axis == 0 ? along_rows(a) : along_columns(a);
+  return scatter_add(a, axis, indices, gather(from, axis, indices));
+}
+
+template <class T>
+Ints labels_for(const T& logits) {
+  std::vector<int> labels(logits.extent(0));
+  for (std::size_t i = 0; i < labels.size(); ++i)
+    labels[i] = static_cast<int>(i * 3 % logits.extent(1));
+  return ints(labels);
+}
+
+}  // namespace
+
+const std::vector<TableOp>& table_ops() {
+  using R = Role;
+  static const std::vector<R> one{R::m_by_n};
+  static const std::vector<R> two{R::m_by_n, R::m_by_n};
+  static const std::vector<R> three{R::m_by_n, R::m_by_n, R::m_by_n};
+  static const std::vector<R> product{R::m_by_n, R::n_by_k};
+  // clang-format off
+  static const std::vector<TableOp> ops{
+      {"a + b", two, FUNCTION(x[0] + x[1])},
+      {"a - b", two, FUNCTION(x[0] - x[1])},
+      {"a * b", two, FUNCTION(x[0] * x[1])},
+      {"a / b", two, FUNCTION(x[0] / (square(x[1]) + 0.5))},
+      {"-a", one, FUNCTION(-x[0])},
+      {"a + row", {R::m_by_n, R::vector_of_n}, FUNCTION(x[0] + x[1]), fills_in},
+      {"a * row", {R::m_by_n, R::vector_of_n}, FUNCTION(x[0] * x[1])},
+      {"a / column", {R::m_by_n, R::m_by_1}, FUNCTION(x[0] / (square(x[1]) + 0.5))},
+      {"a * as_column(v)", {R::m_by_n, R::vector_of_m}, FUNCTION(x[0] * as_column(x[1]))},
+      {"a * scalar", {R::m_by_n, R::scalar}, FUNCTION(x[0] * x[1])},
+      {"scalar - a", {R::m_by_n, R::scalar}, FUNCTION(x[1] - x[0]), fills_in},
+      {"a > b, a < b", two, FUNCTION((x[0] > x[1]) - 2 * (x[0] < x[1]))},
+      {"a >= b, a <= b", two, FUNCTION((x[0] >= x[1]) - 2 * (x[0] <= x[1])), fills_in},
+      {"exp(a)", one, FUNCTION(exp(x[0])), fills_in},
+      {"log(a)", one, FUNCTION(log(x[0] + 5)), fills_in},
+      {"log1p(a)", one, FUNCTION(log1p(x[0])), positive},
+      {"sqrt(a)", one, FUNCTION(sqrt(x[0])), positive},
+      {"rsqrt(a)", one, FUNCTION(rsqrt(x[0] + 5)), fills_in},
+      {"pow(a, 3)", one, FUNCTION(pow(x[0], 3))},
+      {"pow(a, 1.5)", one, FUNCTION(pow(x[0], 1.5)), positive},
+      {"pow(a, b)", two, FUNCTION(pow(0.2 * x[0] + 1.5, x[1])), fills_in},
+      {"square(a)", one, FUNCTION(square(x[0]))},
+      {"abs(a)", one, FUNCTION(abs(x[0]))},
+      {"sin(a)", one, FUNCTION(sin(x[0]))},
+      {"cos(a)", one, FUNCTION(cos(x[0])), fills_in},
+      {"tanh(a)", one, FUNCTION(tanh(x[0]))},
+      {"sigmoid(a)", one, FUNCTION(sigmoid(x[0])), fills_in},
+      {"softplus(a)", one, FUNCTION(softplus(x[0])), fills_in},
+      {"relu(a)", one, FUNCTION(relu(x[0]))},
+      {"leaky_relu(a, slope)", one, FUNCTION(leaky_relu(x[0], 0.25))},
+      {"maximum(a, b)", two, FUNCTION(maximum(x[0], x[1]))},
+      {"minimum(a, b)", two, FUNCTION(minimum(x[0], x[1]))},
+      {"where(c, a, b)", three, FUNCTION(where(x[0] > 0, x[1], x[2]))},
+      {"where(c, a, 0)", two, FUNCTION(where(x[0], x[1], 0))},
+      {"dropout(a, rate, seed)", one, FUNCTION(dropout(x[0], 0.25, 1))},
+      {"stop_gradient(a)", one, FUNCTION(x[0] * stop_gradient(x[0]))},
+
+      {"matmul(a, b)", product, FUNCTION(matmul(x[0], x[1])), is_product},
+      {"matmul(transpose(a), b)", {R::m_by_n, R::m_by_k}, FUNCTION(matmul(transpose(x[0]), x[1])), is_product},
+      {"matmul(b, a)", {R::m_by_n, R::k_by_m}, FUNCTION(matmul(x[1], x[0])), is_product},
+      {"matmul(a, v)", {R::m_by_n, R::vector_of_n}, FUNCTION(matmul(x[0], x[1]))},
+      {"matmul(v, a)", {R::m_by_n, R::vector_of_m}, FUNCTION(matmul(x[1], x[0]))},
+      {"c * matmul(a, b)", {R::m_by_n, R::m_by_k, R::n_by_k}, FUNCTION(x[0] * matmul(x[1], transpose(x[2]))), is_product},
+      {"addmm(c, a, b)", {R::m_by_k, R::m_by_n, R::n_by_k}, FUNCTION(addmm(x[0], x[1], x[2])), is_product},
+      {"transpose(a)", one, FUNCTION(transpose(x[0]))},
+
+      {"sum(a)", one, FUNCTION(sum(x[0]))},
+      {"sum(a, 0)", one, FUNCTION(sum(x[0], 0))},
+      {"sum(a, 1)", one, FUNCTION(sum(x[0], 1))},
+      {"mean(a)", one, FUNCTION(mean(x[0]))},
+      {"mean(a, 0)", one, FUNCTION(mean(x[0], 0))},
+      {"mean(a, 1)", one, FUNCTION(mean(x[0], 1))},
+      {"norm(a)", one, FUNCTION(norm(x[0]))},
+      {"norm(a, 0)", one, FUNCTION(norm(x[0], 0))},
+      {"norm(a, 1)", one, FUNCTION(norm(x[0], 1))},
+      {"dot(a, b)", two, FUNCTION(dot(x[0], x[1]))},
+      {"diagonal(a)", one, FUNCTION(diagonal(x[0]))},
+      {"softmax(a, 0)", one, FUNCTION(softmax(x[0], 0)), fills_in},
+      {"softmax(a, 1)", one, FUNCTION(softmax(x[0], 1)), fills_in},
+      {"log_softmax(a, 0)", one, FUNCTION(log_softmax(x[0], 0)), fills_in},
+      {"log_softmax(a, 1)", one, FUNCTION(log_softmax(x[0], 1)), fills_in},
+      {"mse(a, b)", two, FUNCTION(mse(x[0], x[1]))},
+      {"cross_entropy(a, labels)", one, FUNCTION(cross_entropy(x[0], labels_for(x[0]))), fills_in | needs_columns},
+      {"cross_entropy(a, targets)", two, FUNCTION(cross_entropy(x[0], x[1])), fills_in},
+
+      {"stored::softmax(a, 0)", one, FUNCTION(stored::softmax(x[0], 0))},
+      {"stored::softmax(a, 1)", one, FUNCTION(stored::softmax(x[0], 1))},
+      {"stored::log_softmax(a, 0)", one, FUNCTION(stored::log_softmax(x[0], 0))},
+      {"stored::log_softmax(a, 1)", one, FUNCTION(stored::log_softmax(x[0], 1))},
+      {"stored::max(a)", one, FUNCTION(stored::max(x[0]))},
+      {"stored::max(a, 0)", one, FUNCTION(stored::max(x[0], 0))},
+      {"stored::max(a, 1)", one, FUNCTION(stored::max(x[0], 1))},
+      {"stored::min(a)", one, FUNCTION(stored::min(x[0]))},
+      {"stored::min(a, 0)", one, FUNCTION(stored::min(x[0], 0))},
+      {"stored::min(a, 1)", one, FUNCTION(stored::min(x[0], 1))},
+      {"stored::mean(a)", one, FUNCTION(stored::mean(x[0]))},
+      {"stored::mean(a, 0)", one, FUNCTION(stored::mean(x[0], 0))},
+      {"stored::mean(a, 1)", one, FUNCTION(stored::mean(x[0], 1))},
+      {"stored::map(a, f)", {R::m_by_n, R::vector_of_n}, FUNCTION(stored::map(x[0], [&](const auto& a) { return exp(a + x[1]); }))},
+      {"stored::matmul(a, b, mean)", product, FUNCTION(stored::matmul(x[0], x[1], Reduce::mean)), is_product},
+      {"stored::matmul(a, b, max)", product, FUNCTION(stored::matmul(x[0], x[1], Reduce::max)), is_product},
+      {"stored::matmul(a, b, min)", product, FUNCTION(stored::matmul(x[0], x[1], Reduce::min)), is_product},
+      {"stored::matmul(a, v, max)", {R::m_by_n, R::vector_of_n}, FUNCTION(stored::matmul(x[0], x[1], Reduce::max))},
+
+      {"gather(a, 0, indices)", one, FUNCTION(gather(x[0], 0, along_rows(x[0])))},
+      {"gather(a, 1, indices)", one, FUNCTION(gather(x[0], 1, along_columns(x[0])))},
+      {"scatter_add(a, 0, indices, b)", two, FUNCTION(scattered(x[0], 0, x[1]))},
+      {"scatter_add(a, 1, indices, b)", two, FUNCTION(scattered(x[0], 1, x[1]))},
+      {"take_rows(a, indices)", one, FUNCTION(take_rows(x[0], picks(6, x[0].extent(0))))},
+      {"embedding_bag, sum", {R::m_by_k}, FUNCTION(bags(x[0], Reduce::sum))},
+      {"embedding_bag, mean", {R::m_by_k}, FUNCTION(bags(x[0], Reduce::mean))},
+      {"embedding_bag, max", {R::m_by_k}, FUNCTION(bags(x[0], Reduce::max))},
+      {"embedding_bag, min", {R::m_by_k}, FUNCTION(bags(x[0], Reduce::min))},
+      {"embedding_bag, weights", {R::m_by_k, R::vector_of_m}, FUNCTION(weighted_bags(x[0], x[1]))},
+      {"slice_columns(a, begin, end)", one, FUNCTION(slice_columns(x[0], x[0].extent(1) / 4, x[0].extent(1) * 3 / 4))},
+      {"concat_columns(a, b)", {R::m_by_n, R::m_by_k}, FUNCTION(concat_columns(x[0], x[1]))},
+
+      {"values(a)", one, FUNCTION(values(x[0]))},
+      {"values(a, like)", two, FUNCTION(values(x[0], x[1]))},
+      {"with_values(like, v)", one, FUNCTION(with_values(x[0], cos(values(x[0]))))},
+      {"to_dense(a)", one, FUNCTION(to_dense(x[0])), fills_in},
+      {"to_csr(a)", one, FUNCTION(to_csr(x[0]))},
+      {"to_coo(a)", one, FUNCTION(to_coo(x[0]))},
+      {"to_hybrid(a)", {R::m_by_k}, FUNCTION(to_hybrid(x[0]))},
+  };
+  // clang-format on
+  return ops;
+}
+
+}  // namespace test

@@ -1,0 +1,82 @@
+// Every op on operands of a million rows and columns, which would take 8 TB each if dense.
+#include <spadix/grad/transforms.hpp>
+
+#include "ops.hpp"
+#include "support/containers.hpp"
+#include "support/tools.hpp"
+
+namespace test {
+namespace {
+
+constexpr Extents million{1'000'000, 1'000'000, 2};
+constexpr int entries = 100'000;
+
+/// m x n operands are sparse, and share half their positions. The thin ones are dense.
+Expr huge_operand(Role role, Form form, int seed) {
+  const auto [rows, cols] = shape_of(role, million);
+  if (role == Role::scalar) return make<Vector<double>>(Mat{{0.5}});
+  const auto varied = [&](const Expr& zeros) { return 0.5 + dropout(zeros + 0.25, 0.5, seed); };
+  const auto matrix = [&](int height, int width) {
+    return spadix::evaluate<Dense<double>>(exec(), varied(Dense<double>("zeros", height, width)));
+  };
+  if (!is_matrix(role))
+    return spadix::evaluate<Vector<double>>(exec(), varied(Vector<double>("zeros", cols)));
+  if (role != Role::m_by_n) return matrix(rows, cols);
+  if (form == Form::hybrid) return Hybrid<double>(exec(), rows, view_of<int>({0}), matrix(1, cols));
+  Sample sample{form, rows, cols, {}, {}, {}, {}};
+  for (long p = 0; p < entries; ++p) {
+    const long row = form == Form::csr ? p / 2 * 20 : p / 2 * 7919 % rows;
+    sample.add(static_cast<int>(row), static_cast<int>(p * 104729 * (1 + p % 2 * seed) % cols),
+               0.5 + double((p + seed) % 7) / 8);
+  }
+  return expr_of(sample);
+}
+
+using AtAMillion = testing::TestWithParam<std::tuple<std::size_t, Form>>;
+
+TEST_P(AtAMillion, CostsWhatTheEntriesDoOrIsRefused) {
+  const auto [index, form] = GetParam();
+  const TableOp& op = table_ops()[index];
+  SCOPED_TRACE(op.name);
+  Exprs x;
+  for (const Role role : op.roles)
+    x.push_back(huge_operand(role, form, static_cast<int>(x.size())));
+  const std::function<Expr(const Exprs&)> loss = [&](const Exprs& a) {
+    return sum(square(op.function.on_exprs(a)));
+  };
+  if ((op.traits & fills_in) != 0) {
+    EXPECT_ERROR(evaluated(loss(x)), "refusing to allocate a dense array of 1000000 x 1000000");
+    return;
+  }
+
+  // Along the arguments themselves, reverse and forward mode must give one slope, and reverse over
+  // reverse and forward over forward one curvature.
+  const auto slope = [&](const Exprs& at) {
+    return std::get<1>(spadix::jvp(exec(), loss)(std::tie(at), std::tie(x)));
+  };
+  const auto along_x = [&](const Exprs& vectors) {
+    Expr total = 0;
+    for (std::size_t k = 0; k < x.size(); ++k) total += dot(values(vectors[k]), values(x[k]));
+    return total;
+  };
+  const Recorder recorder;
+  const double by_reverse = evaluated(along_x(std::get<0>(spadix::grad(exec(), loss)(x))))[0];
+  const double by_forward = evaluated(slope(x))[0];
+  const double curvature =
+      evaluated(along_x(std::get<0>(spadix::hvp(exec(), loss)(std::tie(x), std::tie(x)))))[0];
+  const double by_forward_twice =
+      evaluated(std::get<1>(spadix::jvp(exec(), slope)(std::tie(x), std::tie(x))))[0];
+  EXPECT_TRUE(near({by_reverse}, {by_forward}, 1e-9));
+  EXPECT_TRUE(near({curvature}, {by_forward_twice}, 1e-8));
+
+  // A few numbers for each stored entry, and for each row.
+  const std::int64_t stored = form == Form::hybrid ? million.n : entries;
+  EXPECT_LT(recorder.peak_bytes, 250 * stored + 200 * std::int64_t{million.m});
+}
+
+INSTANTIATE_TEST_SUITE_P(Scale, AtAMillion,
+                         testing::Combine(testing::Range<std::size_t>(0, table_ops().size()),
+                                          testing::ValuesIn(sparse_forms)));
+
+}  // namespace
+}  // namespace test
