@@ -45,6 +45,19 @@ void with_exec(const Context& ctx, const Body& body) {
   }
 }
 
+/// The context's instance. Throws Error, for `op`, unless it is an Exec.
+template <class Exec>
+const Exec& instance_as(const Context& ctx, const char* op) {
+  const Exec* found = nullptr;
+  const char* name = nullptr;
+  with_exec(ctx, [&](const auto& exec) {
+    name = exec.name();
+    if constexpr (std::is_same_v<std::decay_t<decltype(exec)>, Exec>) found = &exec;
+  });
+  if (found == nullptr) fail(op, "the op is for ", Exec::name(), " but the call runs on ", name);
+  return *found;
+}
+
 /// Stands wherever an instance does, and selects the schedule. With it the tests run the GPU's
 /// schedule on a host.
 template <class Exec>
@@ -99,10 +112,13 @@ struct KeepAlive {
   void operator()(const void* /*data*/) { view = View(); }
 };
 
-/// The view behind a buffer that Context::allocate returned for this memory space.
+/// The view behind a buffer of this memory space: one that Context::allocate returned, or a
+/// caller's view of const.
 template <class MemorySpace, class T>
 Kokkos::View<const T*, MemorySpace> view_of(const Buffer<T>& buffer) {
-  return std::get_deleter<KeepAlive<Kokkos::View<T*, MemorySpace>>>(buffer)->view;
+  if (const auto* own = std::get_deleter<KeepAlive<Kokkos::View<T*, MemorySpace>>>(buffer))
+    return own->view;
+  return std::get_deleter<KeepAlive<Kokkos::View<const T*, MemorySpace>>>(buffer)->view;
 }
 
 }  // namespace spadix::detail

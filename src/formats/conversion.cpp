@@ -56,6 +56,15 @@ void convert_values(const Context& ctx, const Operand& source, const Operand& ta
   }
 }
 
+Operand in_row_order(const Context& ctx, const Operand& source) {
+  const Support support{converted_structure(ctx, source, Format::csr)};
+  if (support == source.support) return {support, contiguous(ctx, source.values)};
+  Operand result{
+      support, scratch_array(ctx, "spadix::convert::values", source.values.type, 1, support.nnz())};
+  convert_values(ctx, source, result);
+  return result;
+}
+
 Array elements_of(const Context& ctx, const Operand& source) {
   if (!source.support) return source.values;
   Array dense = scratch_array(ctx, "spadix::densify::elements", source.values.type, source.rows(),

@@ -8,6 +8,10 @@ namespace spadix::detail {
 /// The sparse `source` on a canonical support: itself, or a copy in scratch memory.
 Operand without_repeats(const Context& ctx, const Operand& source);
 
+/// The sparse `source`, canonical, not transposed, and with contiguous values that are grouped by
+/// row.
+Operand in_row_order(const Context& ctx, const Operand& source);
+
 /// The canonical structure that holds `source` in `format`; null for dense.
 StructurePtr converted_structure(const Context& ctx, const Operand& source, Format format);
 

@@ -36,11 +36,28 @@ Array array_of(const View& view) {
   return array;
 }
 
+/// An unmanaged view of a contiguous array.
+template <class T, class MemorySpace>
+Dense<T, MemorySpace> dense_view(const Array& array) {
+  return Dense<T, MemorySpace>(array.as<T>(), array.rows, array.cols);
+}
+
 /// The allocator for Traits::create that always allocates.
 struct NewViews {
   template <class View, class... Extents>
   View take(Extents... extents) {
     return allocate_view<View>("spadix::result::values", extents...);
+  }
+};
+
+/// The allocator for Traits::create that hands out values which exist already.
+template <class Values>
+struct ExistingValues {
+  Values values;
+
+  template <class View, class... Extents>
+  View take(Extents... /*extents*/) {
+    return values;
   }
 };
 

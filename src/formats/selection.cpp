@@ -51,13 +51,19 @@ Selection build_shifted(const Context& ctx, const Support& support, Offset shift
   const Offset* items = kept.items.get();
   const Offset step = flip ? shift * (Offset{1} << 32) : shift;
   const auto moved = KOKKOS_LAMBDA(Offset p) { return at.key(items[p]) + step; };
-  const auto unmoved = KOKKOS_LAMBDA(Offset p) { return at.key(items[p]); };
-  Selection selection{
-      {from_keys(ctx, flip ? cols : s.rows, flip ? s.cols : cols, kept.count, moved), flip}, {}};
-  if (kept.count < s.nnz) {
-    selection.from = {from_keys(ctx, s.rows, s.cols, kept.count, unmoved), flip};
-  }
-  return selection;
+  return {{from_keys(ctx, flip ? cols : s.rows, flip ? s.cols : cols, kept.count, moved), flip},
+          {subset(ctx, support.structure, kept), flip}};
+}
+
+/// Null if every entry is kept.
+StructurePtr build_band(const Context& ctx, const StructurePtr& s, Offset least, Offset most) {
+  const Positions at = positions_of(ctx, s);
+  const Matches kept = find_all(
+      ctx, "spadix::select::band", s->nnz, KOKKOS_LAMBDA(Offset p) {
+        const Offset band = Offset{at.column(p)} - at.row(p);
+        return band >= least && band <= most;
+      });
+  return subset(ctx, s, kept);
 }
 
 }  // namespace
@@ -74,6 +80,13 @@ Selection shifted_columns(const Context& ctx, const Support& support, Offset shi
       *support.structure->cached(ctx, [&] { return build_shifted(ctx, support, shift, cols); },
                                  nullptr, {support.transposed, shift, cols});
   return {selection.to, selection.from ? selection.from : support};
+}
+
+Support band_of(const Context& ctx, const Support& support, Offset least, Offset most) {
+  if (support.transposed) return band_of(ctx, support.flipped(), -most, -least).flipped();
+  const StructurePtr band = *support.structure->cached(
+      ctx, [&] { return build_band(ctx, support.structure, least, most); }, nullptr, {least, most});
+  return band ? Support{band} : support;
 }
 
 StructurePtr indexed_positions(const Context& ctx, Offset rows, Offset cols, const Structure& list,

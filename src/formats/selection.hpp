@@ -17,6 +17,9 @@ Selection selected_rows(const Context& ctx, const Support& support, const Struct
 /// The entries of a canonical support whose column, plus `shift`, lies in [0, cols).
 Selection shifted_columns(const Context& ctx, const Support& support, Offset shift, Offset cols);
 
+/// The entries of a canonical support with least <= column - row <= most.
+Support band_of(const Context& ctx, const Support& support, Offset least, Offset most);
+
 /// For a list that is a matrix of indices `width` wide: each element's own position, with the
 /// index in place of its row (axis 0) or its column (axis 1).
 StructurePtr indexed_positions(const Context& ctx, Offset rows, Offset cols, const Structure& list,

@@ -32,8 +32,13 @@ struct Positions {
 
 /// The positions of a sparse matrix's entries in the caller's order, already validated: what a
 /// Pattern shares. It never changes, and keeps what has been derived from it.
-class Structure {
+class Structure : public std::enable_shared_from_this<Structure> {
  public:
+  Structure() = default;
+  ~Structure();
+  Structure(const Structure&) = delete;
+  Structure& operator=(const Structure&) = delete;
+
   enum class Kind { compressed, coordinates, whole_rows };
 
   static StructurePtr compressed(const Context& ctx, Offset rows, Offset cols, Offset nnz,
@@ -56,6 +61,8 @@ class Structure {
   StructurePtr row_list;      // whole_rows
 
   using Variant = std::array<Offset, 3>;
+  /// Of one kind, such as slices. Past this many, the oldest goes.
+  static constexpr int most_variants = 64;
 
   /// What `build` returns, computed once for each `Build` type, `partner` and `variant`, and kept
   /// while this structure and the partner live. The result must own neither of them.
@@ -78,10 +85,13 @@ class Structure {
     std::type_index what;
     const Structure* partner;
     Variant variant;
+
+    bool operator==(const Key& other) const {
+      return what == other.what && partner == other.partner && variant == other.variant;
+    }
   };
   struct Derived {
     Key key;
-    std::weak_ptr<const Structure> partner;
     std::shared_ptr<const void> value;
   };
 
@@ -89,8 +99,12 @@ class Structure {
   std::shared_ptr<const void> insert(const Key& key, const StructurePtr& partner,
                                      std::shared_ptr<const void> value) const;
 
-  mutable std::recursive_mutex mutex_;
+  void forget(const Structure* partner) const;
+
+  mutable std::mutex mutex_;
   mutable std::vector<Derived> derived_;
+  /// The structures that keep something derived with this one as the partner.
+  mutable std::vector<std::weak_ptr<const Structure>> keepers_;
 };
 
 /// A structure, or its transpose with the entries in the same order. Null stands for dense.

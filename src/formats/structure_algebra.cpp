@@ -97,13 +97,23 @@ StructurePtr build_union(const Context& ctx, const Support& a, const Support& b)
 }
 
 StructurePtr build_intersection(const Context& ctx, const Support& a, const Support& b) {
-  const Matches kept = entries_shared(ctx, a, b, true);
-  if (kept.count == a.nnz()) return nullptr;
-  const Positions at = positions_of(ctx, a.structure);
-  const Offset* items = kept.items.get();
-  return from_keys(
-      ctx, a.structure->rows, a.structure->cols, kept.count,
-      KOKKOS_LAMBDA(Offset p) { return at.key(items[p]); });
+  return subset(ctx, a.structure, entries_shared(ctx, a, b, true));
+}
+
+StructurePtr build_covered(const Context& ctx, const Support& a, const Support& b) {
+  const Positions of = positions_of(ctx, a.structure);
+  const Positions in = positions_of(ctx, b.structure);
+  const bool flip = a.transposed != b.transposed;
+  const Offset count = b.nnz();
+  const Offset mask =
+      (b.structure->rows == 1 ? 0 : max_extent << 32) | (b.structure->cols == 1 ? 0 : max_extent);
+  const Matches kept = find_all(
+      ctx, "spadix::lookup::covered", a.nnz(), KOKKOS_LAMBDA(Offset t) {
+        const Offset key = of.key(t, flip) & mask;
+        const Offset p = bisect(count, [&](Offset k) { return in.key(k) >= key; });
+        return p < count && in.key(p) == key;
+      });
+  return subset(ctx, a.structure, kept);
 }
 
 using Builder = StructurePtr (*)(const Context&, const Support&, const Support&);
@@ -176,12 +186,27 @@ EntryMapPtr lookup(const Context& ctx, const Support& source, const Support& tar
                                   source.structure, {source.transposed != target.transposed});
 }
 
+StructurePtr subset(const Context& ctx, const StructurePtr& structure, const Matches& kept) {
+  if (kept.count == structure->nnz) return nullptr;
+  const Positions at = positions_of(ctx, structure);
+  const Offset* items = kept.items.get();
+  return from_keys(
+      ctx, structure->rows, structure->cols, kept.count,
+      KOKKOS_LAMBDA(Offset p) { return at.key(items[p]); });
+}
+
 Support united(const Context& ctx, const Support& a, const Support& b) {
   return combined<build_union>(ctx, a, b);
 }
 
 Support intersected(const Context& ctx, const Support& a, const Support& b) {
   return combined<build_intersection>(ctx, a, b);
+}
+
+Support covered(const Context& ctx, const Support& a, const Support& b) {
+  const StructurePtr kept = *a.structure->cached(ctx, [&] { return build_covered(ctx, a, b); },
+                                                 b.structure, {a.transposed != b.transposed});
+  return kept ? Support{kept, a.transposed} : a;
 }
 
 Mapped repeated(const Context& ctx, const StructurePtr& structure, Offset rows, Offset cols) {

@@ -6,6 +6,8 @@
 
 namespace spadix::detail {
 
+struct Matches;
+
 struct Mapped {
   StructurePtr structure;
   EntryMapPtr map;  // null if the values stay as they are
@@ -21,9 +23,16 @@ EntryMapPtr first_entries(const Context& ctx, const StructurePtr& structure);
 /// has no repeats.
 EntryMapPtr lookup(const Context& ctx, const Support& source, const Support& target);
 
+/// Some of the entries, in their order. Null if that is all of them, and not kept.
+StructurePtr subset(const Context& ctx, const StructurePtr& structure, const Matches& kept);
+
 /// The positions in either, and in both, of two canonical supports of one shape.
 Support united(const Context& ctx, const Support& a, const Support& b);
 Support intersected(const Context& ctx, const Support& a, const Support& b);
+
+/// The positions of `a` that `b` has once each of its axes of extent 1 is repeated. Both are
+/// canonical.
+Support covered(const Context& ctx, const Support& a, const Support& b);
 
 /// A canonical structure with each axis of extent 1 repeated, and the map that distributes its
 /// values over the result.

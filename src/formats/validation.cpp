@@ -45,7 +45,8 @@ Buffer<T> converted(const Context& ctx, const char* label, const Integers& a) {
 }
 
 Buffer<Index> checked_indices(const Context& ctx, const char* format, const char* name,
-                              const Integers& a, Offset bound, const char* unit) {
+                              const Integers& a, Offset bound, const char* unit,
+                              const Buffer<Index>& shared = nullptr) {
   const Offset bad = find_first(
       ctx, "spadix::validate::range", a.count,
       KOKKOS_LAMBDA(Offset i) { return at(a, i) < 0 || at(a, i) >= bound; });
@@ -54,12 +55,13 @@ Buffer<Index> checked_indices(const Context& ctx, const char* format, const char
     fail(format, "entry ", bad, " is out of range: ", name, "[", place, "] is ",
          text_at(ctx, a, bad), ", but the matrix has ", bound, " ", unit, ", counted from 0");
   }
-  return converted<Index>(ctx, "spadix::pattern::indices", a);
+  return shared ? shared : converted<Index>(ctx, "spadix::pattern::indices", a);
 }
 
 /// `name` is that of the offsets, and `indexed` that of the array that they point into.
 Buffer<Offset> checked_offsets(const Context& ctx, const char* op, const char* name,
-                               const char* indexed, const Integers& a, Offset rows, Offset nnz) {
+                               const char* indexed, const Integers& a, Offset rows, Offset nnz,
+                               const Buffer<Offset>& shared = nullptr) {
   // Kokkos Kernels, among others, leaves the offsets of a matrix without rows empty.
   if (rows == 0 && a.count == 0 && nnz == 0) {
     auto offsets = ctx.allocate<Offset>("spadix::pattern::row_offsets", 1);
@@ -80,7 +82,7 @@ Buffer<Offset> checked_offsets(const Context& ctx, const char* op, const char* n
          ", but the offsets must start at 0, never decrease, and end at the length of ", indexed,
          ", ", nnz);
   }
-  return converted<Offset>(ctx, "spadix::pattern::row_offsets", a);
+  return shared ? shared : converted<Offset>(ctx, "spadix::pattern::row_offsets", a);
 }
 
 /// Waits for the copies, so that the caller may reuse its arrays and any instance the result.
@@ -92,11 +94,14 @@ StructurePtr finished(const Context& ctx, StructurePtr structure) {
 }  // namespace
 
 StructurePtr validated_csr(const Context& ctx, Offset rows, Offset cols,
-                           const Integers& row_offsets, const Integers& columns) {
+                           const Integers& row_offsets, const Integers& columns,
+                           const Buffer<Offset>& shared_offsets,
+                           const Buffer<Index>& shared_columns) {
   check_sparse_extents("Csr", rows, cols);
-  const auto offsets =
-      checked_offsets(ctx, "Csr", "row_offsets", "columns", row_offsets, rows, columns.count);
-  const auto indices = checked_indices(ctx, "Csr", "columns", columns, cols, "columns");
+  const auto offsets = checked_offsets(ctx, "Csr", "row_offsets", "columns", row_offsets, rows,
+                                       columns.count, shared_offsets);
+  const auto indices =
+      checked_indices(ctx, "Csr", "columns", columns, cols, "columns", shared_columns);
   return finished(ctx, Structure::compressed(ctx, rows, cols, columns.count, offsets, indices));
 }
 

@@ -5,8 +5,11 @@
 
 namespace spadix::detail {
 
+/// A shared buffer, if there is one, holds the same integers and is kept in place of a copy.
 StructurePtr validated_csr(const Context& ctx, Offset rows, Offset cols,
-                           const Integers& row_offsets, const Integers& columns);
+                           const Integers& row_offsets, const Integers& columns,
+                           const Buffer<Offset>& shared_offsets = nullptr,
+                           const Buffer<Index>& shared_columns = nullptr);
 StructurePtr validated_coo(const Context& ctx, Offset rows, Offset cols,
                            const Integers& row_indices, const Integers& columns);
 StructurePtr validated_hybrid(const Context& ctx, Offset rows, Offset cols,

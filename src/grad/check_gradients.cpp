@@ -43,10 +43,17 @@ Exprs slopes(const Function& function, const Exprs& arguments, const Exprs& step
   return terms;
 }
 
-Expr total(const Exprs& terms, bool absolute) {
+Expr total(const Exprs& terms) {
   Expr result = 0;
-  for (const Expr& x : terms) result += sum(absolute ? abs(x) : x);
+  for (const Expr& x : terms) result += sum(x);
   return result;
+}
+
+/// The size to expect of the terms' total, whose signs are random.
+Expr spread(const Exprs& terms) {
+  Expr result = 0;
+  for (const Expr& x : terms) result += sum(square(x));
+  return sqrt(result);
 }
 
 struct Comparison {
@@ -100,20 +107,20 @@ GradientCheck compare_with_differences(const Workspace& workspace, const Functio
       const Exprs here = slopes(function, arguments, steps, trial);
 
       const Exprs wanted{sum(jittered(function(above) - function(below), trial)) / (2 * h),
-                         sum(abs(forward[0])),
+                         norm(forward[0]),
                          sum(here[k]),
                          sum(forward[1]),
-                         sum(abs(here[k])),
-                         (total(slopes(function, above, steps, trial), false) -
-                          total(slopes(function, below, steps, trial), false)) /
+                         norm(here[k]),
+                         (total(slopes(function, above, steps, trial)) -
+                          total(slopes(function, below, steps, trial))) /
                              (2 * h),
-                         total(here, true),
-                         total(curvatures, false),
-                         total(curvatures, true)};
+                         spread(here),
+                         total(curvatures),
+                         spread(curvatures)};
       Items items(workspace.run(op, wanted, std::vector(wanted.size(), wanted_as<double>())), {});
       const auto next = [&] { return items.take<double>(); };
       const double slope = next();
-      const double noise = 2 * epsilon * next() / h;
+      const double noise = 4 * epsilon * next() / h;
       const double by_reverse = next();
       const double by_forward = next();
       const double size = next();

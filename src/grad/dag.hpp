@@ -2,6 +2,9 @@
 // graph's depth is bounded by memory and not by the stack.
 #pragma once
 
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
 #include <memory>
 #include <unordered_map>
 #include <utility>
@@ -9,20 +12,27 @@
 
 namespace spadix::detail {
 
+/// A number above all that were returned before. It only orders nodes by age.
+inline std::int64_t next_serial() {
+  static std::atomic<std::int64_t> count = 0;
+  return ++count;
+}
+
 /// Every node that the roots reach, each once and after its inputs.
 template <class Node>
 class Ordered {
  public:
   using Pointer = std::shared_ptr<const Node>;
 
-  explicit Ordered(const std::vector<Pointer>& roots) {
+  /// Nodes with a serial up to `oldest` are listed without their inputs.
+  explicit Ordered(const std::vector<Pointer>& roots, std::int64_t oldest = 0) {
     std::vector<std::pair<const Pointer*, std::size_t>> path;  // a node and its next input
     for (const Pointer& root : roots) {
       if (!contains(root)) path.emplace_back(&root, 0);
       while (!path.empty()) {
         const Pointer& node = *path.back().first;
         const std::size_t next = path.back().second++;
-        if (next == node->inputs.size()) {
+        if (next == node->inputs.size() || node->serial <= oldest) {
           index_.emplace(node.get(), nodes_.size());
           nodes_.push_back(node);
           path.pop_back();
@@ -70,6 +80,21 @@ class Ordered {
   std::vector<Pointer> nodes_;
   std::unordered_map<const Node*, std::size_t> index_;
 };
+
+/// The nodes in the order in which they were made, but each after its inputs, and a leaf just
+/// before its first reader. That takes a time loop one step at a time, forwards and backwards,
+/// whatever the order of each op's operands, and so lets go of a step's arrays before the next.
+template <class Node>
+Ordered<Node> oldest_first(const std::vector<std::shared_ptr<const Node>>& roots) {
+  const Ordered<Node> graph(roots);
+  std::vector<std::shared_ptr<const Node>> nodes;
+  std::copy_if(graph.begin(), graph.end(), std::back_inserter(nodes),
+               [](const auto& x) { return !x->inputs.empty(); });
+  std::stable_sort(nodes.begin(), nodes.end(),
+                   [](const auto& a, const auto& b) { return a->serial < b->serial; });
+  nodes.insert(nodes.end(), roots.begin(), roots.end());
+  return Ordered<Node>(nodes);
+}
 
 /// For a node's destructor: takes over the inputs of each node that is about to go.
 template <class Node>

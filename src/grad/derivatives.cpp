@@ -55,7 +55,7 @@ Value lower_derivative(const Setting& setting, Derivative derivative, Values res
 
   Terms derivatives;
   if (derivative == Derivative::reverse) {
-    derivatives = differentiate({terms[0]}, {on_support_of(y, seeds[0])}, cut.leaves);
+    derivatives = differentiate(setting.ctx, {terms[0]}, {on_support_of(y, seeds[0])}, cut.leaves);
   } else if (derivative != Derivative::none) {
     // The gradient is linear in its seed, and the adjoint of that linear map is forward mode.
     const bool forward = derivative == Derivative::forward;
@@ -64,8 +64,9 @@ Value lower_derivative(const Setting& setting, Derivative derivative, Values res
     Terms tangents;
     for (std::size_t k = 0; k < seeds.size(); ++k)
       tangents.push_back(on_support_of(variables[k], seeds[k]));
-    derivatives = differentiate(rewritten(setting, differentiate({terms[0]}, {seed}, cut.leaves)),
-                                tangents, forward ? Terms{seed} : cut.leaves);
+    derivatives = differentiate(
+        setting.ctx, rewritten(setting, differentiate(setting.ctx, {terms[0]}, {seed}, cut.leaves)),
+        tangents, forward ? Terms{seed} : cut.leaves);
   }
 
   for (std::size_t k = 0; k < derivatives.size(); ++k) {
@@ -115,13 +116,16 @@ Exprs derive(const char* op, Derivative derivative, const Exprs& results, const 
 
   const auto first_variable = static_cast<std::ptrdiff_t>(results.size());
   const auto first_seed = first_variable + static_cast<std::ptrdiff_t>(arguments.size());
-  const Expr all =
-      make_expr(op, shape_of(inputs[0]), inputs, [=](const Setting& setting, const Values& in) {
+  const auto formula =
+      make_formula(op, shape_of(inputs[0]), inputs, [=](const Setting& setting, const Values& in) {
         const auto at = in.begin();
         return lower_derivative(setting, derivative, {at, at + first_variable},
                                 {at + first_variable, at + first_seed},
                                 {at + first_seed, in.end()});
       });
+
+  formula->differentiated = first_seed;
+  const Expr all = expr_of(formula);
 
   Exprs parts;
   const auto next = [&](const Expr& like) { return part_of(all, parts.size(), shape_of(like)); };

@@ -5,7 +5,8 @@
 namespace spadix::detail {
 
 void write_outputs(const Context& ctx, const char* op, const Exprs& expressions,
-                   const std::vector<Operand>& inputs, const std::vector<Operand>& outputs) {
+                   const std::vector<Operand>& inputs, const std::vector<Operand>& outputs,
+                   bool are_cotangents) {
   Exprs variables;
   std::vector<Wanted> wanted(outputs.size());
   for (std::size_t k = 0; k < outputs.size(); ++k) {
@@ -19,7 +20,9 @@ void write_outputs(const Context& ctx, const char* op, const Exprs& expressions,
     }
     const Expr x =
         fitted(op, "the result", expressions[k], ("output " + name).c_str(), output.shape());
-    variables.push_back(variable_on(output.support, x));
+    const bool is_own = formula_of(x)->given == output.support;
+    variables.push_back(
+        variable_on(output.support, are_cotangents && !is_own ? with_repeats_once(x) : x));
     wanted[k].format = Format::dense;
     wanted[k].type = output.values.type;
     wanted[k].into = output.values;

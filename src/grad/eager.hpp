@@ -12,6 +12,7 @@
 #pragma once
 
 #include <spadix/formats/transposed.hpp>
+#include <spadix/grad/solve.hpp>
 #include <spadix/grad/transforms.hpp>
 
 namespace spadix {
@@ -19,7 +20,8 @@ namespace detail {
 
 /// Checks the operands, and writes each expression to its output.
 void write_outputs(const Context& ctx, const char* op, const Exprs& expressions,
-                   const std::vector<Operand>& inputs, const std::vector<Operand>& outputs);
+                   const std::vector<Operand>& inputs, const std::vector<Operand>& outputs,
+                   bool are_cotangents = false);
 
 template <class Exec, class = void>
 inline constexpr bool is_instance = Kokkos::is_execution_space<Exec>::value;
@@ -36,8 +38,8 @@ void run_forward(const Context& ctx, const char* name, const Op& op, const Tuple
                  std::index_sequence<k...> /*arguments*/) {
   std::vector<Operand> inputs;
   (add_if_operand(inputs, std::get<k>(all)), ...);
-  write_outputs(ctx, name, {op(std::get<k>(all)...)}, inputs,
-                {describe_output(std::get<sizeof...(k)>(all))});
+  write_outputs(ctx, name, Exprs(1, op(std::get<k>(all)...)), inputs,
+                std::vector(1, describe_output(std::get<sizeof...(k)>(all))));
 }
 
 /// How many parameters of an adjoint come before dY.
@@ -68,13 +70,14 @@ void run_adjoint(const Context& ctx, const char* name, const Op& op, const Tuple
   };
   const std::tuple<decltype(traced(std::get<k>(all)))...> arguments{traced(std::get<k>(all))...};
   const auto& cotangent = std::get<sizeof...(k)>(all);
-  const Exprs derived =
-      derive(name, Derivative::reverse, {std::apply(op, arguments)}, variables, {cotangent});
+  const Exprs derived = derive(name, Derivative::reverse, Exprs(1, std::apply(op, arguments)),
+                               variables, Exprs(1, cotangent));
   std::vector<Operand> inputs;
   (add_if_operand(inputs, std::get<k>(all)), ...);
   add_if_operand(inputs, cotangent);
-  write_outputs(ctx, name, {derived.begin() + 1, derived.end()}, inputs,
-                {describe_output(std::get<sizeof...(k) + 1 + c>(all))...});
+  std::vector<Operand> outputs;
+  (outputs.push_back(describe_output(std::get<sizeof...(k) + 1 + c>(all))), ...);
+  write_outputs(ctx, name, {derived.begin() + 1, derived.end()}, inputs, outputs, true);
 }
 
 }  // namespace detail
@@ -149,6 +152,9 @@ SPADIX_EAGER(slice_columns)
 SPADIX_EAGER(concat_columns)
 SPADIX_EAGER(values)
 SPADIX_EAGER(with_values)
+SPADIX_EAGER(assemble)
+SPADIX_EAGER(solve_triangular)
+SPADIX_EAGER(solve)
 
 namespace stored {
 SPADIX_EAGER_STORED(softmax)

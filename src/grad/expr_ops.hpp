@@ -56,8 +56,8 @@ Expr leaky_relu(const Expr& a, double slope = 0.01);
 Expr maximum(const Expr& a, const Expr& b);
 Expr minimum(const Expr& a, const Expr& b);
 
-/// `a` where `condition` is not zero, and `b` elsewhere. NaN or infinity in the other one reaches
-/// neither the value nor the gradient.
+/// `a` where `condition` is not zero, and `b` elsewhere. NaN or infinity that element-by-element
+/// ops make on the other side reaches neither the value nor its derivatives.
 Expr where(const Expr& condition, const Expr& a, const Expr& b);
 
 /// Zeroes each element with probability `rate`, and divides the rest by 1 - rate. Which ones
@@ -69,8 +69,12 @@ Expr stop_gradient(const Expr& a);
 
 // Products.
 
-/// The product of matrices or vectors, at most one of them sparse. The result is dense; asked for
-/// as a sparse type, a sparse times a dense matrix costs only the rows that have entries.
+/// The product of matrices or vectors. With a dense operand it is dense, though asked for as a
+/// sparse type a sparse times a dense matrix costs only the rows that have entries.
+///
+/// With two sparse operands it is sparse and sorted; its pattern is found once, and kept while both
+/// of theirs are. `M * matmul(A, B)`, with M sparse too, is a masked product: it has M's pattern,
+/// and the product's own is never found.
 Expr matmul(const Expr& a, const Expr& b);
 /// c + matmul(a, b)
 Expr addmm(const Expr& c, const Expr& a, const Expr& b);
@@ -142,6 +146,9 @@ Expr values(const Expr& like);
 Expr values(const Expr& a, const Expr& like);
 /// The matrix with these values on the pattern of `like`.
 Expr with_values(const Expr& like, const Expr& values);
+/// Finite-element assembly: `with_values` for contributions of any shape, taken by rows, such as
+/// elements x local entries. Those at one position add up.
+Expr assemble(const Expr& like, const Expr& contributions);
 
 /// Every element is present in the result.
 Expr to_dense(const Expr& a);

@@ -25,17 +25,25 @@ void check_same_shape(const char* op, const Expr& a, const Expr& b) {
 }
 
 std::shared_ptr<Formula> make_formula(const char* op, const Shape& shape, const Exprs& inputs,
-                                      Formula::Lower lower) {
+                                      Formula::Lower lower, unsigned takes_lazy) {
   auto formula = std::make_shared<Formula>();
   formula->shape = shape;
   formula->type = common_type(op, inputs);
   for (const Expr& input : inputs) formula->inputs.push_back(formula_of(input));
   formula->lower = std::move(lower);
+  formula->takes_lazy = takes_lazy;
   return formula;
 }
 
-Expr make_expr(const char* op, const Shape& shape, const Exprs& inputs, Formula::Lower lower) {
-  return expr_of(make_formula(op, shape, inputs, std::move(lower)));
+Expr make_expr(const char* op, const Shape& shape, const Exprs& inputs, Formula::Lower lower,
+               unsigned takes_lazy) {
+  return expr_of(make_formula(op, shape, inputs, std::move(lower), takes_lazy));
+}
+
+const Value& forced(const Value& x) {
+  if (!x.lazy) return x;
+  if (!x.lazy->built) x.lazy->built = x.lazy->build();
+  return *x.lazy->built;
 }
 
 Value bundle(Values parts) { return {nullptr, {}, std::make_shared<Values>(std::move(parts))}; }
@@ -70,7 +78,7 @@ Expr fitted(const char* op, const char* what, const Expr& x, const char* other,
 Values lower(Setting& setting, const char* op, const Exprs& expressions) {
   std::vector<std::shared_ptr<const Formula>> roots;
   for (const Expr& x : expressions) roots.push_back(formula_of(x));
-  const Ordered<Formula> graph(roots);
+  const Ordered<Formula> graph = oldest_first(roots);
 
   std::unordered_map<const void*, Offset> leaves;  // a matrix that is used twice counts once
   for (const auto& formula : graph) {
@@ -86,10 +94,19 @@ Values lower(Setting& setting, const char* op, const Exprs& expressions) {
   for (const auto& [data, bytes] : leaves) setting.input_bytes += static_cast<double>(bytes);
 
   Values values;
+  const auto select = [&](const auto& formulas, unsigned takes_lazy) {
+    Values selected;
+    for (const auto& formula : formulas) {
+      const Value& value = values[graph.index(formula)];
+      selected.push_back((takes_lazy & 1U) != 0 ? value : forced(value));
+      takes_lazy >>= 1U;
+    }
+    return selected;
+  };
   for (const auto& formula : graph) {
-    values.push_back(formula->lower(setting, graph.select(values, formula->inputs)));
+    values.push_back(formula->lower(setting, select(formula->inputs, formula->takes_lazy)));
   }
-  return graph.select(values, roots);
+  return select(roots, 0);
 }
 
 }  // namespace spadix::detail

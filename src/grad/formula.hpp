@@ -11,29 +11,50 @@
 
 namespace spadix::detail {
 
+struct LazyValue;
+
 /// A lowered expression: all its elements, or its values on a canonical support.
 struct Value {
   Term term;
   Support support;
   std::shared_ptr<const std::vector<Value>> parts = nullptr;  // in their place, for a bundle
+  std::shared_ptr<LazyValue> lazy = nullptr;                  // or this
 
   Offset rows() const { return support ? support.rows() : term->rows; }
   Offset cols() const { return support ? support.cols() : term->cols; }
 };
 using Values = std::vector<Value>;
 
+/// A sparse value whose support is costly to find, and need not be if it is read at few positions.
+struct LazyValue {
+  Offset rows;
+  Offset cols;
+  std::function<Term(const Support&)> at;
+  std::function<Value()> build;
+  std::optional<Value> built = std::nullopt;
+};
+
+/// `x` itself, unless it is lazy.
+const Value& forced(const Value& x);
+
 struct Formula {
   using Lower = std::function<Value(const Setting&, const Values& inputs)>;
 
   Formula() = default;
   ~Formula() { release(inputs); }
-  Formula(const Formula&) = delete;
+  Formula(const Formula&) = default;
   Formula& operator=(const Formula&) = delete;
 
   Shape shape;
   std::optional<ScalarType> type;  // none for numbers, which take the type of what they meet
   std::vector<std::shared_ptr<const Formula>> inputs;
   Lower lower;
+  /// Bit k is set if `lower` takes input k even while it is lazy, as `values_at` does.
+  unsigned takes_lazy = 0;
+  /// This many first inputs are a function's results and arguments, and nothing may come between
+  /// them.
+  std::size_t differentiated = 0;
+  std::int64_t serial = next_serial();
 
   /// For a sparse matrix in the caller's order of entries. Its one input is then the values.
   Support given;
@@ -56,8 +77,9 @@ std::optional<ScalarType> common_type(const char* op, const Exprs& expressions);
 void check_same_shape(const char* op, const Expr& a, const Expr& b);
 
 std::shared_ptr<Formula> make_formula(const char* op, const Shape& shape, const Exprs& inputs,
-                                      Formula::Lower lower);
-Expr make_expr(const char* op, const Shape& shape, const Exprs& inputs, Formula::Lower lower);
+                                      Formula::Lower lower, unsigned takes_lazy = 0);
+Expr make_expr(const char* op, const Shape& shape, const Exprs& inputs, Formula::Lower lower,
+               unsigned takes_lazy = 0);
 
 /// Several values that are lowered together, and one of them.
 Value bundle(Values parts);

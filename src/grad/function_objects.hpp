@@ -27,7 +27,14 @@ Wanted wanted_value(bool is_named) {
 template <class... Values>
 std::vector<Wanted> wanted_values(std::tuple<Values...>* /*type*/,
                                   [[maybe_unused]] bool are_named) {
-  return {wanted_value<Values>(are_named)...};
+  std::vector<Wanted> wanted;
+  (wanted.push_back(wanted_value<Values>(are_named)), ...);
+  return wanted;
+}
+
+template <class Returned, std::size_t... k>
+constexpr bool are_expressions(std::index_sequence<k...> /*members*/) {
+  return (std::is_convertible_v<std::tuple_element_t<k, Returned>, Expr> && ...);
 }
 
 /// How many outputs a function returns after its first.
@@ -36,6 +43,9 @@ constexpr std::size_t auxiliary_count() {
   if constexpr (std::is_convertible_v<Returned, Expr>) {
     return 0;
   } else {
+    static_assert(
+        are_expressions<Returned>(std::make_index_sequence<std::tuple_size_v<Returned>>()),
+        "each output is one Expr, not a list or a tuple");
     return std::tuple_size_v<Returned> - 1;
   }
 }
@@ -113,7 +123,8 @@ struct JvpFunction : Transform<Function> {
         trace.template call<std::decay_t<Arguments>...>(this->function_, trace.arguments);
     const Wanted wanted = wanted_value<Value>(!std::is_void_v<Named>);
     return this->template deliver<std::tuple<Value, Value>, nested>(
-        "jvp", derive("jvp", Derivative::forward, {result}, trace.arguments, flattened(tangents)),
+        "jvp",
+        derive("jvp", Derivative::forward, Exprs(1, result), trace.arguments, flattened(tangents)),
         {wanted, wanted}, trace);
   }
 };
@@ -131,7 +142,7 @@ struct HvpFunction : Transform<Function> {
     const Expr loss =
         trace.template call<std::decay_t<Arguments>...>(this->function_, trace.arguments);
     const Exprs all =
-        derive("hvp", Derivative::second, {loss}, trace.arguments, flattened(tangents));
+        derive("hvp", Derivative::second, Exprs(1, loss), trace.arguments, flattened(tangents));
     return this->template deliver<Gradients<nested, std::decay_t<Arguments>...>, nested>(
         "hvp", {all.begin() + 1, all.end()}, trace.gradients, trace);
   }
@@ -169,7 +180,7 @@ struct VjpFunction : Transform<Function> {
                : record(this->workspace_, result, wanted_value<Value>(!std::is_void_v<Named>),
                         trace.arguments, trace.gradients, trace.token.get());
     return std::tuple(
-        Items({recorded.value}, {}).take<Value>(),
+        Items(std::vector<std::any>(1, recorded.value), {}).take<Value>(),
         Pullback<Gradients<nested, Arguments...>>(recorded.backward, trace.list_sizes));
   }
 };

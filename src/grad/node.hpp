@@ -47,12 +47,13 @@ class Op {
   /// Whether `out` may be exactly one of the inputs.
   virtual bool runs_in_place() const { return false; }
 
-  /// The cotangent of one input, given the cotangent `g` of the result.
+  /// Work that the adjoints of all the inputs share. They get its result in place of `g`.
+  virtual Term prepared(const Term& /*self*/, const Term& g) const { return g; }
+  /// The cotangent of one input, given the cotangent `g` of the result. If `g` is a densified
+  /// sparse matrix, an op may work on its entries alone.
   virtual Term adjoint(const Term& self, const Term& g, std::size_t input) const = 0;
   /// False if the result is piecewise constant in that input, and `adjoint` is never asked.
   virtual bool has_derivative(std::size_t /*input*/) const { return true; }
-  /// Whether `adjoint` does less work for a `g` that is a densified sparse matrix.
-  virtual bool follows_support() const { return false; }
 
   /// None if structure alone does not tell.
   virtual std::optional<Bound> bound(const Context& /*ctx*/, const Node& /*self*/) const {
@@ -70,6 +71,10 @@ class Op {
   }
   /// This node's sums, without computing the node.
   virtual Term summed(const Term& /*self*/, Axes /*axes*/, Rewriter& /*rewriter*/) const {
+    return nullptr;
+  }
+  /// Some of this node's columns, without computing the rest.
+  virtual Term sliced(const Term& /*self*/, Offset /*first*/, Offset /*count*/) const {
     return nullptr;
   }
   /// Whether the node is larger than what it is made from, and `summed` avoids making it.
@@ -104,6 +109,9 @@ class ViewOp : public Op {
   void run(const Context& /*ctx*/, const Arrays& /*inputs*/, const Array& /*out*/) const final {}
 };
 
+/// The serial of a node that is recomputed, and so runs only when its first reader does.
+inline constexpr std::int64_t recomputed = std::numeric_limits<std::int64_t>::max();
+
 struct Node {
   Node(std::shared_ptr<const Op> node_op, Terms node_inputs, Offset node_rows, Offset node_cols)
       : op(std::move(node_op)), inputs(std::move(node_inputs)), rows(node_rows), cols(node_cols) {
@@ -120,6 +128,8 @@ struct Node {
   Offset rows;
   Offset cols;
   bool factored = false;
+  /// Programs run nodes in this order, but each no later than its first reader.
+  std::int64_t serial = next_serial();
 };
 
 template <class OpType, class... Attributes>
@@ -133,10 +143,23 @@ const OpType* op_as(const Term& term) {
   return dynamic_cast<const OpType*>(term->op.get());
 }
 
+/// For an op that is linear in three roles, and computes the one numbered `target` from the two
+/// that follow it cyclically: all three, in order.
+template <class T>
+std::array<T, 3> in_roles(std::size_t target, const T& own, const T& next, const T& last) {
+  std::array<T, 3> all;
+  all[target] = own;
+  all[(target + 1) % 3] = next;
+  all[(target + 2) % 3] = last;
+  return all;
+}
+
 /// The same op on other inputs of the same shapes.
 inline Term with_inputs(const Term& term, Terms inputs) {
   if (inputs == term->inputs) return term;
-  return std::make_shared<Node>(term->op, std::move(inputs), term->rows, term->cols);
+  auto node = std::make_shared<Node>(term->op, std::move(inputs), term->rows, term->cols);
+  node->serial = term->serial;
+  return node;
 }
 
 }  // namespace spadix::detail

@@ -21,7 +21,9 @@ std::string support_text(const Support& support) {
 }  // namespace
 
 Program::Program(Setting setting, const Terms& outputs)
-    : setting_(std::move(setting)), outputs_(rewritten(setting_, outputs)), steps_(outputs_) {}
+    : setting_(std::move(setting)),
+      outputs_(rewritten(setting_, outputs)),
+      steps_(oldest_first(outputs_)) {}
 
 double Program::bytes_of(const Term& term) const {
   return term->size() * static_cast<double>(size_of(setting_.type));

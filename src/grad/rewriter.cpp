@@ -59,6 +59,14 @@ Term Rewriter::restrict_to(const Term& x, const Support& support, const Term& ex
   return known;
 }
 
+bool Rewriter::should_push(const Term& x, const Support& support) {
+  constexpr double overhead = 1 << 16;  // of a kernel and a pattern, in elements
+  double& cost = pushed_[x];
+  const bool is_first = cost == 0;
+  cost += static_cast<double>(support.nnz()) + overhead;
+  return is_first || cost < x->size();
+}
+
 Term Rewriter::sum(const Term& x, Axes axes, const Term& existing) {
   Term& known = sums_[{x, axes.rows && x->rows != 1, axes.cols && x->cols != 1}];
   if (!known) known = existing ? existing : term::sum(x, axes);

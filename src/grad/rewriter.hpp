@@ -22,12 +22,17 @@ class Rewriter {
   Term restrict_to(const Term& x, const Support& support, const Term& existing = nullptr);
   Term sum(const Term& x, Axes axes, const Term& existing = nullptr);
 
+  /// Whether one more restriction should be pushed into `x`. Past a few, each path through a graph
+  /// could bring its own, and computing `x` once is cheaper.
+  bool should_push(const Term& x, const Support& support);
+
  private:
   explicit Rewriter(Context ctx) : ctx_(std::move(ctx)) {}
 
   Context ctx_;
   std::map<std::tuple<Term, StructurePtr, bool>, Term> restrictions_;
   std::map<std::tuple<Term, bool, bool>, Term> sums_;
+  std::map<Term, double> pushed_;  // the cost so far, in elements
 };
 
 /// The roots after the rewriter, if the options allow it.

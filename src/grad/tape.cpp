@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <set>
 #include <spadix/error.hpp>
 #include <spadix/grad/derivatives.hpp>
@@ -12,10 +13,14 @@
 namespace spadix::detail {
 namespace {
 
-/// The leaves and kernels that do not depend on the seed, yet are read by something that does.
+/// The leaves and kernels that neither depend on the seed nor are recomputed, yet are read by
+/// something that is.
 Terms read_by_backward(const Terms& gradients, const Term& seed) {
   const Ordered<Node> graph(gradients);
-  const std::vector<bool> backward = graph.depending_on({seed}, [](auto&&...) { return true; });
+  Terms sources{seed};
+  std::copy_if(graph.begin(), graph.end(), std::back_inserter(sources),
+               [](const Term& x) { return x->serial == recomputed; });
+  const std::vector<bool> backward = graph.depending_on(sources, [](auto&&...) { return true; });
   Terms saved;
   std::set<Term> seen;
   const auto note = [&](const Terms& terms) {
@@ -98,7 +103,7 @@ Recorded record(const Workspace& workspace, const Expr& result, const Wanted& wa
   saved->input_bytes = setting.input_bytes;
   saved->seed = {term::hole(y.term->rows, y.term->cols), y.support};
   const Terms forward = rewritten(setting, {y.term});
-  Terms gradients = differentiate(forward, {saved->seed.term}, leaves);
+  Terms gradients = differentiate(setting.ctx, forward, {saved->seed.term}, leaves);
   gradients.push_back(forward[0]);
   gradients = rewritten(setting, gradients);
   const Term output = plan.outputs[0].value.term = gradients.back();
@@ -106,7 +111,17 @@ Recorded record(const Workspace& workspace, const Expr& result, const Wanted& wa
 
   // The caller may overwrite the result, and any input that it has not lent.
   const Terms read = read_by_backward(gradients, saved->seed.term);
+  std::vector<std::size_t> places;  // of each among the outputs
+  std::map<std::tuple<const void*, Offset, Offset, Offset, Offset>, std::size_t> inputs;
   for (const Term& x : read) {
+    places.push_back(plan.outputs.size());
+    if (x->op->is_view()) {  // a loop makes a new leaf of the same matrix on each step
+      const Array a = x->op->view(*x, {});
+      places.back() =
+          inputs.try_emplace({a.data, a.rows, a.cols, a.row_stride, a.col_stride}, places.back())
+              .first->second;
+      if (places.back() < plan.outputs.size()) continue;
+    }
     const bool exposed =
         x->op->is_view() ? !setting.options.lend_inputs : x == term::viewed(output);
     plan.outputs.push_back({{exposed ? term::copy(x) : x, {}}, {}, nullptr, {}});
@@ -115,7 +130,7 @@ Recorded record(const Workspace& workspace, const Expr& result, const Wanted& wa
 
   std::map<Term, Term> replacements;
   for (std::size_t k = 0; k < read.size(); ++k) {
-    replacements[read[k]] = term::input(std::any_cast<Array>(results[k + 1]));
+    replacements[read[k]] = term::input(std::any_cast<Array>(results[places[k]]));
   }
   saved->gradients = substitute(gradients, replacements);
   return {results[0], [=](const Expr& cotangent) {

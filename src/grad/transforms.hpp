@@ -26,7 +26,9 @@ template <class Result, class Exec>
 Result evaluate(const Exec& exec, const Expr& x, const Options& options = {}) {
   const detail::Region region("spadix::evaluate::call");
   const detail::Workspace workspace(detail::make_context(exec), options);
-  return detail::Items(workspace.run("evaluate", {x}, {detail::wanted_as<Result>()}), {})
+  return detail::Items(workspace.run("evaluate", detail::Exprs(1, x),
+                                     std::vector(1, detail::wanted_as<Result>())),
+                       {})
       .take<Result>();
 }
 
@@ -97,7 +99,7 @@ template <class Exec, class Subject>
 auto explain(const Exec& exec, Subject subject, const Options& options = {}) {
   const detail::Workspace workspace(detail::make_context(exec), options);
   if constexpr (std::is_convertible_v<Subject, Expr>) {
-    return workspace.explain({subject}, {detail::Wanted()});
+    return workspace.explain(detail::flattened(subject), std::vector<detail::Wanted>(1));
   } else {
     return [workspace, subject](const auto&... arguments) {
       Subject function = subject;

@@ -17,7 +17,7 @@ ScalarType type_of_call(const char* op, const Exprs& expressions, const std::vec
   for (const Wanted& wanted : all) {
     if (type && wanted.type && type != wanted.type) {
       fail(op, "the expression holds ", name_of(*type), " but the result type holds ",
-           name_of(*wanted.type));
+           name_of(*wanted.type), " (unless it is named, that follows the arguments)");
     }
     if (wanted.type) type = wanted.type;
   }

@@ -11,6 +11,7 @@ SPADIX_POINTWISE(pow, math::pow(a, b))
 
 // A cotangent times, and over, a derivative.
 SPADIX_POINTWISE(times, (a == 0 ? T(0) : a * b))
+SPADIX_POINTWISE(times_if_both, (a == 0 || b == 0 ? T(0) : a * b))
 SPADIX_POINTWISE(over, (a == 0 ? T(0) : a / b))
 
 // NaN wins, and a tie shares the slope.

@@ -18,7 +18,7 @@ struct Kernel {
 // arithmetic.cpp
 extern const Kernel add, subtract, multiply, divide, pow, maximum, minimum, leaky_relu;
 extern const Kernel greater, greater_equal, equal, keep_if, keep_unless;
-extern const Kernel times, over, maximum_slope, leaky_relu_slope;
+extern const Kernel times, times_if_both, over, maximum_slope, leaky_relu_slope;
 
 // functions.cpp. An adjoint takes the cotangent as a, and the function's operand or result as b.
 extern const Kernel exp, log, log1p, sqrt, rsqrt, square, abs, sin, cos, tanh, sigmoid, softplus,

@@ -27,7 +27,7 @@ struct Larger {
 };
 
 /// out(i, j) joins in(i + k * kept, j) for all k.
-template <class Join, class Scalar>
+template <class Join, class Scalar, bool squares>
 struct Fold {
   Strided<const Scalar> in;
   Strided<Scalar> out;
@@ -38,20 +38,22 @@ struct Fold {
   KOKKOS_FUNCTION void operator()(Offset outer, Offset inner) const {
     const Offset i = down_columns ? inner : outer;
     const Offset j = down_columns ? outer : inner;
-    Scalar total = i < rows ? in(i, j) : 0;
-    for (Offset row = i + kept; row < rows; row += kept) total = Join::join(total, in(row, j));
+    const auto term = [&](Offset row) { return squares ? in(row, j) * in(row, j) : in(row, j); };
+    Scalar total = i < rows ? term(i) : 0;
+    for (Offset row = i + kept; row < rows; row += kept) total = Join::join(total, term(row));
     out(i, j) = total;
   }
 };
 
-template <class Join>
+template <class Join, bool squares = false>
 void fold(const Context& ctx, const Array& in, const Array& out) {
   with_scalar(in.type, [&](auto zero) {
     using Scalar = decltype(zero);
     const auto source = in.strided<const Scalar>();
     const bool down = runs_by_columns(source, out.rows, out.cols);
-    for_elements(ctx, Join::label, down ? out.cols : out.rows, down ? out.rows : out.cols,
-                 Fold<Join, Scalar>{source, out.strided<Scalar>(), in.rows, out.rows, down}, fan);
+    for_elements(
+        ctx, Join::label, down ? out.cols : out.rows, down ? out.rows : out.cols,
+        Fold<Join, Scalar, squares>{source, out.strided<Scalar>(), in.rows, out.rows, down}, fan);
   });
 }
 
@@ -82,5 +84,14 @@ void reduce(const Context& ctx, const Array& in, const Array& out) {
 
 void sum(const Context& ctx, const Array& in, const Array& out) { reduce<Plus>(ctx, in, out); }
 void peak(const Context& ctx, const Array& in, const Array& out) { reduce<Larger>(ctx, in, out); }
+
+void sum_of_squares(const Context& ctx, const Array& in, const Array& out) {
+  const Array all =
+      (in.transposed().is_contiguous() ? in : contiguous(ctx, in)).reshaped(in.size(), 1);
+  const Array partial =
+      scratch_array(ctx, "spadix::reduce::partial", in.type, ceil_div(all.rows, fan), 1);
+  fold<Plus, true>(ctx, all, partial);
+  reduce_down<Plus>(ctx, partial, out);
+}
 
 }  // namespace spadix::detail

@@ -8,6 +8,9 @@ namespace spadix::detail {
 /// The adjoint is Array::broadcast.
 void sum(const Context& ctx, const Array& in, const Array& out);
 
+/// Over all the elements, without storing the squares.
+void sum_of_squares(const Context& ctx, const Array& in, const Array& out);
+
 /// The largest element, or NaN if there is one.
 void peak(const Context& ctx, const Array& in, const Array& out);
 

@@ -18,16 +18,8 @@ void check_options(const char* op, const Method& method) {
 Optimizer::Optimizer(const Context& ctx, const Method& method,
                      const std::vector<Operand>& parameters)
     : ctx_(ctx), pooled_(ctx.with_pool()), method_(method) {
-  for (const Operand& parameter : parameters) {
-    const std::string name = join("parameter ", parameters_.size());
-    check_operands(ctx_, method.name, {{name.c_str(), parameter}});
-    for (std::size_t k = 0; k < parameters_.size(); ++k) {
-      if (may_overlap(parameters_[k].operand.values, parameter.values)) {
-        fail(method.name, name, " shares memory with parameter ", k);
-      }
-    }
-    parameters_.push_back({parameter, {}});
-  }
+  check_parameters(ctx, method.name, parameters);
+  for (const Operand& parameter : parameters) parameters_.push_back({parameter, {}});
   set_method(method);
 }
 
@@ -54,36 +46,18 @@ Update Optimizer::update_for(const Parameter& parameter, const Operand& gradient
   const Operand& p = parameter.operand;
   Update update{p.values, {}, gradient.values, {}, nullptr, nullptr};
   std::copy_n(parameter.state.begin(), method_.state_count(method_), update.state.begin());
-  if (gradient.support == p.support) return update;
-
-  const Operand g = gradient.support ? without_repeats(pooled_, gradient) : gradient;
-  if (g.support && method_.lazy) {
-    update.gradient = g.values;
-    if (p.support) {
-      const Mapped canonical = coalesced(ctx_, p.support.structure);
-      update.found = lookup(ctx_, {canonical.structure, p.support.transposed}, g.support);
-      update.stored = canonical.map;
-    } else {
-      update.at = g.support;
-    }
+  if (!method_.lazy || !gradient.support || gradient.support == p.support) {
+    update.gradient = gradient_values(pooled_, p, gradient);
     return update;
   }
-
-  const auto scratch = [&](Offset rows, Offset cols) {
-    return scratch_array(pooled_, "spadix::optimizer::gradient", p.values.type, rows, cols);
-  };
-  update.gradient = scratch(p.values.rows, p.values.cols);
-  if (!p.support) {
-    densify(pooled_, g.support, g.values, update.gradient);
-  } else if (!g.support) {
-    sample(pooled_, p.support, g.values, update.gradient);
-  } else if (const Mapped canonical = coalesced(ctx_, p.support.structure); canonical.map) {
-    const Array sums = scratch(1, canonical.structure->nnz);
-    collect(pooled_, *lookup(ctx_, g.support, {canonical.structure, p.support.transposed}),
-            g.values, sums);
-    distribute(pooled_, *canonical.map, sums, update.gradient);
+  const Operand g = without_repeats(pooled_, gradient);
+  update.gradient = g.values;
+  if (p.support) {
+    const Mapped canonical = coalesced(ctx_, p.support.structure);
+    update.found = lookup(ctx_, {canonical.structure, p.support.transposed}, g.support);
+    update.stored = canonical.map;
   } else {
-    collect(pooled_, *lookup(ctx_, g.support, p.support), g.values, update.gradient);
+    update.at = g.support;
   }
   return update;
 }
@@ -91,19 +65,9 @@ Update Optimizer::update_for(const Parameter& parameter, const Operand& gradient
 void Optimizer::step(std::vector<Operand> gradients) {
   const char* op = method_.name;
   const Region region("spadix::optimizer::call");
-  if (gradients.size() != parameters_.size()) {
-    fail(op, "there are ", gradients.size(), " gradients for ", parameters_.size(), " parameters");
-  }
+  check_gradient_count(op, gradients.size(), parameters_.size());
   for (std::size_t k = 0; k < gradients.size(); ++k) {
-    const Operand& parameter = parameters_[k].operand;
-    Operand& gradient = gradients[k];
-    if (parameter.rank == 1 && gradient.shape() == Shape{2, parameter.cols(), 1}) {
-      gradient = gradient.transposed();
-      gradient.rank = 1;
-    }
-    const std::string name = join("gradient ", k);
-    check_shape(op, {name.c_str(), gradient}, parameter.shape(), "like its parameter");
-    check_operands(ctx_, op, {{name.c_str(), gradient}}, {{"parameter", parameter}});
+    gradients[k] = checked_gradient(ctx_, op, k, parameters_[k].operand, gradients[k]);
   }
 
   // Everything that can fail for want of memory comes before the first change.

@@ -3,7 +3,7 @@
 
 #include <array>
 #include <spadix/formats/entries.hpp>
-#include <spadix/formats/operand.hpp>
+#include <spadix/optim/parameters.hpp>
 #include <vector>
 
 namespace spadix::detail {

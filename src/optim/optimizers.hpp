@@ -84,9 +84,11 @@ class TypedOptimizer {
   TypedOptimizer(const Exec& exec, const Options& options, const Parameters&... parameters)
       : optimizer_(make_context(exec), method_of(options), operands<true>(parameters...)) {}
 
-  /// Takes the parameters' gradients in order, each of its parameter's shape and in any format; for
-  /// a vector, one column serves too. Repeats add up first. A sparse parameter keeps its pattern.
-  /// Throws Error, and changes nothing, if a gradient does not fit. Only a new pattern fences.
+  /// Takes the parameters' gradients in order, or a tuple of them, each of its parameter's shape
+  /// and in any format; for a vector, one column serves too. Repeats add up first, unless the
+  /// gradient shares its parameter's pattern, and so has one value for each of the parameter's. A
+  /// sparse parameter keeps its pattern. Throws Error, and changes nothing, if a gradient does not
+  /// fit. Only a new pattern fences.
   template <class... Gradients>
   void step(const Gradients&... gradients) {
     optimizer_.step(operands<false>(gradients...));
@@ -104,24 +106,6 @@ class TypedOptimizer {
   void load(const std::string& path) { optimizer_.load(path); }
 
  private:
-  template <bool are_written, class T>
-  static void add(std::vector<Operand>& all, const T& x) {
-    if constexpr (!is_operand<T>) {
-      for (const auto& member : x) add<are_written>(all, member);
-    } else if constexpr (are_written) {
-      all.push_back(describe_output(x));
-    } else {
-      all.push_back(describe(x));
-    }
-  }
-
-  template <bool are_written, class... T>
-  static std::vector<Operand> operands(const T&... x) {
-    std::vector<Operand> all;
-    (add<are_written>(all, x), ...);
-    return all;
-  }
-
   Optimizer optimizer_;
 };
 

@@ -140,6 +140,9 @@ TEST_F(Eager, IndexingAndFormats) {
   WITH(embedding_bag, list, offsets, Reduce::mean);
   WITH(slice_columns, 1, 3);
   ON_SPARSE(diagonal);
+  EXPECT_EAGER(solve, solve(x[1], x[0]), (0, 1), (B, A), (dB, dA));
+  EXPECT_EAGER(solve_triangular, solve_triangular(x[0], x[1], Triangle::upper, Diagonal::unit),
+               (0, 1), (A, B, Triangle::upper, Diagonal::unit), (dA, dB));
   ON_SPARSE(values);
   ON_BOTH(concat_columns);
 }
@@ -159,6 +162,14 @@ TEST(EagerOutputs, AreComputedAtTheirOwnEntries) {
   const auto dX = make<Hybrid<float>>(Mat{{0, 0}, {9, 9}});
   spadix::square_adjoint(exec(), make<Dense<float>>(Mat{{1, 2}, {3, 4}}), S, dX);
   EXPECT_THAT(values_of(dX), ElementsAre(0, 64));
+}
+
+TEST(EagerOutputs, CountARepeatedEntryOnceInACotangentOfAnotherPattern) {
+  const Coo<double> A(exec(), 1, 1, view_of<int>({0, 0}), view_of<int>({0, 0}),
+                      view_of<double>({1, 2}));
+  const Dense<double> dA("dA", 1, 1);
+  spadix::square_adjoint(exec(), A, make<Dense<double>>(Mat{{1}}), dA);
+  EXPECT_THAT(values_of(dA), ElementsAre(6));
 }
 
 TEST(EagerOutputs, AreUntouchedByAnError) {

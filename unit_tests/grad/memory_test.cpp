@@ -135,8 +135,7 @@ TEST(Pools, EverythingIsFreedWithItsOwners) {
   call();
   const Recorder recorder;
   for (int k = 0; k < 50; ++k) call();
-  // A keeps what it derived with its last partner until its next use, and no more.
-  EXPECT_LT(recorder.bytes, 20'000);
+  EXPECT_EQ(recorder.bytes, 0);
   EXPECT_GT(recorder.peak_bytes, 20'000);
 }
 

@@ -206,6 +206,17 @@ void expect_checks() {
               HasSubstr("FAILED"));
 }
 
+TEST(CheckGradients, NoticesAWrongSignAmongManyValues) {
+  Generator random(3);
+  const auto x = make<Dense<float>>(random.matrix(500, 500));
+  const Expr weights = make<Dense<float>>(random.matrix(500, 500));
+  const auto run = [&](const Unary& f) { return spadix::check_gradients(exec(), f)(x); };
+  const auto right = run([&](const Expr& a) { return sum(weights * sin(a)); });
+  EXPECT_TRUE(right) << right.report;
+  EXPECT_FALSE(run([&](const Expr& a) { return sum(weights * (2 * stop_gradient(a) - a)); }));
+  EXPECT_FALSE(run([&](const Expr& a) { return weights * (1.2 * a - 0.2 * stop_gradient(a)); }));
+}
+
 TEST(CheckGradients, PassesRightDerivativesAndNamesWrongOnes) {
   expect_checks<double>();
   expect_checks<float>();

@@ -1,3 +1,4 @@
+#include <spadix/grad/solve.hpp>
 #include <spadix/grad/transforms.hpp>
 
 #include "support/check.hpp"
@@ -62,6 +63,9 @@ T run_steps(const std::vector<Step>& steps, std::vector<T> x) {
     const std::vector<std::function<T()>> choices{
         [&] { return a + b; },
         [&] { return a - b; },
+        [&] { return matmul(a, b) * 0.3; },
+        [&] { return x[step.b % 2] * matmul(a, transpose(b)); },
+        [&] { return solve_triangular(0.2 * a, b, Triangle::lower, Diagonal::unit); },
         [&] { return a * b; },
         [&] { return transpose(a) * 0.5; },
         [&] { return a / (square(b) + 1); },

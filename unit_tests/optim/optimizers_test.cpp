@@ -176,7 +176,7 @@ TEST(Optimizers, TakeListsAndNewOptions) {
   const std::vector ones{view_of<double>({1}), view_of<double>({1})};
   const auto dA = A.with_values(view_of<double>({2}));
   spadix::Sgd sgd(exec(), {0.5}, list, A);
-  sgd.step(ones, dA);
+  sgd.step(std::tuple(ones, dA));
   sgd.set_options({0.25, 0.5});
   sgd.step(ones, dA);
   sgd.step(ones, dA);

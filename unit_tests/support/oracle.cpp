@@ -82,7 +82,14 @@ Mat operator-(const Mat& a, const Mat& b) {
 Mat operator-(const Mat& a) { return 0 - a; }
 
 Mat operator*(const Mat& a, const Mat& b) {
-  const Presence both = [&](int i, int j) { return a.has(i, j) && b.has(i, j); };
+  // A product of sparse matrices leaves a sparse mask its whole pattern.
+  const auto is_masked = [](const Mat& x, const Mat& mask) {
+    return x.is_sparse_product && mask.is_sparse && !mask.is_sparse_product &&
+           x.rows == mask.rows && x.cols == mask.cols;
+  };
+  const Presence both = [&](int i, int j) {
+    return (a.has(i, j) || is_masked(a, b)) && (b.has(i, j) || is_masked(b, a));
+  };
   return generate(
       broadcast_shape(a, b), [&](int i, int j) { return a.at(i, j) * b.at(i, j); },
       a.is_sparse || b.is_sparse ? both : nullptr);
@@ -147,7 +154,11 @@ Mat where(const Mat& condition, const Mat& a, const Mat& b) {
       is_sparse ? either : nullptr);
 }
 
-Mat stop_gradient(const Mat& a) { return frozen(a); }
+Mat stop_gradient(const Mat& a) {
+  Mat out = frozen(a);
+  out.is_sparse_product = false;
+  return out;
+}
 
 Mat transpose(const Mat& a) {
   if (a.rank < 2) return a;
@@ -165,10 +176,13 @@ Mat as_column(const Mat& a) {
 Mat matmul(const Mat& a, const Mat& b) {
   const int cols = b.rank == 1 ? 1 : b.cols;
   Mat out(a.rows, cols, a.rank + b.rank - 2);
+  out.is_sparse = out.is_sparse_product = a.is_sparse && b.is_sparse;
+  out.present.resize(out.elements.size());
   for (int i = 0; i < a.rows; ++i) {
     for (int k = 0; k < a.cols; ++k) {
       for (int j = 0; j < cols; ++j) {
         out(i, j) += a.at(i, k) * (b.rank == 1 ? b.at(0, k) : b.at(k, j));
+        if (out.is_sparse && a.has(i, k) && b.has(k, j)) out.present[out.place(i, j)] = true;
       }
     }
   }

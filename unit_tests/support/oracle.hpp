@@ -35,6 +35,7 @@ struct Mat {
   int cols = 1;
   bool is_literal = false;
   bool is_sparse = false;
+  bool is_sparse_product = false;
   std::vector<double> elements;
   std::vector<bool> present;            // if sparse
   std::shared_ptr<const Sample> given;  // for an argument: its entries in the caller's order

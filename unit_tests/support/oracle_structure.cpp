@@ -185,6 +185,34 @@ Mat with_values(const Mat& like, const Mat& values) {
   return sample.dense();
 }
 
+Mat assemble(const Mat& like, const Mat& contributions) { return with_values(like, contributions); }
+
+// Gauss-Jordan elimination with row exchanges.
+Mat solve(const Mat& a, const Mat& b, const spadix::SolveOptions& /*options*/) {
+  const int n = a.rows;
+  Mat both = to_dense(concat_columns(a, b.rank == 1 ? as_column(b) : b));
+  for (int k = 0; k < n; ++k) {
+    int pivot = k;
+    for (int i = k; i < n; ++i) pivot = std::abs(both(i, k)) > std::abs(both(pivot, k)) ? i : pivot;
+    for (int j = 0; j < both.cols; ++j) std::swap(both(k, j), both(pivot, j));
+    for (int i = 0; i < n; ++i) {
+      const double factor = i == k ? 0 : both(i, k) / both(k, k);
+      for (int j = 0; j < both.cols; ++j) both(i, j) -= factor * both(k, j);
+    }
+  }
+  return generate(b, [&](int i, int j) {
+    return b.rank == 1 ? both(j, n) / both(j, j) : both(i, n + j) / both(i, i);
+  });
+}
+
+Mat solve_triangular(const Mat& a, const Mat& b, Triangle triangle, Diagonal diagonal) {
+  const auto element = [&](int i, int j) {
+    if (i == j) return diagonal == Diagonal::unit ? 1 : a.at(i, j);
+    return (i > j) == (triangle == Triangle::lower) ? a.at(i, j) : 0;
+  };
+  return solve(generate(a, element), b);
+}
+
 Mat to_dense(const Mat& a) {
   return generate(a, [&](int i, int j) { return a.at(i, j); });
 }

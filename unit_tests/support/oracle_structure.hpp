@@ -2,12 +2,15 @@
 #pragma once
 
 #include <spadix/grad/expr_ops.hpp>
+#include <spadix/ops/solve_options.hpp>
 
 #include "sample.hpp"
 
 namespace test {
 
+using spadix::Diagonal;
 using spadix::Reduce;
+using spadix::Triangle;
 
 /// Indices for both the oracle and the library.
 struct Ints {
@@ -47,6 +50,9 @@ Mat concat_columns(const std::vector<Mat>& parts);
 Mat values(const Mat& like);
 Mat values(const Mat& a, const Mat& like);
 Mat with_values(const Mat& like, const Mat& values);
+Mat assemble(const Mat& like, const Mat& contributions);
+Mat solve(const Mat& a, const Mat& b, const spadix::SolveOptions& options = {});
+Mat solve_triangular(const Mat& a, const Mat& b, Triangle triangle, Diagonal diagonal);
 Mat to_dense(const Mat& a);
 Mat to_csr(const Mat& a);
 Mat to_coo(const Mat& a);

@@ -11,14 +11,17 @@ Term passed(const Site& s) { return s.g; }
 Term times_a(const Site& s) { return times(s.g, s.a); }
 Term times_b(const Site& s) { return times(s.g, s.b); }
 Term over_b(const Site& s) { return over(s.g, s.b); }
-Term of_divisor(const Site& s) { return over(times(scale(s.g, -1), s.y), s.b); }
+Term both_a(const Site& s) { return times_if_both(s.g, s.a); }
+Term both_b(const Site& s) { return times_if_both(s.g, s.b); }
+Term of_divisor(const Site& s) { return over(times_if_both(scale(s.g, -1), s.y), s.b); }
 
 constexpr Rule add_rule{pointwise::add, Kind::additive, passed, passed};
 constexpr Rule subtract_rule{pointwise::subtract, Kind::additive, passed,
                              [](const Site& s) { return scale(s.g, -1); }};
 constexpr Rule multiply_rule{pointwise::multiply, Kind::product, times_b, times_a};
 constexpr Rule divide_rule{pointwise::divide, Kind::quotient, over_b, of_divisor};
-constexpr Rule times_rule{pointwise::times, Kind::adjoint, times_b, times_a};
+constexpr Rule times_rule{pointwise::times, Kind::adjoint, times_b, both_a};
+constexpr Rule both_rule{pointwise::times_if_both, Kind::adjoint, both_b, both_a};
 constexpr Rule over_rule{pointwise::over, Kind::adjoint, over_b, of_divisor};
 
 constexpr Rule pow_rule{
@@ -73,6 +76,11 @@ Term times(const Term& g, const Term& d) {
   return constant_value(g) ? multiply(g, d) : apply(times_rule, {g, d});
 }
 
+Term times_if_both(const Term& a, const Term& b) {
+  if (constant_value(a)) return times(a, b);
+  return constant_value(b) ? times(b, a) : apply(both_rule, {a, b});
+}
+
 Term scale(const Term& a, double factor) { return multiply(a, filled_like(a, factor)); }
 
 Term filled_like(const Term& like, double value) { return constant(value, like->rows, like->cols); }
@@ -85,7 +93,20 @@ using namespace detail;
 
 Expr operator+(const Expr& a, const Expr& b) { return pointwise_expr(term::add_rule, {a, b}); }
 Expr operator-(const Expr& a, const Expr& b) { return pointwise_expr(term::subtract_rule, {a, b}); }
-Expr operator*(const Expr& a, const Expr& b) { return pointwise_expr(term::multiply_rule, {a, b}); }
+Expr operator*(const Expr& a, const Expr& b) {
+  const Shape shape = broadcast_shape("multiply", {a, b});
+  const auto lower = [shape](const Setting& setting, const Values& in) {
+    // A product of two sparse matrices is computed only at a sparse factor's entries.
+    for (const std::size_t k : {0, 1}) {
+      const Value& mask = in[1 - k];
+      if (in[k].lazy && mask.support && mask.rows() == shape.rows && mask.cols() == shape.cols) {
+        return Value{term::times(values_at(in[k], mask.support), mask.term), mask.support};
+      }
+    }
+    return pointwise_value(setting, term::multiply_rule, shape, {forced(in[0]), forced(in[1])});
+  };
+  return make_expr("multiply", shape, {a, b}, lower, 0b11);
+}
 Expr operator/(const Expr& a, const Expr& b) { return pointwise_expr(term::divide_rule, {a, b}); }
 Expr operator-(const Expr& a) { return a * -1.0; }
 Expr operator>(const Expr& a, const Expr& b) { return pointwise_expr(term::greater_rule, {a, b}); }

@@ -19,6 +19,9 @@ Term greater(const Term& a, const Term& b);
 Term times(const Term& g, const Term& d);
 Term over(const Term& g, const Term& d);
 
+/// a b, but 0 wherever either is: the product of two cotangents.
+Term times_if_both(const Term& a, const Term& b);
+
 /// `value` in the shape of `like`.
 Term filled_like(const Term& like, double value);
 

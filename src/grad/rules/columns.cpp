@@ -1,7 +1,6 @@
 // Slicing and concatenating columns, which are each other's adjoints.
 #include <spadix/error.hpp>
 #include <spadix/formats/selection.hpp>
-#include <spadix/formats/structure_algebra.hpp>
 #include <spadix/grad/rewriter.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
@@ -10,8 +9,6 @@
 namespace spadix {
 namespace detail::term {
 namespace {
-
-Term slice(const Term& x, Offset first, Offset count);
 
 struct Concat final : KernelOp {
   const char* name() const override { return "concat"; }
@@ -54,6 +51,9 @@ struct Slice final : ViewOp {
         cols);
   }
 
+  Term rewritten(const Term& self, Rewriter&) const override {
+    return self->inputs[0]->op->sliced(self->inputs[0], first, self->cols);
+  }
   Term restricted(const Term& self, const Support& support, Rewriter& rewriter) const override {
     const Term& x = self->inputs[0];
     check_sparse_extents("slice_columns", x->rows, x->cols);
@@ -63,11 +63,12 @@ struct Slice final : ViewOp {
   Offset first;
 };
 
+}  // namespace
+
 Term slice(const Term& x, Offset first, Offset count) {
   return count == x->cols ? x : make_term<Slice>({x}, x->rows, count, first);
 }
 
-}  // namespace
 }  // namespace detail::term
 
 using namespace detail;
@@ -120,8 +121,7 @@ Expr concat_columns(const Expr& a, const Expr& b) {
     check_sparse_extents(op, shape.rows, shape.cols);
     const Value left = shifted(s.ctx, all_stored(s, op, in[0]), 0, shape.cols);
     const Value right = shifted(s.ctx, all_stored(s, op, in[1]), split, shape.cols);
-    const Support both = united(s.ctx, left.support, right.support);
-    return Value{term::add(values_at(left, both), values_at(right, both)), both};
+    return sparse_sum(s.ctx, left, right);
   });
 }
 

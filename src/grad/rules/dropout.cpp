@@ -35,7 +35,7 @@ Expr dropout(const Expr& a, double rate, std::uint64_t seed) {
   return make_expr("dropout", shape_of(a), {a}, [=](const Setting&, const Values& in) {
     const Value& x = in[0];
     const Term factors = make_term<Factors>({}, x.term->rows, x.term->cols, rate, seed, x.support);
-    return Value{term::times(x.term, factors), x.support};
+    return Value{term::times_if_both(x.term, factors), x.support};
   });
 }
 

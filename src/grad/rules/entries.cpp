@@ -3,6 +3,7 @@
 #include <spadix/formats/structure_algebra.hpp>
 #include <spadix/grad/pattern_memo.hpp>
 #include <spadix/grad/rewriter.hpp>
+#include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/sums.hpp>
@@ -23,7 +24,8 @@ struct Restrict final : SupportOp {
   Term rewritten(const Term& self, Rewriter& rewriter) const override {
     const Term& x = self->inputs[0];
     Term shared = rewriter.restrict_to(x, support(), self);
-    return shared != self ? shared : x->op->restricted(x, support(), rewriter);
+    if (shared != self) return shared;
+    return rewriter.should_push(x, support()) ? x->op->restricted(x, support(), rewriter) : nullptr;
   }
 };
 
@@ -107,6 +109,10 @@ Term distribute(const EntryMapPtr& map, const Term& targets) {
 Term dense_term(const Value& x) { return x.support ? term::densify(x.support, x.term) : x.term; }
 
 Term values_at(const Value& x, const Support& support) {
+  if (x.lazy) {
+    const bool fits = x.lazy->rows == support.rows() && x.lazy->cols == support.cols();
+    return fits ? x.lazy->at(support) : values_at(forced(x), support);
+  }
   if (x.support && x.rows() == support.rows() && x.cols() == support.cols()) {
     return term::moved(x.support, x.term, support);
   }
@@ -128,6 +134,11 @@ Term gathered(const Context& ctx, const Value& x, const Support& positions) {
 Value scattered(const Context& ctx, const Term& values, const Support& positions) {
   const Mapped canonical = coalesced(ctx, positions.structure);
   return {term::collect(canonical.map, values), {canonical.structure, positions.transposed}};
+}
+
+Value sparse_sum(const Context& ctx, const Value& a, const Value& b) {
+  const Support both = united(ctx, a.support, b.support);
+  return {term::add(values_at(a, both), values_at(b, both)), both};
 }
 
 Value all_stored(const Setting& setting, const char* op, const Value& x) {

@@ -35,6 +35,9 @@ Term gathered(const Context& ctx, const Value& x, const Support& positions);
 /// Its adjoint: the sparse matrix in which the values at each position add up.
 Value scattered(const Context& ctx, const Term& values, const Support& positions);
 
+/// The sum of two sparse values of one shape, on the union of their supports.
+Value sparse_sum(const Context& ctx, const Value& a, const Value& b);
+
 /// `x` if it is sparse, or else a sparse matrix that stores all its elements.
 Value all_stored(const Setting& setting, const char* op, const Value& x);
 

@@ -48,18 +48,13 @@ struct Winners final : SupportOp {
       : SupportOp(support), target(its_target) {}
   const char* name() const override { return "winners"; }
 
-  template <class T>
-  std::array<T, 3> factors(const std::vector<T>& inputs, const T& own) const {
-    std::array<T, 3> all;
-    for (std::size_t k = 0; k < 3; ++k) all[(target + k) % 3] = k == 0 ? own : inputs[2 + k];
-    return all;
-  }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
-    sum_winners(ctx, support(), {in[0], in[1], in[2]}, factors(in, out), target);
+    sum_winners(ctx, support(), {in[0], in[1], in[2]}, in_roles(target, out, in[3], in[4]), target);
   }
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
     const Terms& in = self->inputs;
-    return winners(support(), {in[0], in[1], in[2]}, factors(in, g), (target + input - 2) % 3);
+    return winners(support(), {in[0], in[1], in[2]}, in_roles(target, g, in[3], in[4]),
+                   (target + input - 2) % 3);
   }
   bool has_derivative(std::size_t input) const override { return input >= 3; }
 
@@ -79,11 +74,15 @@ struct MaxProduct final : SupportOp {
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     max_product(ctx, {support(), in[0]}, in[1], out);
   }
-  Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
+  Term prepared(const Term& self, const Term& g) const override {
     const Term& a = self->inputs[0];
     const Term& x = self->inputs[1];
-    const Term ties = winners(support(), {a, x, self}, {filled_like(a, 1), filled_like(x, 1)}, 2);
-    return winners(support(), {a, x, self}, {a, x, shared_among(g, ties)}, input);
+    return shared_among(
+        g, winners(support(), {a, x, self}, {filled_like(a, 1), filled_like(x, 1)}, 2));
+  }
+  Term adjoint(const Term& self, const Term& share, std::size_t input) const override {
+    const Terms& in = self->inputs;
+    return winners(support(), {in[0], in[1], self}, {in[0], in[1], share}, input);
   }
 };
 

@@ -1,7 +1,9 @@
 // The rules of the element-by-element ops that have one operand. Most have an adjoint kernel of
 // their own, a times a slope at b, whose rule then gives the second derivative.
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
+#include <spadix/ops/reduce.hpp>
 
 namespace spadix::detail::term {
 namespace {
@@ -23,25 +25,39 @@ Term at_result(const Site& s) {
 }
 
 /// At an adjoint kernel: what the derivative of its slope is multiplied by.
-Term both(const Site& s) { return times(s.g, s.a); }
+Term both(const Site& s) { return times_if_both(s.g, s.a); }
 
 constexpr Rule exp_rule{pointwise::exp, Kind::other, [](const Site& s) { return times(s.g, s.y); },
                         nullptr};
 constexpr Rule log_rule{pointwise::log, Kind::other, [](const Site& s) { return over(s.g, s.a); },
                         nullptr};
 
-constexpr Rule log1p_adjoint{pointwise::log1p_adjoint, Kind::adjoint, again<log1p_adjoint>,
-                             [](const Site& s) {
-                               return apply(log1p_adjoint, {times(scale(s.g, -1), s.y), s.b});
-                             }};
+constexpr Rule log1p_adjoint{
+    pointwise::log1p_adjoint, Kind::adjoint, again<log1p_adjoint>, [](const Site& s) {
+      return apply(log1p_adjoint, {times_if_both(scale(s.g, -1), s.y), s.b});
+    }};
 constexpr Rule log1p_rule{pointwise::log1p, Kind::other, at_operand<log1p_adjoint>, nullptr};
 
 constexpr Rule square_adjoint{pointwise::square_adjoint, Kind::adjoint, again<square_adjoint>,
-                              at_operand<square_adjoint>};
-constexpr Rule square_rule{pointwise::square, Kind::other, at_operand<square_adjoint>, nullptr};
+                              [](const Site& s) { return scale(both(s), 2); }};
 
-constexpr Rule sqrt_adjoint{pointwise::sqrt_adjoint, Kind::adjoint, again<sqrt_adjoint>,
-                            [](const Site& s) { return over(times(scale(s.g, -1), s.y), s.b); }};
+struct SumOfSquares final : KernelOp {
+  const char* name() const override { return "sum_of_squares"; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    sum_of_squares(ctx, in[0], out);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t) const override {
+    const Term& x = self->inputs[0];
+    return apply(square_adjoint, {broadcast(g, x->rows, x->cols), x});
+  }
+};
+Term total_of_squares(const Term& a) { return make_term<SumOfSquares>({a}, 1, 1); }
+constexpr Rule square_rule{pointwise::square, Kind::other, at_operand<square_adjoint>, nullptr,
+                           total_of_squares};
+
+constexpr Rule sqrt_adjoint{
+    pointwise::sqrt_adjoint, Kind::adjoint, again<sqrt_adjoint>,
+    [](const Site& s) { return over(times_if_both(scale(s.g, -1), s.y), s.b); }};
 constexpr Rule sqrt_rule{pointwise::sqrt, Kind::other, at_result<sqrt_adjoint>, nullptr};
 
 constexpr Rule rsqrt_adjoint{

@@ -40,7 +40,19 @@ Expr variable_on(const Support& given, const Expr& x) {
       [given](const Setting& setting, const Values& in) {
         const Term sums = values_at(in[0], in[1].support);
         return Value{term::distribute(first_entries(setting.ctx, given.structure), sums), {}};
-      });
+      },
+      0b01);
+}
+
+Expr with_repeats_once(const Expr& gradient) {
+  const Support given = formula_of(gradient)->given;
+  if (!given) return gradient;
+  return make_expr("values", shape_of(gradient), {gradient, variable_of(gradient)},
+                   [given](const Setting& setting, const Values& in) {
+                     return Value{
+                         term::collect(first_entries(setting.ctx, given.structure), in[1].term),
+                         in[0].support};
+                   });
 }
 
 Expr from_variable(const Support& given, const Expr& variable) {
@@ -85,6 +97,18 @@ Expr values(const Expr& a, const Expr& like) {
   if (!given) return all_elements("values", a, like);
   check_same_shape("values", a, like);
   return reshaped(variable_on(given, a), values_shape(given));
+}
+
+Expr assemble(const Expr& like, const Expr& contributions) {
+  const Support& given = formula_of(like)->given;
+  const Shape& shape = shape_of(contributions);
+  const Shape flat = given ? Shape{1, 1, given.nnz()} : shape_of(like);
+  if (shape.rows * shape.cols != flat.rows * flat.cols) {
+    fail("assemble", "the contributions are ", to_string(shape), " but the pattern has ",
+         flat.rows * flat.cols, " entries");
+  }
+  const Expr values = reshaped(contributions, flat);
+  return given ? assembled(given, values) : all_elements("assemble", values, like);
 }
 
 Expr with_values(const Expr& like, const Expr& values) {

@@ -16,6 +16,9 @@ Expr variable_of(const Expr& x);
 /// What `variable_of` would be for the matrix that equals `x` on `given`. If that is null, `x`.
 Expr variable_on(const Support& given, const Expr& x);
 
+/// For a gradient, in which every repeat holds the whole derivative: the matrix of derivatives.
+Expr with_repeats_once(const Expr& gradient);
+
 /// The inverse: `assembled`, or `variable` itself if `given` is null.
 Expr from_variable(const Support& given, const Expr& variable);
 

@@ -15,8 +15,8 @@ using namespace detail;
 namespace {
 
 Expr indexed_expr(const char* op, const Shape& shape, const Exprs& inputs, const IndexView& indices,
-                  Formula::Lower lower) {
-  const auto formula = make_formula(op, shape, inputs, std::move(lower));
+                  Formula::Lower lower, unsigned takes_lazy = 0) {
+  const auto formula = make_formula(op, shape, inputs, std::move(lower), takes_lazy);
   formula->data = indices.integers.data;
   formula->bytes = indices.integers.count * indices.integers.bytes;
   return expr_of(formula);
@@ -110,10 +110,13 @@ Expr bags_expr(const char* op, const IndexView& offsets, Offset count, const Exp
 Expr detail::gather_expr(const char* op, const Expr& a, int axis, const IndexView& indices) {
   const Elements elements(op, a, axis, indices);
   const Shape shape = indices.shape;
-  return indexed_expr(op, shape, {a}, indices, [=](const Setting& setting, const Values& in) {
-    const Term flat = gathered(setting.ctx, in[0], elements.positions(setting));
-    return Value{term::reshape(flat, shape.rows, shape.cols), {}};
-  });
+  return indexed_expr(
+      op, shape, {a}, indices,
+      [=](const Setting& setting, const Values& in) {
+        const Term flat = gathered(setting.ctx, in[0], elements.positions(setting));
+        return Value{term::reshape(flat, shape.rows, shape.cols), {}};
+      },
+      0b1);
 }
 
 Expr gather(const Expr& a, int axis, const IndexView& indices) {
@@ -158,7 +161,7 @@ Expr diagonal(const Expr& a) {
         [&] { return diagonal_positions(setting.ctx, from.rows, from.cols); });
     return Value{values_at(in[0], {positions}), {}};
   };
-  return make_expr("diagonal", {1, 1, std::min(from.rows, from.cols)}, {a}, lower);
+  return make_expr("diagonal", {1, 1, std::min(from.rows, from.cols)}, {a}, lower, 0b1);
 }
 
 }  // namespace spadix

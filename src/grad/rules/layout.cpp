@@ -46,13 +46,6 @@ struct Reshape final : KernelOp {
   }
 };
 
-struct Identity : ViewOp {
-  const char* name() const override { return "identity"; }
-  Array view(const Node&, const Arrays& in) const override { return in[0]; }
-  Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
-  bool follows_support() const override { return true; }
-};
-
 struct StopGradient final : Identity {
   bool has_derivative(std::size_t) const override { return false; }
   std::optional<Bound> bound(const Context&, const Node& self) const override {
@@ -71,7 +64,6 @@ struct Transpose final : ViewOp {
   const char* name() const override { return "transpose"; }
   Array view(const Node&, const Arrays& in) const override { return in[0].transposed(); }
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return transpose(g); }
-  bool follows_support() const override { return true; }
   std::optional<Bound> bound(const Context&, const Node& self) const override {
     return Bound{{}, self.inputs, true};
   }
@@ -94,7 +86,6 @@ struct Broadcast final : ViewOp {
     const Term& x = self->inputs[0];
     return sum(g, {x->rows == 1, x->cols == 1});
   }
-  bool follows_support() const override { return true; }
 
   // A repeated column or row is an outer product with ones.
   Term restricted(const Term& self, const Support& support, Rewriter&) const override {
@@ -155,6 +146,10 @@ Term stop_gradient(const Term& x) {
 Term mark(const Term& x) { return make_term<Identity>({x}, x->rows, x->cols); }
 
 Term copy(const Term& x) { return make_term<Copy>({x}, x->rows, x->cols); }
+
+bool is_source(const Term& x) {
+  return op_as<Input>(x) != nullptr || (op_as<Number>(x) != nullptr && !constant_value(x));
+}
 
 bool is_transpose(const Term& x) { return op_as<Transpose>(x) != nullptr; }
 

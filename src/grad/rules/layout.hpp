@@ -5,6 +5,13 @@
 
 namespace spadix::detail::term {
 
+/// The base of the ops that pass their input on.
+struct Identity : ViewOp {
+  const char* name() const override { return "identity"; }
+  Array view(const Node&, const Arrays& in) const override { return in[0]; }
+  Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
+};
+
 Term input(const Array& array);
 /// `value` everywhere. Unlike a variable, it may be folded into other constants.
 Term constant(double value, Offset rows, Offset cols);
@@ -17,6 +24,8 @@ Term transpose(const Term& x);
 Term broadcast(const Term& x, Offset rows, Offset cols);
 /// The same elements, by rows, in another shape.
 Term reshape(const Term& x, Offset rows, Offset cols);
+/// The columns [first, first + count). In columns.cpp.
+Term slice(const Term& x, Offset first, Offset count);
 /// `x` without a derivative.
 Term stop_gradient(const Term& x);
 /// `x` behind an op of its own, which the rewriter keeps and does not look through.
@@ -24,6 +33,8 @@ Term mark(const Term& x);
 /// `x` in memory of its own.
 Term copy(const Term& x);
 
+/// Whether `x` is an input, a variable or a hole.
+bool is_source(const Term& x);
 bool is_transpose(const Term& x);
 std::optional<double> constant_value(const Term& x);
 /// `x` before it was broadcast.

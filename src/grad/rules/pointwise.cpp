@@ -32,7 +32,6 @@ struct Pointwise final : KernelOp {
   bool has_derivative(std::size_t input) const override {
     return (input == 0 ? rule.da : rule.db) != nullptr;
   }
-  bool follows_support() const override { return true; }
 
   std::optional<Bound> bound(const Context&, const Node& self) const override {
     if (rule.kind == Kind::adjoint || rule.kind == Kind::mask) return Bound{{}, {self.inputs[0]}};
@@ -56,6 +55,8 @@ struct Pointwise final : KernelOp {
 
   // Splitting a sum can cost digits, so it is done only to avoid a large array.
   Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
+    const bool is_total = (axes.rows || self->rows == 1) && (axes.cols || self->cols == 1);
+    if (rule.total != nullptr && is_total) return rule.total(self->inputs[0]);
     if (!self->factored) return nullptr;
     Terms inputs;
     for (const Term& x : self->inputs) {
@@ -124,10 +125,17 @@ Value pointwise_value(const Setting& setting, const term::Rule& rule, const Shap
                       Values in) {
   const bool unites = rule.kind == Kind::other || rule.kind == Kind::additive;
   const bool either_bounds = rule.kind == Kind::product || rule.kind == Kind::mask;
-  const std::size_t bounding = unites          ? (keeps_zeros(rule, in) ? in.size() : 0)
-                               : either_bounds ? 2
-                                               : 1;
+  std::size_t bounding = unites ? (keeps_zeros(rule, in) ? in.size() : 0) : either_bounds ? 2 : 1;
+  const auto is_whole = [&](const Value& x) {
+    return x.rows() == shape.rows && x.cols() == shape.cols;
+  };
   Support support;
+  if (either_bounds && in[0].support && in[1].support && is_whole(in[0]) != is_whole(in[1])) {
+    // Repeating the smaller one would cost rows x entries.
+    const std::size_t whole = is_whole(in[0]) ? 0 : 1;
+    support = covered(setting.ctx, in[whole].support, in[1 - whole].support);
+    bounding = 0;
+  }
   for (std::size_t k = 0; k < bounding; ++k) {
     if (!in[k].support) continue;
     in[k] = stretched(setting, rule.kernel.name, in[k], shape.rows, shape.cols);

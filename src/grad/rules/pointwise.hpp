@@ -29,6 +29,7 @@ struct Rule {
   Kind kind;
   Term (*da)(const Site&);  // null if there is no derivative
   Term (*db)(const Site&);
+  Term (*total)(const Term& a) = nullptr;  // the sum of the whole result, in one pass
 };
 
 /// The rule on one or two terms of one shape.

@@ -27,7 +27,6 @@ struct Gemm final : KernelOp {
     }
     return input == 0 ? gemm(g, transpose(b)) : gemm(transpose(a), g);
   }
-  bool follows_support() const override { return true; }
 
   Term restricted(const Term& self, const Support& support, Rewriter&) const override {
     return sddmm(support, self->inputs[0], transpose(self->inputs[1]));
@@ -35,6 +34,9 @@ struct Gemm final : KernelOp {
   Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
     return gemm(rewriter.sum(self->inputs[0], {axes.rows, false}),
                 rewriter.sum(self->inputs[1], {false, axes.cols}));
+  }
+  Term sliced(const Term& self, Offset first, Offset count) const override {
+    return self->factored ? gemm(self->inputs[0], slice(self->inputs[1], first, count)) : nullptr;
   }
   bool is_factored(const Node& self) const override {
     return self.size() > self.inputs[0]->size() + self.inputs[1]->size();
@@ -104,11 +106,15 @@ struct Spmm final : SupportOp {
     // For each element the whole product is several times as fast, and so wins while it is small.
     const double operands =
         values->size() + x->size() + static_cast<double>(mask.nnz() + self->rows);
-    return self->size() > 2 * operands ? masked(support(), values, x, mask) : nullptr;
+    if (self->size() <= 2 * operands) return nullptr;
+    const auto [a, read] = over_read_rows(rewriter.ctx(), {values, support()}, x);
+    return masked(a.support, a.term, read, mask);
   }
   Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
     // Only the dense factor is summed first: a zero sum of no entries would not ignore infinities.
-    if (!axes.cols || self->cols == 1) return nullptr;
+    if (!axes.cols || self->cols == 1 ||
+        (self->rows < self->inputs[1]->rows && !self->inputs[1]->factored))
+      return nullptr;
     const Term rows =
         spmm(support(), self->inputs[0], rewriter.sum(self->inputs[1], {false, true}));
     return rewriter.sum(rows, axes);
@@ -141,7 +147,17 @@ Term sddmm(const Support& support, const Term& u, const Term& v) {
 
 }  // namespace term
 
-Value product_value(const Setting& /*setting*/, const Value& a, const Value& b) {
+std::pair<Value, Term> over_read_rows(const Context& ctx, const Value& a, const Term& x) {
+  if (2 * a.support.nnz() > x->rows) return {a, x};
+  const Value columns = transposed_value(a);
+  const Support rows{enclosing_rows(ctx, columns.support, x->cols)};
+  const Selection kept = selected_rows(ctx, columns.support, rows.structure->row_list);
+  return {{gathered(ctx, columns, kept.from), kept.to.flipped()},
+          term::reshape(term::restrict_to(x, rows), kept.to.rows(), x->cols)};
+}
+
+Value product_value(const Setting& setting, const Value& a, const Value& b) {
+  if (a.support && b.support) return sparse_product(setting, a, b);
   if (b.support)
     return transposed_value({term::spmm(b.support.flipped(), b.term, term::transpose(a.term)), {}});
   return {a.support ? term::spmm(a.support, a.term, b.term) : term::gemm(a.term, b.term), {}};
@@ -158,11 +174,7 @@ Expr product_expr(const char* op, const Expr& a, const Expr& b, const Product& p
   const int rank = left.rank + right.rank - 2;
   const Shape shape = by_vector ? Shape{rank, 1, left.rows} : Shape{rank, left.rows, right.cols};
   return make_expr(op, shape, {a, b}, [=](const Setting& setting, const Values& in) {
-    if (in[0].support && in[1].support) {
-      fail(op, "both operands (", to_string(left), " and ", to_string(right),
-           ") are sparse, and one must be dense");
-    }
-    return by_vector ? transposed_value(product(setting, in[0], transposed_value(in[1])))
+    return by_vector ? transposed_value(forced(product(setting, in[0], transposed_value(in[1]))))
                      : product(setting, in[0], in[1]);
   });
 }

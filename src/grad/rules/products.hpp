@@ -15,10 +15,16 @@ Term sddmm(const Support& support, const Term& u, const Term& v);
 
 namespace spadix::detail {
 
-/// Lowers a product of two matrices, at most one of them sparse.
+/// Lowers a product of two matrices.
 using Product = std::function<Value(const Setting&, const Value& a, const Value& b)>;
 
 Value product_value(const Setting& setting, const Value& a, const Value& b);
+
+/// The same product a x over only the rows of `x` that the sparse `a` reads, if those are few.
+std::pair<Value, Term> over_read_rows(const Context& ctx, const Value& a, const Term& x);
+
+/// A lazy value. In sparse_products.cpp.
+Value sparse_product(const Setting& setting, const Value& a, const Value& b);
 
 /// Checks the shapes of a product, and presents a vector to `product` as a row or a column.
 Expr product_expr(const char* op, const Expr& a, const Expr& b, const Product& product);

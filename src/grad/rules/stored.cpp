@@ -32,18 +32,22 @@ Term means_of(const Value& x, Axes axes) {
 }
 
 Value reduced_product(const Setting& setting, const Value& a, const Value& b, Reduce reduce) {
+  if (reduce == Reduce::sum) return product_value(setting, a, b);
+  if (a.support && b.support) {
+    fail("stored::matmul", "both operands are sparse, but a mean, max or min needs one dense");
+  }
   if (b.support) {
     return transposed_value(
         reduced_product(setting, transposed_value(b), transposed_value(a), reduce));
   }
-  if (reduce == Reduce::sum) return product_value(setting, a, b);
   if (reduce == Reduce::mean) {
     const Term counts = term::broadcast(counts_of(a, {false, true}), a.rows(), b.cols());
     return {term::divide(product_value(setting, a, b).term, counts), {}};
   }
-  const Value entries = all_stored(setting, "stored::matmul", a);
-  if (reduce == Reduce::max) return {max_product_of(entries, b.term), {}};
-  return {negated(max_product_of({negated(entries.term), entries.support}, b.term)), {}};
+  const auto [entries, x] =
+      over_read_rows(setting.ctx, all_stored(setting, "stored::matmul", a), b.term);
+  if (reduce == Reduce::max) return {max_product_of(entries, x), {}};
+  return {negated(max_product_of({negated(entries.term), entries.support}, x)), {}};
 }
 
 }  // namespace
@@ -72,12 +76,15 @@ Expr map(const Expr& a, const std::function<Expr(const Expr&)>& function) {
     fail(op, "the operand is ", to_string(shape), " but the function returns ",
          to_string(shape_of(mapped)));
   }
-  return make_expr(op, shape, {a, mapped}, [shape](const Setting&, const Values& in) {
-    const Support& support = in[0].support;
-    return Value{support ? values_at(in[1], support)
-                         : term::broadcast(dense_term(in[1]), shape.rows, shape.cols),
-                 support};
-  });
+  return make_expr(
+      op, shape, {a, mapped},
+      [shape](const Setting&, const Values& in) {
+        const Support& support = in[0].support;
+        return Value{support ? values_at(in[1], support)
+                             : term::broadcast(dense_term(forced(in[1])), shape.rows, shape.cols),
+                     support};
+      },
+      0b10);
 }
 
 Expr matmul(const Expr& a, const Expr& b, Reduce reduce) {

@@ -1,7 +1,9 @@
 // Broadcasts, shapes and layouts beyond those of the op table.
 #include <cmath>
+#include <spadix/grad/transforms.hpp>
 
 #include "support/check.hpp"
+#include "support/containers.hpp"
 
 namespace test {
 namespace {
@@ -104,6 +106,22 @@ TEST(Pointwise, AStoredZeroOffTheOtherPatternHasNoInfiniteSlope) {
               ElementsAre(0, 2));
 }
 
+TEST(Pointwise, TheOtherSideOfWhereSpoilsNoSecondDerivative) {
+  const Expr at = expr_of(sample_of(Form::vector, Mat{{0, -1, 4}}));
+  for (const Function& inner :
+       {FUNCTION(x[0] * log(x[0])), FUNCTION(square(log(x[0]))), FUNCTION(x[0] * sqrt(x[0])),
+        FUNCTION(exp(sqrt(x[0]))), FUNCTION(log1p(1 / x[0])), FUNCTION(rsqrt(x[0]) / tanh(x[0])),
+        FUNCTION(pow(x[0], x[0] - 0.5)), FUNCTION(sigmoid(log(x[0])))}) {
+    const auto slopes = [&](const Exprs& a) {
+      return std::get<0>(spadix::grad(
+          exec(), [&](const Expr& v) { return sum(where(v > 0, inner.on_exprs({v}), 0)); })(a[0]));
+    };
+    EXPECT_THAT(pulled_back(slopes, {at}, 0 * at + 1)[0],
+                ElementsAre(0, 0, testing::Not(testing::IsNan())))
+        << inner.text;
+  }
+}
+
 TEST(Pointwise, ExtremeValuesNeitherOverflowNorHideNan) {
   const Expr far = expr_of(sample_of(Form::vector, Mat{{-1000, 1000}}));
   EXPECT_THAT(evaluated(softplus(far)), ElementsAre(0, 1000));
@@ -132,7 +150,7 @@ TEST(Dropout, DropsItsRateIndependentlyForEachSeed) {
   EXPECT_NEAR(average(slice_columns(first, 1, size) * slice_columns(first, 0, size - 1)), 1, 0.01);
   EXPECT_EQ(average(abs(first - dropout(ones, 0.25, 1))), 0);
   EXPECT_EQ(average(dropout(ones, 0, 1)), 1);
-  EXPECT_EQ(average(dropout(ones, 1, 1)), 0);
+  EXPECT_EQ(average(dropout(ones * HUGE_VAL, 1, 1)), 0);
   EXPECT_ERROR(dropout(ones, 1.5, 1), "the rate is 1.5");
 }
 
@@ -193,7 +211,7 @@ TEST(Rules, ShapeErrorsNameBothOperands) {
   EXPECT_ERROR(matmul(a, 2.0), "2 x 3 and a scalar");
   EXPECT_ERROR(sum(a, 2), "2 x 3 and has no axis 2");
   EXPECT_ERROR(mean(sum(a, 0), -2), "a vector of 3 and has no axis -2");
-  EXPECT_ERROR(entries_of(matmul(a, transpose(a))), "are sparse, and one must be dense");
+  EXPECT_ERROR(entries_of(stored::matmul(a, transpose(a), Reduce::max)), "needs one dense");
   EXPECT_ERROR(mse(a, sum(a, 0)), "2 x 3 and a vector of 3, but must have one shape");
   EXPECT_ERROR(dot(a, b), "spadix::dot");
   EXPECT_ERROR(where(a, 1, b), "spadix::where: the operands are 2 x 3 and 4 x 5");

@@ -100,7 +100,7 @@ TEST(Indexing, ErrorsNameTheOpAndTheNumbers) {
   EXPECT_ERROR(concat_columns(Exprs()), "there are no parts");
   EXPECT_ERROR(evaluated(values(2 * a)), "has no order of entries");
   EXPECT_ERROR(with_values(a, vector_of(std::vector<double>(9))), "the values are a vector of 9");
-  EXPECT_ERROR(stored::map(sum(a, 0), [&](const Expr&) { return a; }),
+  EXPECT_ERROR(stored::map(sum(a, 0), [&](const Expr&) { return 2 * a; }),
                "the function returns 2 x 3");
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "ops.hpp"
@@ -15,6 +16,25 @@ const std::vector<Variant> variants{
     {{5, 4, 3}, 0.4, Tidiness::messy}, {{4, 5, 2}, 0.5, Tidiness::clean},
     {{3, 4, 2}, 0, Tidiness::clean},   {{0, 4, 2}, 0.5, Tidiness::clean},
     {{3, 0, 0}, 0.5, Tidiness::clean}, {{3, 0, 2}, 0.5, Tidiness::clean}};
+
+void add_diagonal(Sample& s) {
+  constexpr double dominant = 12;
+  for (int i = 0; i < s.rows; ++i) {
+    if (s.form < Form::csr) {
+      s.values[static_cast<std::size_t>(i) * (s.cols + 1)] += dominant;
+    } else if (s.form == Form::hybrid) {
+      s.listed_rows.push_back(i);
+      for (int j = 0; j < s.cols; ++j) s.add(i, j, i == j ? dominant : 0);
+    } else {  // in front of the first entry of a row as late, which keeps a Csr's rows together
+      const auto p = std::find_if(s.row_indices.begin(), s.row_indices.end(),
+                                  [&](int row) { return row >= i; }) -
+                     s.row_indices.begin();
+      s.row_indices.insert(s.row_indices.begin() + p, i);
+      s.columns.insert(s.columns.begin() + p, i);
+      s.values.insert(s.values.begin() + p, dominant);
+    }
+  }
+}
 
 /// Every choice of a kind of format for each operand.
 std::vector<std::vector<Form>> combinations(const TableOp& op, Form first) {
@@ -38,8 +58,15 @@ std::vector<std::vector<Form>> combinations(const TableOp& op, Form first) {
 }  // namespace
 
 std::pair<int, int> shape_of(Role role, Extents e) {
-  const std::array<std::pair<int, int>, 8> shapes{
-      {{e.m, e.n}, {e.n, e.k}, {e.m, e.k}, {e.k, e.m}, {e.m, 1}, {1, e.n}, {1, e.m}, {1, 1}}};
+  const std::array<std::pair<int, int>, 9> shapes{{{e.m, e.n},
+                                                   {e.n, e.k},
+                                                   {e.m, e.k},
+                                                   {e.k, e.m},
+                                                   {e.m, 1},
+                                                   {e.n, e.n},
+                                                   {1, e.n},
+                                                   {1, e.m},
+                                                   {1, 1}}};
   return shapes.at(static_cast<std::size_t>(role));
 }
 
@@ -66,6 +93,7 @@ std::vector<std::vector<Sample>> table_inputs(const TableOp& op, Form form) {
           if (x != 0) x += std::copysign(0.25, x);
         }
       }
+      if ((op.traits & invertible) != 0) add_diagonal(arguments[0]);
     }
   }
   return inputs;

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "simulation_ops.hpp"
+
 namespace test {
 namespace {
 
@@ -49,6 +51,9 @@ const std::vector<TableOp>& table_ops() {
   static const std::vector<R> two{R::m_by_n, R::m_by_n};
   static const std::vector<R> three{R::m_by_n, R::m_by_n, R::m_by_n};
   static const std::vector<R> product{R::m_by_n, R::n_by_k};
+  static const std::vector<R> system{R::n_by_n, R::n_by_k};
+  using spadix::Krylov;
+  using spadix::Preconditioner;
   // clang-format off
   static const std::vector<TableOp> ops{
       {"a + b", two, FUNCTION(x[0] + x[1])},
@@ -88,13 +93,16 @@ const std::vector<TableOp>& table_ops() {
       {"dropout(a, rate, seed)", one, FUNCTION(dropout(x[0], 0.25, 1))},
       {"stop_gradient(a)", one, FUNCTION(x[0] * stop_gradient(x[0]))},
 
-      {"matmul(a, b)", product, FUNCTION(matmul(x[0], x[1])), is_product},
-      {"matmul(transpose(a), b)", {R::m_by_n, R::m_by_k}, FUNCTION(matmul(transpose(x[0]), x[1])), is_product},
-      {"matmul(b, a)", {R::m_by_n, R::k_by_m}, FUNCTION(matmul(x[1], x[0])), is_product},
+      {"matmul(a, b)", product, FUNCTION(matmul(x[0], x[1]))},
+      {"matmul(transpose(a), b)", {R::m_by_n, R::m_by_k}, FUNCTION(matmul(transpose(x[0]), x[1]))},
+      {"matmul(b, a)", {R::m_by_n, R::k_by_m}, FUNCTION(matmul(x[1], x[0]))},
       {"matmul(a, v)", {R::m_by_n, R::vector_of_n}, FUNCTION(matmul(x[0], x[1]))},
       {"matmul(v, a)", {R::m_by_n, R::vector_of_m}, FUNCTION(matmul(x[1], x[0]))},
-      {"c * matmul(a, b)", {R::m_by_n, R::m_by_k, R::n_by_k}, FUNCTION(x[0] * matmul(x[1], transpose(x[2]))), is_product},
-      {"addmm(c, a, b)", {R::m_by_k, R::m_by_n, R::n_by_k}, FUNCTION(addmm(x[0], x[1], x[2])), is_product},
+      {"c * matmul(a, b)", {R::m_by_n, R::m_by_k, R::n_by_k}, FUNCTION(x[0] * matmul(x[1], transpose(x[2])))},
+      {"addmm(c, a, b)", {R::m_by_k, R::m_by_n, R::n_by_k}, FUNCTION(addmm(x[0], x[1], x[2]))},
+      {"matmul(a, square b)", {R::m_by_n, R::n_by_n}, FUNCTION(matmul(x[0], x[1]))},
+      {"c * matmul(a, square b)", {R::m_by_n, R::m_by_n, R::n_by_n}, FUNCTION(x[0] * matmul(x[1], x[2]))},
+      {"R A P", {R::m_by_n, R::n_by_n}, FUNCTION(matmul(matmul(x[0], x[1]), transpose(x[0])))},
       {"transpose(a)", one, FUNCTION(transpose(x[0]))},
 
       {"sum(a)", one, FUNCTION(sum(x[0]))},
@@ -155,6 +163,18 @@ const std::vector<TableOp>& table_ops() {
       {"to_csr(a)", one, FUNCTION(to_csr(x[0]))},
       {"to_coo(a)", one, FUNCTION(to_coo(x[0]))},
       {"to_hybrid(a)", {R::m_by_k}, FUNCTION(to_hybrid(x[0]))},
+
+      {"assemble(like, v)", one, FUNCTION(assemble(x[0], exp(values(x[0]))))},
+      {"solve_triangular, lower", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::lower, Diagonal::stored)), invertible},
+      {"solve_triangular, upper", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::upper, Diagonal::stored)), invertible},
+      {"solve_triangular, lower, unit", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::lower, Diagonal::unit))},
+      {"solve_triangular, transposed, upper, unit", {R::n_by_n, R::vector_of_n}, FUNCTION(solve_triangular(transpose(x[0]), x[1], Triangle::upper, Diagonal::unit))},
+      {"solve, GMRES with ILU", system, FUNCTION(solve(x[0], x[1])), invertible},
+      {"solve, transposed, GMRES with Jacobi", {R::n_by_n, R::vector_of_n}, FUNCTION(solve(transpose(x[0]), x[1], {Krylov::gmres, Preconditioner::jacobi})), invertible},
+      {"solve, CG with ILU", {R::n_by_n, R::vector_of_n}, FUNCTION(solve(x[0] + transpose(x[0]), x[1], {Krylov::cg})), invertible},
+      {"solve, own solver", {R::n_by_n, R::vector_of_n}, FUNCTION(solve_by_callbacks(x[0], x[1])), invertible},
+      {"CustomOp", {R::m_by_n, R::scalar}, FUNCTION(with_values(x[0], scaled_cube(values(x[0]), x[1]))), one_tangent},
+      {"checkpoint(f)", {R::m_by_n, R::vector_of_n}, FUNCTION(in_checkpoints(x[0], x[1]))},
   };
   // clang-format on
   return ops;

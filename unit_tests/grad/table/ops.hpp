@@ -6,7 +6,17 @@
 namespace test {
 
 /// An operand's shape, in terms of a test's m, n and k.
-enum class Role { m_by_n, n_by_k, m_by_k, k_by_m, m_by_1, vector_of_n, vector_of_m, scalar };
+enum class Role {
+  m_by_n,
+  n_by_k,
+  m_by_k,
+  k_by_m,
+  m_by_1,
+  n_by_n,
+  vector_of_n,
+  vector_of_m,
+  scalar
+};
 
 struct Extents {
   int m;
@@ -16,10 +26,12 @@ struct Extents {
 
 enum Traits : unsigned {
   none = 0,
-  fills_in = 1,      // with sparse operands, the result or a step is a dense m x n
-  positive = 2,      // the stored values must be positive
-  is_product = 4,    // at most one of the last two operands is sparse
-  needs_columns = 8  // it has no meaning if n is 0 and m is not
+  fills_in = 1,       // with sparse operands, the result or a step is a dense m x n
+  positive = 2,       // the stored values must be positive
+  is_product = 4,     // at most one of the last two operands is sparse
+  needs_columns = 8,  // it has no meaning if n is 0 and m is not
+  invertible = 16,    // the first operand gets a dominant diagonal
+  one_tangent = 32    // forward over forward mode is an error
 };
 
 struct TableOp {

@@ -50,8 +50,10 @@ TEST_P(GatherAfter, MatchesTheOracle) {
     return gathered_from(y, y.rank);
   };
   for (const Form form : table_forms) {
+    int count = 0;
     for (const std::vector<Sample>& arguments : table_inputs(op, form)) {
-      if (arguments[0].rows == 5) check(composed, arguments);
+      if (count++ % ((op.traits & needs_columns) != 0 ? 4 : 6) == 0)
+        check(composed, arguments);  // the messy one of each combination
     }
   }
 }

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <spadix/backends/loops.hpp>
+
+namespace spadix::detail {
+
+/// A vector cut into slices that one thread each can sum: runs on a CPU, and interleaved on a GPU,
+/// so that neighbouring threads read neighbouring elements. The cut does not depend on the threads.
+struct Slices {
+  Slices(const Context& ctx, Offset its_size)
+      : size(its_size),
+        length(ctx.schedule() == Schedule::teams ? 32 : 2048),
+        count(ceil_div(size, length)),
+        step(ctx.schedule() == Schedule::teams ? count : 1) {}
+
+  KOKKOS_FUNCTION Offset begin(Offset slice) const { return step == 1 ? slice * length : slice; }
+  KOKKOS_FUNCTION Offset end(Offset slice) const {
+    return step == 1 && (slice + 1) * length < size ? (slice + 1) * length : size;
+  }
+
+  Offset size;
+  Offset length;
+  Offset count;
+  Offset step;
+};
+
+}  // namespace spadix::detail

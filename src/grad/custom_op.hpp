@@ -1,0 +1,104 @@
+#pragma once
+
+#include <optional>
+#include <spadix/formats/dense.hpp>
+#include <spadix/grad/expr_ops.hpp>
+
+namespace spadix {
+namespace detail {
+
+struct CustomKernels {
+  using Arrays = std::vector<Array>;
+  /// Takes the operands, dy and v, of which the last two may be empty, and the arrays to write.
+  using Kernel = std::function<void(const Context&, const Arrays&, const Arrays&, const Arrays&,
+                                    const Arrays&)>;
+
+  std::string name;
+  ScalarType type;
+  Kernel forward;
+  Kernel adjoint;
+  Kernel tangent;
+  Kernel curvature;
+};
+
+Expr custom_expr(CustomKernels kernels, const Exprs& operands,
+                 const std::optional<std::vector<std::int64_t>>& extents);
+
+}  // namespace detail
+
+/// An op made of your own Kokkos kernels, for y = f(x[0], x[1], ...). Call it on dense expressions,
+/// such as `values(A)`; a sparse one is an error.
+///
+/// A kernel gets the call's instance, and queues its work there. Its views are contiguous, with a
+/// vector as one column and a scalar as 1 x 1, and do not outlast the call. What it writes starts
+/// at 0. Asking for a derivative whose kernel is not set throws Error.
+template <class Scalar, class Exec = Kokkos::DefaultExecutionSpace>
+struct CustomOp {
+  using Input = Dense<const Scalar, typename Exec::memory_space>;
+  using Output = Dense<Scalar, typename Exec::memory_space>;
+  using Inputs = std::vector<Input>;
+  using Outputs = std::vector<Output>;
+
+  explicit CustomOp(std::string its_name) : name(std::move(its_name)) {}
+
+  std::string name;
+  /// The result's extents: none for a scalar, one for a vector. If not set, those of x[0].
+  std::function<std::vector<std::int64_t>(const std::vector<Expr>& x)> shape;
+
+  std::function<void(const Exec&, const Inputs& x, const Output& y)> forward;
+  /// For reverse mode: dx = J^T dy, where J is the Jacobian at x.
+  std::function<void(const Exec&, const Inputs& x, const Input& dy, const Outputs& dx)> adjoint;
+  /// For forward mode: dy = J v.
+  std::function<void(const Exec&, const Inputs& x, const Inputs& v, const Output& dy)> tangent;
+  /// With those two, for second order: h = H v, where H is the Hessian of <dy, f> at x.
+  std::function<void(const Exec&, const Inputs& x, const Input& dy, const Inputs& v,
+                     const Outputs& h)>
+      curvature;
+
+  template <class... Operands>
+  Expr operator()(const Operands&... operands) const {
+    static_assert(sizeof...(Operands) > 0, "an op needs an operand");
+    std::vector<Expr> x;
+    (x.push_back(operands), ...);
+    return detail::custom_expr(kernels(), x, shape ? std::optional(shape(x)) : std::nullopt);
+  }
+
+ private:
+  using Arrays = detail::CustomKernels::Arrays;
+
+  template <class T>
+  static auto views(const Arrays& arrays) {
+    std::vector<Dense<T, typename Exec::memory_space>> all;
+    all.reserve(arrays.size());
+    for (const detail::Array& array : arrays)
+      all.push_back(detail::dense_view<T, typename Exec::memory_space>(array));
+    return all;
+  }
+
+  /// Null if `kernel` is. `call` arranges the lists as its parameters.
+  template <class Kernel, class Call>
+  detail::CustomKernels::Kernel erased(const Kernel& kernel, Call call) const {
+    if (!kernel) return nullptr;
+    return [op = name, kernel, call](const detail::Context& ctx, const Arrays& x, const Arrays& a,
+                                     const Arrays& b, const Arrays& out) {
+      call(kernel, detail::instance_as<Exec>(ctx, op.c_str()), views<const Scalar>(x),
+           views<const Scalar>(a), views<const Scalar>(b), views<Scalar>(out));
+    };
+  }
+
+  detail::CustomKernels kernels() const {
+    using In = const Inputs&;
+    using Out = const Outputs&;
+    return {
+        name,
+        detail::scalar_type_of<Scalar>(),
+        erased(forward, [](auto& f, auto& exec, In x, In, In, Out y) { f(exec, x, y[0]); }),
+        erased(adjoint,
+               [](auto& f, auto& exec, In x, In dy, In, Out dx) { f(exec, x, dy[0], dx); }),
+        erased(tangent, [](auto& f, auto& exec, In x, In, In v, Out dy) { f(exec, x, v, dy[0]); }),
+        erased(curvature,
+               [](auto& f, auto& exec, In x, In dy, In v, Out h) { f(exec, x, dy[0], v, h); })};
+  }
+};
+
+}  // namespace spadix

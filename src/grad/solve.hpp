@@ -1,0 +1,66 @@
+// Linear solves. The matrix is square, in any format, and may be a `transpose`. b is a vector, or a
+// matrix with a right-hand side in each column; the result is dense, of the same shape.
+//
+// The adjoint is implicit: one transposed solve and an SDDMM, with no iteration stored. A solve
+// that fails throws Error when it runs, so a gradient is never quietly wrong. Solves fence.
+#pragma once
+
+#include <spadix/formats/csr.hpp>
+#include <spadix/grad/expr_ops.hpp>
+#include <spadix/ops/solve_options.hpp>
+
+namespace spadix {
+
+/// Solves with one triangle of `a`. The entries outside it, and with Diagonal::unit those on the
+/// diagonal, are ignored. Throws for a diagonal entry that is needed but absent, zero or NaN.
+Expr solve_triangular(const Expr& a, const Expr& b, Triangle triangle,
+                      Diagonal diagonal = Diagonal::stored);
+
+/// Solves iteratively. No convergence, a breakdown, a zero pivot or NaN throws, with the count of
+/// iterations and the residual.
+Expr solve(const Expr& a, const Expr& b, const SolveOptions& options = {});
+
+/// An application's own solver. The callbacks get a sorted matrix without repeats, whose pattern is
+/// the same object from call to call. None of the three arguments' values outlasts the call. The
+/// instance is fenced before each, and a callback finishes its work, or queues it on that instance.
+/// For `transpose` of a sparse matrix, they get that matrix, and so change places.
+template <class Scalar, class MemorySpace = Kokkos::DefaultExecutionSpace::memory_space>
+struct Solver {
+  using Callback = std::function<void(const Csr<Scalar, MemorySpace>& A,
+                                      const Dense<const Scalar, MemorySpace>& b,
+                                      const Dense<Scalar, MemorySpace>& x)>;
+
+  Callback solve;             // x = A^-1 b; x starts at 0
+  Callback solve_transposed;  // x = A^-T b
+  /// A result with |b - A x| above this times |b| is an error.
+  double tolerance = 1e-3;
+};
+
+namespace detail {
+using SolveCallback = std::function<void(const Context&, const Operand& a, bool transposed,
+                                         const Array& b, const Array& x)>;
+Expr solve_with(const Expr& a, const Expr& b, ScalarType type, Reach reach, double tolerance,
+                SolveCallback callback);
+}  // namespace detail
+
+/// Solves with the application's solver, and supplies the derivatives.
+template <class Scalar, class MemorySpace>
+Expr solve(const Expr& a, const Expr& b, const Solver<Scalar, MemorySpace>& solver) {
+  using namespace detail;
+  const auto callback = [solver](const Context& ctx, const Operand& matrix, bool transposed,
+                                 const Array& rhs, const Array& x) {
+    const auto& chosen = transposed ? solver.solve_transposed : solver.solve;
+    if (!chosen)
+      fail("solve", "the solver has no ", transposed ? "solve_transposed" : "solve", " callback");
+    using Values = Kokkos::View<Scalar*, MemorySpace>;
+    ExistingValues<Values> values{Values(matrix.values.as<Scalar>(), matrix.support.nnz())};
+    const auto A =
+        Traits<Csr<Scalar, MemorySpace>>::create(ctx, values, {}, matrix.support.structure);
+    ctx.fence();
+    chosen(A, dense_view<const Scalar, MemorySpace>(rhs), dense_view<Scalar, MemorySpace>(x));
+  };
+  return solve_with(a, b, scalar_type_of<Scalar>(), reach_of<MemorySpace>(), solver.tolerance,
+                    callback);
+}
+
+}  // namespace spadix

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <spadix/formats/dense.hpp>
+#include <spadix/optim/parameters.hpp>
+
+namespace spadix {
+
+struct LbfgsOptions {
+  /// How many past steps model the curvature. Each takes two copies of the parameters.
+  int history = 10;
+  /// It has converged once the gradient's norm is at most this times that at the start.
+  double tolerance = 1e-8;
+  /// Of the objective, in one line search.
+  int max_evaluations = 30;
+};
+
+/// Limited-memory BFGS, with a line search for the strong Wolfe conditions (Nocedal and Wright,
+/// Numerical Optimization).
+class Lbfgs {
+ public:
+  enum class Status {
+    moving,
+    converged,
+    stalled  // the line search finds no lower loss, as at the limit of rounding
+  };
+
+  /// At the parameters' present values.
+  struct Progress {
+    Status status;
+    double loss;
+    double gradient_norm;
+    std::int64_t evaluations;  // so far
+  };
+
+  /// The parameters are as for the other optimizers, and of one scalar type.
+  template <class Exec, class... Parameters>
+  Lbfgs(const Exec& exec, const LbfgsOptions& options, const Parameters&... parameters)
+      : Lbfgs(options, detail::make_context(exec), detail::operands<true>(parameters...)) {}
+
+  Lbfgs(const Lbfgs&) = delete;
+  Lbfgs& operator=(const Lbfgs&) = delete;
+  Lbfgs(Lbfgs&&) = default;
+  Lbfgs& operator=(Lbfgs&&) = default;
+  ~Lbfgs() = default;
+
+  /// One iteration. `objective()` returns what value_and_grad does at the parameters' values: a
+  /// tuple of the loss and their gradients. A trial whose loss is not finite, or that throws Error,
+  /// is shortened. If that does not help, the step throws with the parameters where it began.
+  /// Fences.
+  template <class Objective>
+  Progress step(const Objective& objective) {
+    return iterate([&] {
+      return std::apply(
+          [](double loss, const auto&... gradients) {
+            return Evaluation(loss, detail::operands<false>(gradients...));
+          },
+          objective());
+    });
+  }
+
+  /// Forgets the history. Call it after changing the objective or the parameters between steps.
+  void reset();
+
+ private:
+  using Evaluation = std::pair<double, std::vector<detail::Operand>>;
+  using Evaluate = std::function<Evaluation()>;
+
+  /// All the parameters' values in one row, and the gradient there.
+  struct Point {
+    detail::Array x;
+    detail::Array gradient;
+    double loss;
+  };
+  struct Pair {
+    detail::Array s;  // a step
+    detail::Array y;  // the change in the gradient
+    double sy;
+  };
+
+  Lbfgs(const LbfgsOptions& options, const detail::Context& ctx,
+        std::vector<detail::Operand> parameters);
+
+  Progress iterate(const Evaluate& evaluate);
+  detail::Array new_row() const;
+  detail::Array part(const detail::Array& row, std::size_t parameter) const;
+  void move_to(const detail::Array& x) const;
+  Point evaluate_at(const Evaluate& evaluate, const detail::Array& x);
+  detail::Array direction() const;
+  std::optional<Point> search(const Evaluate& evaluate);
+
+  detail::Context ctx_;
+  LbfgsOptions options_;
+  std::vector<detail::Operand> parameters_;
+  std::vector<std::int64_t> starts_{0};  // of each parameter in a row, and then its length
+  Point point_{};
+  std::deque<Pair> history_;
+  double first_norm_ = 0;
+  std::int64_t evaluations_ = 0;
+};
+
+}  // namespace spadix

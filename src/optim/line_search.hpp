@@ -1,0 +1,20 @@
+#pragma once
+
+#include <functional>
+
+namespace spadix::detail {
+
+/// The loss and its slope at a step length.
+struct Trial {
+  double length;
+  double loss;
+  double slope;
+};
+
+/// Looks for a length that meets the strong Wolfe conditions, starting from `first_length`.
+/// `start`, at length 0, has a negative slope. `keep` is called after each trial that is the best
+/// so far, so the last one kept is the result; if none is, no lower loss was found.
+void search_line(const Trial& start, double first_length, int most_trials,
+                 const std::function<Trial(double)>& trial_at, const std::function<void()>& keep);
+
+}  // namespace spadix::detail

@@ -1,0 +1,48 @@
+// How every optimizer takes its parameters and their gradients.
+#pragma once
+
+#include <spadix/formats/operand.hpp>
+#include <tuple>
+#include <vector>
+
+namespace spadix::detail {
+
+template <class T>
+inline constexpr bool is_tuple = false;
+template <class... T>
+inline constexpr bool is_tuple<std::tuple<T...>> = true;
+
+template <bool are_written, class T>
+void add_operands(std::vector<Operand>& all, const T& x) {
+  if constexpr (is_tuple<T>) {
+    std::apply([&](const auto&... members) { (add_operands<are_written>(all, members), ...); }, x);
+  } else if constexpr (!is_operand<T>) {
+    for (const auto& member : x) add_operands<are_written>(all, member);
+  } else if constexpr (are_written) {
+    all.push_back(describe_output(x));
+  } else {
+    all.push_back(describe(x));
+  }
+}
+
+/// Matrices, and the members of lists and tuples of them.
+template <bool are_written, class... T>
+std::vector<Operand> operands(const T&... x) {
+  std::vector<Operand> all;
+  (add_operands<are_written>(all, x), ...);
+  return all;
+}
+
+/// Throws unless the instance reaches them and no two share memory.
+void check_parameters(const Context& ctx, const char* op, const std::vector<Operand>& parameters);
+
+void check_gradient_count(const char* op, std::size_t gradients, std::size_t parameters);
+
+/// The gradient of parameter `index`, in its shape. Throws if it does not fit.
+Operand checked_gradient(const Context& ctx, const char* op, std::size_t index,
+                         const Operand& parameter, Operand gradient);
+
+/// The gradient of each of the parameter's values, in the shape of those.
+Array gradient_values(const Context& ctx, const Operand& parameter, const Operand& gradient);
+
+}  // namespace spadix::detail
