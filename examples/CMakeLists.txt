@@ -18,3 +18,11 @@ spadix_add_example(factorize topic_model/main.cpp topic_model/corpus.cpp topic_m
 spadix_add_example(gcn graph_network/main.cpp graph_network/graph.cpp)
 spadix_add_example(recommender recommender.cpp)
 spadix_add_example(sparse_linear sparse_linear.cpp)
+spadix_add_example(heat_equation heat_equation/main.cpp heat_equation/simulation.cpp)
+target_link_libraries(heat_equation PRIVATE ${spadix_kernels})
+
+spadix_add_example(inverse_diffusion inverse_diffusion/main.cpp inverse_diffusion/mesh.cpp)
+include(../cmake/suitesparse.cmake)
+if(TARGET direct_solver)
+  target_link_libraries(inverse_diffusion PRIVATE direct_solver)
+endif()

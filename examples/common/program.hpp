@@ -28,6 +28,9 @@ struct Program {
 /// Parses the flags, and runs `body` with Kokkos initialized. Returns the exit status.
 int run(const Program& program, int argc, char** argv, const std::function<void()>& body);
 
+/// Creates it, with its parents, unless it exists. Throws if that fails.
+void create_folder(const std::string& folder);
+
 /// Runs step(1) .. step(steps), which return their losses, with a bar if standard error is a
 /// terminal. It stops early if a step returns nothing, and throws if a loss is not finite.
 struct Training {

@@ -24,9 +24,9 @@ auto on_host(const View& view) {
 }
 
 template <class Distribution>
-Dense random_matrix(std::int64_t rows, std::int64_t cols, Distribution distribution,
-                    std::mt19937_64& random) {
-  Dense view("example", rows, cols);
+auto random_matrix(std::int64_t rows, std::int64_t cols, Distribution distribution,
+                   std::mt19937_64& random) {
+  spadix::Dense<typename Distribution::result_type> view("example", rows, cols);
   const auto host = Kokkos::create_mirror_view(view);
   std::generate_n(host.data(), host.size(), [&] { return distribution(random); });
   Kokkos::deep_copy(view, host);

@@ -25,14 +25,6 @@ struct Settings {
   std::int64_t seed = 0;
 };
 
-void create_folder(const std::string& folder) {
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) {
-    throw std::runtime_error("cannot create the folder " + folder + ": " + error.message());
-  }
-}
-
 void fit(const Settings& settings) {
   if (settings.vocab && !settings.file) throw std::runtime_error("--vocab requires FILE");
   const Exec exec;
@@ -59,12 +51,15 @@ void fit(const Settings& settings) {
     return sum(matmul(W, H)) - sum(T * log(matmul(W, H) + 1e-9));
   });
   spadix::AdamOptions options;
-  options.learning_rate = 0.1;
+
   options.beta2 = 0.99;
   spadix::Adam adam(exec, options, log_W, log_H);
 
-  const Training training(settings.steps, [&](int /*step*/) {
+  const Training training(settings.steps, [&](int step) {
     const auto [loss, dw, dh] = poisson(log_W, log_H);
+    // At a constant rate Adam circles the minimum, so the last quarter slows down.
+    options.learning_rate = 0.1 * std::min(1.0, 4.0 * (settings.steps - step + 1) / settings.steps);
+    adam.set_options(options);
     adam.step(dw, dh);
     return loss;
   });

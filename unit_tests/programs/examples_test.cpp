@@ -165,6 +165,34 @@ TEST(ExampleGcn, NamesTheFileThatDoesNotFit) {
   }
 }
 
+TEST(ExampleInverseDiffusion, RecoversTheCoefficientWithEachSolver) {
+  std::vector<std::string> solvers{""};
+#ifdef SPADIX_HAS_SUITESPARSE
+  solvers.emplace_back(" --direct");
+#endif
+  for (const std::string& solver : solvers) {
+    const Folder folder;
+    const Outcome outcome = run_in(folder, "--n 48 --out fields" + solver, "inverse_diffusion");
+    EXPECT_NEAR(figure(outcome, "taylor_order"), 2, 0.1);
+    EXPECT_GT(figure(outcome, "first_misfit"), 5e-3);
+    EXPECT_NEAR(figure(outcome, "last_misfit"), 1e-4, 3e-5);  // what the noise alone gives
+    const auto truth = spadix::detail::parse_matrix_file<double>(folder / "fields/true.mtx").values;
+    const auto found =
+        spadix::detail::parse_matrix_file<double>(folder / "fields/recovered.mtx").values;
+    ASSERT_EQ(found.size(), 48U * 48);
+    double error = 0;
+    for (std::size_t k = 0; k < found.size(); ++k)
+      error += std::abs(found[k] / truth.at(k) - 1) / 48 / 48;
+    EXPECT_LT(error, 0.05);
+  }
+}
+
+TEST(ExampleHeatEquation, AgreesWithTheApplicationsOwnLoop) {
+  const Outcome outcome = run_in(Folder(), "--n 32 --steps 150", "heat_equation");
+  EXPECT_NEAR(figure(outcome, "\nenergy") / figure(outcome, "application_energy"), 1, 1e-10);
+  EXPECT_NEAR(figure(outcome, "taylor_order"), 2, 0.1);
+}
+
 TEST(ExampleSparseLinear, RecoversThePlantedLayer) {
   const auto [first, last] =
       losses(run_in(Folder(), "--inputs 300 --outputs 100", "sparse_linear"));

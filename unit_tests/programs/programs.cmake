@@ -42,6 +42,10 @@ if(TARGET products)
                                                 --benchmark_min_time=0.001)
   set_tests_properties(Benchmark.EmbeddingRuns PROPERTIES PASS_REGULAR_EXPRESSION
                                                           "large / small: [0-9.]+")
+  add_test(NAME Benchmark.AdjointsRuns COMMAND adjoints 8 --benchmark_repetitions=1
+                                               --benchmark_min_time=0.001)
+  set_tests_properties(Benchmark.AdjointsRuns PROPERTIES PASS_REGULAR_EXPRESSION
+                                                         "solve/value_and_grad: .*x forward")
 endif()
 
 add_library(cross_space_call OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_LIST_DIR}/cross_space_call.cpp")

@@ -1,0 +1,127 @@
+// Recovers a diffusion coefficient from noisy observations of two solutions. The gradient passes
+// through the assembly and the solve, and L-BFGS follows it.
+#include <cstdio>
+#include <spadix/spadix.hpp>
+
+#include "common/program.hpp"
+#include "common/taylor.hpp"
+#include "common/views.hpp"
+#include "mesh.hpp"
+#ifdef SPADIX_HAS_SUITESPARSE
+#include "common/direct_solver.hpp"
+#endif
+
+namespace inverse_diffusion {
+namespace {
+
+using namespace example;
+using spadix::Expr;
+using Matrix = spadix::Dense<double>;
+
+struct Settings {
+  int n = 256;
+  int steps = 40;
+  bool direct = false;
+  std::optional<std::string> out = "inverse_diffusion_out";
+  std::int64_t seed = 0;
+};
+
+std::function<Expr(const Expr&, const Expr&)> choose_solver(bool direct) {
+  if (!direct)
+    return [](const Expr& A, const Expr& b) { return solve(A, b, {spadix::Krylov::cg}); };
+#ifdef SPADIX_HAS_SUITESPARSE
+  return [solver = DirectSolver().callbacks()](const Expr& A, const Expr& b) {
+    return solve(A, b, solver);
+  };
+#else
+  throw std::runtime_error("--direct needs a build that found SuiteSparse");
+#endif
+}
+
+void save_field(const std::string& path, const Expr& kappa, int n) {
+  const auto cells = spadix::evaluate<Vector>(Exec(), kappa);
+  spadix::write_matrix_market(Exec(), path, Matrix(cells.data(), n, n));
+}
+
+void recover(const Settings& settings) {
+  if (settings.n < 4) throw std::runtime_error("--n must be at least 4");
+  const auto solver = choose_solver(settings.direct);
+  const std::string folder = settings.out.value_or(".");
+  create_folder(folder);
+  const Exec exec;
+  const Mesh mesh(settings.n);
+  std::printf("%d x %d cells, %ld unknowns, %ld parameters\n", settings.n, settings.n,
+              long{mesh.stiffness.rows()}, long{mesh.interpolation.cols()});
+
+  const auto simulate = [&](const Expr& log_kappa) {
+    const Expr A = assemble(
+        mesh.stiffness, take_rows(exp(log_kappa), mesh.cell_of_entry) * mesh.stiffness.values());
+    return solver(A, mesh.loads);
+  };
+
+  // The noise is 1% of the solutions' root mean square, so it alone gives a misfit of 1e-4.
+  std::mt19937_64 random(settings.seed);
+  const auto noise =
+      random_matrix(mesh.stiffness.rows(), 2, std::normal_distribution<double>(0, 0.01), random);
+  const Expr exact = simulate(mesh.true_log_kappa);
+  const auto observed = spadix::evaluate<Matrix>(exec, exact + sqrt(mean(square(exact))) * noise);
+
+  const auto objective = spadix::value_and_grad<double>(exec, [&](const Expr& m) {
+    const Expr misfit = mse(simulate(matmul(mesh.interpolation, m)), observed) /
+                        spadix::mean(spadix::square(observed));
+    return std::pair(misfit + 1e-7 * sum(square(matmul(mesh.differences, m))), misfit);
+  });
+
+  const Vector m("parameters", mesh.interpolation.cols());
+  const auto [first_loss, first_misfit, gradient] = objective(m);
+  const auto direction = spadix::evaluate<Vector>(exec, gradient / spadix::norm(gradient));
+  const double order = taylor_order(
+      [&](double h) {
+        return std::get<0>(objective(spadix::evaluate<Vector>(exec, h * Expr(direction))));
+      },
+      spadix::evaluate<double>(exec, spadix::dot(gradient, direction)), 0.1);
+
+  spadix::Lbfgs lbfgs(exec, {}, m);
+  bool is_moving = true;
+  const Training training(settings.steps, [&](int /*step*/) -> std::optional<double> {
+    if (!is_moving) return std::nullopt;
+    const auto progress = lbfgs.step([&] {
+      const auto [loss, misfit, dm] = objective(m);
+      return std::pair(loss, dm);
+    });
+    is_moving = progress.status == spadix::Lbfgs::Status::moving;
+    return progress.loss;
+  });
+
+  const Expr recovered = spadix::matmul(mesh.interpolation, m);
+  save_field(folder + "/true.mtx", spadix::exp(mesh.true_log_kappa), settings.n);
+  save_field(folder + "/recovered.mtx", exp(recovered), settings.n);
+  std::printf(
+      "%d steps of %.0f ms; relative error of log kappa %.3f\nsaved true.mtx and recovered.mtx in "
+      "%s\n",
+      training.steps, training.ms_per_step,
+      spadix::evaluate<double>(
+          exec, norm(recovered - mesh.true_log_kappa) / spadix::norm(mesh.true_log_kappa)),
+      folder.c_str());
+  std::printf("first_misfit=%.6g last_misfit=%.6g taylor_order=%.3f\n", first_misfit,
+              std::get<1>(objective(m)), order);
+}
+
+}  // namespace
+}  // namespace inverse_diffusion
+
+int main(int argc, char** argv) {
+  inverse_diffusion::Settings s;
+  const example::Program program{
+      "inverse_diffusion",
+      "Recovers a 2-D diffusion coefficient from noisy observations. scripts/plot_fields.py draws "
+      "the result.",
+      "first_misfit=... last_misfit=... taylor_order=...",
+      {{"--n", &s.n, "Cells along each side", 4096},
+       {"--steps", &s.steps, "At most this many steps of L-BFGS"},
+       {"--direct", &s.direct, "Solve with SuiteSparse in place of CG"},
+       {"--out", &s.out,
+        "A folder for true.mtx and recovered.mtx (default: inverse_diffusion_out)"},
+       {"--seed", &s.seed, "Seeds the noise"}}};
+  return example::run(program, argc, argv, [&] { inverse_diffusion::recover(s); });
+}
