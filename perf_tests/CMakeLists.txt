@@ -1,4 +1,13 @@
-find_package(benchmark REQUIRED)
+add_subdirectory(worker)
+file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/compare" "${CMAKE_CURRENT_BINARY_DIR}/compare" SYMBOLIC)
+add_test(NAME Benchmark.CompareRuns COMMAND "${CMAKE_CURRENT_BINARY_DIR}/compare" --set smoke --out
+                                            "${CMAKE_CURRENT_BINARY_DIR}/smoke")
+
+find_package(benchmark QUIET)
+if(NOT benchmark_FOUND)
+  message(STATUS "No Google Benchmark, so the benchmarks `adjoints` and `embedding` are left out")
+  return()
+endif()
 
 add_library(perf_harness STATIC harness.cpp)
 target_link_libraries(perf_harness PUBLIC spadix::spadix benchmark::benchmark)
@@ -10,15 +19,10 @@ foreach(name adjoints embedding)
   spadix_compile_options(${name})
 endforeach()
 
-add_executable(products products.cpp kokkos_kernels.cpp summary.cpp)
-target_link_libraries(products PRIVATE perf_harness ${spadix_kernels})
-# Kokkos Kernels' templates are instantiated here, and so get the same flags as spadix.
-spadix_compile_options(products)
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  # Tuned for Zen 3, GCC turns Kokkos Kernels' loop over a row's entries into gathers, which makes
-  # it four times slower. Without the loop vectorizer it uses vectors across the columns instead.
-  # The warning comes from inside Kokkos Kernels, although its headers are system headers.
-  set_source_files_properties(
-    kokkos_kernels.cpp PROPERTIES COMPILE_OPTIONS
-                                  "-fno-tree-vectorize;-ftree-slp-vectorize;-Wno-maybe-uninitialized")
-endif()
+set(briefly --benchmark_repetitions=1 --benchmark_min_time=0.001)
+add_test(NAME Benchmark.EmbeddingRuns COMMAND embedding ${briefly})
+add_test(NAME Benchmark.AdjointsRuns COMMAND adjoints 8 ${briefly})
+set_tests_properties(Benchmark.EmbeddingRuns PROPERTIES PASS_REGULAR_EXPRESSION
+                                                        "large / small: [0-9.]+")
+set_tests_properties(Benchmark.AdjointsRuns PROPERTIES PASS_REGULAR_EXPRESSION
+                                                       "solve/value_and_grad: .*x forward")

@@ -1,5 +1,4 @@
-# Tests that are whole programs: the README's, built here and against an installed spadix, and the
-# benchmarks.
+# Tests that are whole programs: the README's, built here and against an installed spadix.
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md")
 file(READ "${PROJECT_SOURCE_DIR}/README.md" readme)
@@ -32,21 +31,6 @@ set_tests_properties(Install.Installs PROPERTIES FIXTURES_SETUP installed)
 set_tests_properties(Install.ServesFindPackage PROPERTIES FIXTURES_REQUIRED installed)
 set_tests_properties(Readme.ProgramRuns Install.ServesFindPackage
                      PROPERTIES PASS_REGULAR_EXPRESSION "${expected}")
-
-if(TARGET products)
-  add_test(NAME Benchmark.Runs COMMAND products "${matrix}" --benchmark_repetitions=1
-                                       --benchmark_min_time=0.001)
-  set_tests_properties(Benchmark.Runs PROPERTIES PASS_REGULAR_EXPRESSION
-                                                 "transposed_spmm: [0-9.]+x Kokkos Kernels")
-  add_test(NAME Benchmark.EmbeddingRuns COMMAND embedding --benchmark_repetitions=1
-                                                --benchmark_min_time=0.001)
-  set_tests_properties(Benchmark.EmbeddingRuns PROPERTIES PASS_REGULAR_EXPRESSION
-                                                          "large / small: [0-9.]+")
-  add_test(NAME Benchmark.AdjointsRuns COMMAND adjoints 8 --benchmark_repetitions=1
-                                               --benchmark_min_time=0.001)
-  set_tests_properties(Benchmark.AdjointsRuns PROPERTIES PASS_REGULAR_EXPRESSION
-                                                         "solve/value_and_grad: .*x forward")
-endif()
 
 add_library(cross_space_call OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_LIST_DIR}/cross_space_call.cpp")
 target_link_libraries(cross_space_call PRIVATE spadix::spadix)

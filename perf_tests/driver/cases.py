@@ -1,0 +1,153 @@
+"""What is measured: the inputs that the arguments name, and the sets of cases over them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+SUITE = (
+    "bcsstk16",
+    "af23560",
+    "cage11",
+    "usroads-48",
+    "blogcatalog",
+    "musae-github",
+    "kos",
+    "20ng",
+    "dlmc-transformer-95",
+)
+GENERATORS = ("stencil", "power_law")
+KERNELS = ("spmm", "transposed", "sddmm")
+
+
+class BenchmarkError(Exception):
+    """A failure whose message is all that the user needs."""
+
+
+@dataclass(frozen=True)
+class Case:
+    group: str
+    work: str
+    source: str
+    width: int = 1
+    scalar: str = "float"
+    layout: str = "right"
+    threads: int = 0  # 0 leaves it to the environment
+    with_peers: bool = True
+
+    @property
+    def matrix(self) -> str:
+        return Path(self.source).name.removesuffix(".gz").removesuffix(".mtx")
+
+    def __str__(self) -> str:
+        return f"{self.work} {self.matrix} {self.width} {self.scalar} {self.layout}"
+
+
+@dataclass
+class Inputs:
+    matrices: list[str]
+    graphs: list[str]
+    threads: int = 1
+
+
+def is_graph(folder: Path) -> bool:
+    return any(folder.glob("adjacency.mtx*")) and any(folder.glob("features.mtx*"))
+
+
+def find_inputs(paths: list[Path]) -> Inputs:
+    inputs = Inputs([], [])
+    for path in (p.absolute() for p in paths):
+        if "\n" in str(path):
+            raise BenchmarkError(f"{str(path)!r}: a path may not hold a line break")
+        if path.is_file():
+            inputs.matrices.append(str(path))
+        elif not path.is_dir():
+            raise BenchmarkError(f"{path}: no such file or folder")
+        elif is_graph(path):
+            inputs.graphs.append(str(path))
+        else:
+            folder = path / "matrices" if (path / "matrices").is_dir() else path
+            files = [folder / f"{name}.mtx.gz" for name in SUITE]
+            if not all(file.is_file() for file in files):
+                files = sorted([*folder.glob("*.mtx"), *folder.glob("*.mtx.gz")])
+            if not files:
+                raise BenchmarkError(f"{path}: it holds no .mtx or .mtx.gz file")
+            inputs.matrices += map(str, files)
+            if is_graph(cora := folder.resolve().parent / "cora"):
+                inputs.graphs.append(str(cora))
+    inputs.matrices = list(dict.fromkeys(inputs.matrices))
+    inputs.graphs = list(dict.fromkeys(inputs.graphs))
+    if not inputs.matrices and not inputs.graphs:
+        inputs.matrices = [f"{name}:1000000" for name in GENERATORS]
+    return inputs
+
+
+def products(group: str, source: str, widths: tuple[int, ...]) -> Iterator[Case]:
+    yield Case(group, "spmv", source, scalar="double")
+    for work in (*KERNELS, "gradient"):
+        yield from (Case(group, work, source, width) for width in widths)
+
+
+def main_set(inputs: Inputs) -> Iterator[Case]:
+    for source in inputs.matrices:
+        yield from products("main", source, (16, 64, 128))
+
+
+def models(inputs: Inputs) -> Iterator[Case]:
+    yield Case("models", "job_d", "counts:180000", 100)
+    yield from (Case("models", "gcn", folder, 16) for folder in inputs.graphs)
+    yield Case("models", "overhead", "tiny")
+
+
+def variants(inputs: Inputs) -> Iterator[Case]:
+    for source in inputs.matrices:
+        for work in KERNELS:
+            yield Case("double", work, source, 64, scalar="double")
+            yield Case("LayoutLeft", work, source, 64, layout="left")
+            yield from (Case("odd widths", work, source, width) for width in (7, 100))
+
+
+def large(_: Inputs) -> Iterator[Case]:
+    for name in GENERATORS:
+        yield from products("large", f"{name}:20000000", (16, 64))
+
+
+def threads(inputs: Inputs) -> Iterator[Case]:
+    counts = {inputs.threads, *(2**k for k in range(inputs.threads.bit_length()))}
+    for count in sorted(counts):
+        for source in inputs.matrices:
+            yield Case("threads", "spmm", source, 64, threads=count)
+
+
+def growth(_: Inputs) -> Iterator[Case]:
+    for name in GENERATORS:
+        for entries in (6_000_000, 60_000_000):
+            for work in (*KERNELS, "gradient"):
+                yield Case("growth", work, f"{name}:{entries}", 64, with_peers=False)
+
+
+def gpu(inputs: Inputs) -> Iterator[Case]:
+    yield from main_set(inputs)
+    yield from large(inputs)
+
+
+def smoke(inputs: Inputs) -> Iterator[Case]:
+    yield from products("main", "power_law:3000", (5,))
+    for work in KERNELS:
+        case = Case("double", work, "stencil:1000", 3, scalar="double")
+        yield from (case, replace(case, group="LayoutLeft", scalar="float", layout="left"))
+    yield from (replace(c, source="counts:500") if c.work == "job_d" else c for c in models(inputs))
+    yield Case("threads", "spmm", "stencil:1000", 8, threads=1)
+    yield from (Case("growth", "spmm", f"stencil:{n}", with_peers=False) for n in (100, 1000))
+
+
+SETS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
+    "main": main_set,
+    "models": models,
+    "variants": variants,
+    "large": large,
+    "threads": threads,
+    "growth": growth,
+    "gpu": gpu,
+    "smoke": smoke,
+}
+DEFAULT_SETS = ["main", "models", "variants", "large", "threads", "growth"]

@@ -1,0 +1,234 @@
+"""The ways in which PyTorch can do each work.
+
+`pytorch` routes use its kernels, or its autograd, as they come. `pytorch_by_hand` routes are what an
+expert writes instead: a transpose that is sorted once, and the backward pass spelt out.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+Tensor: TypeAlias = torch.Tensor
+Results: TypeAlias = dict[str, Tensor]
+
+
+@dataclass
+class Job:
+    call: Callable[[], Results]
+    check: Callable[[], Results] | None = None  # what to compare, if not the call's results
+
+
+Routes: TypeAlias = dict[str, Callable[[], Job]]
+
+
+def csr(offsets: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return torch.sparse_csr_tensor(offsets, columns, values, shape, check_invariants=False)
+
+
+def with_values(a: Tensor, values: Tensor) -> Tensor:
+    return csr(a.crow_indices(), a.col_indices(), values, a.shape)
+
+
+class Transpose:
+    """The transpose as CSR, for any values on the matrix's pattern."""
+
+    def __init__(self, a: Tensor) -> None:
+        positions = torch.arange(len(a.values()), dtype=torch.float64)
+        self.pattern = with_values(a, positions).t().to_sparse_csr()
+        self.order = self.pattern.values().int()
+
+    def __call__(self, values: Tensor) -> Tensor:
+        return with_values(self.pattern, values.index_select(0, self.order))
+
+
+class Operands:
+    """The files that the C++ worker exported."""
+
+    def __init__(self, case: dict[str, Any]) -> None:
+        self.work: str = case["work"]
+        self.rows: int = case["rows"]
+        self.cols: int = case["cols"]
+        self.width: int = case["width"]
+        self.ops: int = case["ops"]
+        self.by_columns = case["layout"] == "left"
+        self.scalar = "f8" if case["scalar"] == "double" else "f4"
+        self.folder = Path(case["folder"])
+
+    def flat(self, name: str, kind: str = "") -> Tensor:
+        return torch.from_numpy(np.fromfile(self.folder / name, kind or self.scalar)).clone()
+
+    def dense(self, name: str, cols: int = 0) -> Tensor:
+        cols = cols or self.width
+        flat = self.flat(name)
+        return flat.view(cols, -1).t() if self.by_columns else flat.view(-1, cols)
+
+    def like(self, name: str, found: Tensor) -> Tensor:
+        return self.dense(name, found.shape[1]) if found.dim() == 2 else self.flat(name)
+
+    def sparse(self, name: str = "A", values: str = "values", cols: int = 0) -> Tensor:
+        offsets = self.flat(f"{name}.offsets", "i8").int()  # 32 bits spare it a conversion for MKL
+        columns = self.flat(f"{name}.columns", "i4")
+        return csr(offsets, columns, self.flat(values), (self.rows, cols or self.cols))
+
+
+def multiply(a: Tensor, x: Tensor, by_columns: bool) -> Job:
+    shape = a.shape[0], x.shape[1]
+    out = x.new_zeros(shape[::-1]).t() if by_columns else x.new_zeros(shape)
+    return Job(lambda: {"out": torch.addmm(out, a, x, beta=0, out=out)})
+
+
+def spmv(o: Operands) -> Routes:
+    a, x = o.sparse(), o.flat("x")
+    out = x.new_zeros(o.rows)
+    return {"pytorch/addmv": lambda: Job(lambda: {"out": torch.addmv(out, a, x, beta=0, out=out)})}
+
+
+def spmm(o: Operands) -> Routes:
+    a, x = o.sparse(), o.dense("x")
+    return {
+        "pytorch/addmm": lambda: multiply(a, x, o.by_columns),
+        "pytorch/reduce": lambda: Job(lambda: {"out": torch.sparse.mm(a, x, "sum")}),
+    }
+
+
+def transposed(o: Operands) -> Routes:
+    a, g = o.sparse(), o.dense("g")
+    # A transpose that is made once, values and all, is the most that it can do.
+    return {"pytorch/stored_transpose": lambda: multiply(a.t().to_sparse_csr(), g, o.by_columns)}
+
+
+def sddmm(o: Operands) -> Routes:
+    a, x, g = o.sparse(), o.dense("x"), o.dense("g")
+    out = a.clone()
+
+    def call(**where: Tensor) -> Results:
+        return {"out": torch.sparse.sampled_addmm(a, g, x.t(), beta=0, **where).values()}
+
+    return {
+        "pytorch/sampled_addmm": lambda: Job(call),
+        "pytorch/sampled_addmm_out": lambda: Job(partial(call, out=out)),
+    }
+
+
+def gradient(o: Operands) -> Routes:
+    a, x, g = o.sparse(), o.dense("x"), o.dense("g")
+
+    def autograd(*reduce: str) -> Job:
+        leaves = a.detach().requires_grad_(), x.detach().requires_grad_()
+
+        def call() -> Results:
+            loss = torch.dot(torch.sparse.mm(*leaves, *reduce).flatten(), g.flatten())
+            da, dx = torch.autograd.grad(loss, leaves)
+            return {"dA": da.values(), "dX": dx}
+
+        return Job(call)
+
+    def by_hand() -> Job:
+        transpose, y, dx = Transpose(a), torch.zeros_like(g), torch.zeros_like(x)
+
+        def call() -> Results:
+            torch.dot(torch.addmm(y, a, x, beta=0, out=y).flatten(), g.flatten())
+            torch.addmm(dx, transpose(a.values()), g, beta=0, out=dx)
+            return {"dA": torch.sparse.sampled_addmm(a, g, x.t(), beta=0).values(), "dX": dx}
+
+        return Job(call)
+
+    return {
+        "pytorch/autograd": autograd,
+        "pytorch/autograd_reduce": partial(autograd, "sum"),
+        "pytorch_by_hand/kernels": by_hand,
+    }
+
+
+def job_d(o: Operands) -> Routes:
+    t = o.sparse("T")
+    phi, theta = o.dense("phi").requires_grad_(), o.dense("theta", o.cols).requires_grad_()
+
+    def gradients(loss: Tensor) -> Results:
+        return dict(zip(("dphi", "dtheta"), torch.autograd.grad(loss, (phi, theta)), strict=True))
+
+    def dense() -> Job:
+        whole = t.to_dense()
+        return Job(lambda: gradients(-(whole * torch.log(phi @ theta + 1e-9)).sum()))
+
+    def sampled() -> Results:
+        rates = torch.sparse.sampled_addmm(t, phi, theta, beta=0).values()
+        return gradients(-(t.values() * torch.log(rates + 1e-9)).sum())
+
+    def by_hand() -> Job:
+        transpose, p = Transpose(t), phi.detach()
+
+        def call() -> Results:
+            q = theta.detach().t().contiguous()
+            rates = torch.sparse.sampled_addmm(t, p, q.t(), beta=0).values() + 1e-9
+            torch.dot(t.values(), torch.log(rates))
+            slopes = -t.values() / rates
+            return {"dphi": with_values(t, slopes) @ q, "dtheta": (transpose(slopes) @ p).t()}
+
+        return Job(call)
+
+    return {
+        "pytorch_dense/as_written": dense,
+        "pytorch/sampled_addmm": lambda: Job(sampled),
+        "pytorch_by_hand/kernels": by_hand,
+    }
+
+
+def gcn(o: Operands) -> Routes:
+    start = o.dense("w0"), o.flat("w1").view(o.width, -1)
+    a, x = o.sparse("A", "adjacency"), o.sparse("X", "features", len(start[0]))
+    nodes, labels = o.flat("nodes").long(), o.flat("labels").long()
+
+    def epoch(product: Callable[[Tensor, Tensor], Tensor]) -> Job:
+        weights = [w.clone().requires_grad_() for w in start]
+        adam = torch.optim.Adam(weights, lr=0.01, fused=True)
+
+        def loss(w0: Tensor, w1: Tensor, rate: float) -> Tensor:
+            features = with_values(x, functional.dropout(x.values(), rate))
+            hidden = functional.dropout(product(a, product(features, w0)).relu(), rate)
+            logits = product(a, hidden @ w1)
+            return functional.cross_entropy(logits[nodes], labels) + 5e-4 / 2 * w0.square().sum()
+
+        def call() -> Results:
+            adam.zero_grad()
+            loss(weights[0], weights[1], 0.5).backward()
+            adam.step()
+            return {}
+
+        def check() -> Results:
+            w0, w1 = (w.clone().requires_grad_() for w in start)
+            d0, d1 = torch.autograd.grad(loss(w0, w1, 0), (w0, w1))
+            return {"d0": d0, "d1": d1}
+
+        return Job(call, check)
+
+    return {
+        "pytorch/csr": lambda: epoch(torch.sparse.mm),
+        "pytorch/csr_reduce": lambda: epoch(lambda s, d: torch.sparse.mm(s, d, "sum")),
+    }
+
+
+def overhead(o: Operands) -> Routes:
+    a, b, x = o.sparse(), o.dense("b"), o.dense("x").requires_grad_()
+
+    def call(matrix: Tensor) -> Results:
+        y = x
+        for _ in range(o.ops // 4):
+            y = torch.tanh(matrix @ y + b) + y
+        return {"dx": torch.autograd.grad(y.sum(), x)[0]}
+
+    return {
+        "pytorch/csr": lambda: Job(partial(call, a)),
+        "pytorch/dense": lambda: Job(partial(call, a.to_dense())),
+    }
+
+
+def routes_of(operands: Operands) -> Routes:
+    works = spmv, spmm, transposed, sddmm, gradient, job_d, gcn, overhead
+    return {work.__name__: work for work in works}[operands.work](operands)

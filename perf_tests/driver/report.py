@@ -1,0 +1,128 @@
+"""The results as Markdown tables."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import geometric_mean
+
+from cases import KERNELS
+from measure import Record
+
+
+def best(case: Record) -> dict[str, Record]:
+    """Each library's fastest route."""
+    routes = sorted(case["routes"], key=lambda route: -route["seconds"])
+    return {route["route"].partition("/")[0]: route for route in routes}
+
+
+def speed_ups(case: Record) -> dict[str, float]:
+    routes = best(case)
+    ours = routes.pop("spadix")["seconds"]
+    routes.pop("forward", None)
+    return {library: route["seconds"] / ours for library, route in sorted(routes.items())}
+
+
+def fractions(case: Record, machine: Record) -> tuple[float, float] | None:
+    """Of the bandwidth, were each operand to cross the bus just once, and of the FMA peak."""
+    if case["work"] not in (*KERNELS, "spmv") or case["threads"]:
+        return None
+    size = 8 if case["scalar"] == "double" else 4
+    dense = (case["rows"] + case["cols"]) * case["width"] * size
+    traffic = dense + case["entries"] * (size + 4) + case["rows"] * 8
+    seconds = best(case)["spadix"]["seconds"]
+    flops = 2 * case["entries"] * case["width"]
+    return traffic / seconds / machine["bandwidth"], flops / seconds / machine["flops"][case["scalar"]]
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def text(cell: object) -> str:
+        return "".join("\\" + c if c in "\\|<>[]*`" else c for c in str(cell))
+
+    lines = [[text(cell) for cell in row] for row in (header, *rows)]
+    if len(lines) == 1:
+        return ""
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    body = ("| " + " | ".join(map(str.ljust, line, widths)) + " |\n" for line in lines)
+    return f"## {title}\n\n{''.join(body)}\n"
+
+
+def grouped(cases: list[Record]) -> dict[tuple[str, str], list[Record]]:
+    groups = defaultdict(list)
+    for case in cases:
+        threads = f" {case['threads']}" if case["threads"] else ""
+        groups[case["group"] + threads, case["work"]].append(case)
+    return groups
+
+
+def libraries(cases: list[Record]) -> list[str]:
+    return sorted({library for case in cases for library in speed_ups(case)})
+
+
+def ms(seconds: float) -> str:
+    return f"{seconds * 1e3:.3f}"
+
+
+def summary(cases: list[Record], machine: Record) -> str:
+    peers = libraries(cases)
+    rows = []
+    for key, group in grouped([case for case in cases if case["with_peers"]]).items():
+        ratios = [speed_ups(case) for case in group]
+        columns = [[r[peer] for r in ratios if peer in r] for peer in peers]
+        leads = [min(r.values()) for r in ratios if r]
+        cells = [f"{geometric_mean(c):.2f}" if c else "" for c in (*columns, leads)]
+        shares = [f for case in group if (f := fractions(case, machine))]
+        means = [f"{geometric_mean(s):.0%}" for s in zip(*shares, strict=True)] or ["", ""]
+        rows.append([*key, len(group), *cells, f"{min(leads):.2f}" if leads else "", *means])
+    header = ["set", "work", "cases", *peers, "best peer", "worst case", "of bandwidth", "of FMA"]
+    return table("Speed-up over each peer, as geometric means", header, rows)
+
+
+def own_costs(cases: list[Record]) -> str:
+    rows = []
+    for (name, work), group in grouped(cases).items():
+        times = [{k: route["seconds"] for k, route in best(case).items()} for case in group]
+        if work == "gradient" and "forward" in times[0]:
+            ratio = geometric_mean(t["spadix"] / t["forward"] for t in times)
+            rows.append([name, "value and gradients over the forward product", f"{ratio:.2f}"])
+        elif work == "overhead":
+            for label, key in (("evaluate", "forward"), ("value_and_grad", "spadix")):
+                cost = times[0][key] / group[0]["ops"] * 1e6
+                rows.append([name, f"microseconds for each op written, in {label}", f"{cost:.2f}"])
+    return table("spadix against itself", ["set", "measure", "value"], rows)
+
+
+def growth(cases: list[Record]) -> str:
+    series = defaultdict(list)
+    for case in cases:
+        if case["group"] == "growth":
+            route = best(case)["spadix"]
+            key = case["source"].partition(":")[0], case["work"]
+            series[key].append((case["entries"], route["seconds"], route["peak_bytes"]))
+    rows = [
+        [*key, *(f"{b / a:.1f}" if a else "" for a, b in zip(runs[0], runs[-1], strict=True))]
+        for key, runs in series.items()
+    ]
+    return table("Growth, large over small", ["matrix", "work", "entries", "time", "memory"], rows)
+
+
+def details(cases: list[Record], machine: Record) -> str:
+    names = ["spadix", *libraries(cases)]
+    rows = []
+    for (name, work), group in grouped(cases).items():
+        for case in group:
+            routes = [best(case).get(library) for library in names]
+            times = [f"{ms(r['seconds'])} ({ms(r['setup_seconds'])})" if r else "" for r in routes]
+            shares = [f"{share:.0%}" for share in fractions(case, machine) or ()] or ["", ""]
+            rows.append([name, work, case["source"], case["width"], *times, *shares])
+    header = ["set", "work", "matrix", "width", *names, "of bandwidth", "of FMA"]
+    return table("Median milliseconds a call (and set-up)", header, rows)
+
+
+def overview(results: Record) -> str:
+    machine, cases = results["machine"], results["cases"]
+    versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
+    return (
+        f"{machine['processor']}; {machine['space']} on {machine['threads']} threads; "
+        f"{machine['bandwidth'] / 1e9:.1f} GB/s; {machine['flops']['float'] / 1e9:.0f} GFLOP/s in "
+        f"float.\n{versions}.\n\n{summary(cases, machine)}{own_costs(cases)}{growth(cases)}"
+    )

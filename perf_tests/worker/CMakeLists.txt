@@ -1,0 +1,50 @@
+# The peers' templates are instantiated here, and so get the same flags as spadix.
+add_executable(
+  compare_worker
+  main.cpp machine.cpp matrices.cpp model_jobs.cpp product_jobs.cpp kokkos_kernels.cpp
+  "${PROJECT_SOURCE_DIR}/examples/graph_network/graph.cpp")
+set_target_properties(compare_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
+target_include_directories(compare_worker PRIVATE "${PROJECT_SOURCE_DIR}/examples")
+target_link_libraries(compare_worker PRIVATE spadix::spadix ${spadix_kernels})
+set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS
+                                                "SPADIX_VERSION=\"${PROJECT_VERSION}\"")
+spadix_compile_options(compare_worker)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # Tuned for Zen 3, GCC turns Kokkos Kernels' loop over a row's entries into gathers, which makes
+  # it four times slower. Without the loop vectorizer it uses vectors across the columns instead.
+  # The warning comes from inside Kokkos Kernels, although its headers are system headers.
+  set_source_files_properties(
+    kokkos_kernels.cpp PROPERTIES COMPILE_OPTIONS
+                                  "-fno-tree-vectorize;-ftree-slp-vectorize;-Wno-maybe-uninitialized")
+endif()
+
+if(Kokkos_ENABLE_CUDA)
+  find_package(CUDAToolkit 12.4 REQUIRED)
+  target_sources(compare_worker PRIVATE cusparse.cpp)
+  target_link_libraries(compare_worker PRIVATE CUDA::cusparse)
+  return()
+endif()
+
+find_package(Eigen3 QUIET NO_MODULE)
+if(TARGET Eigen3::Eigen)
+  target_sources(compare_worker PRIVATE eigen.cpp)
+  target_link_libraries(compare_worker PRIVATE Eigen3::Eigen)
+endif()
+
+set(mkl_hints "$ENV{MKLROOT}" "$ENV{SPADIX_PEERS}/mkl")
+find_path(SPADIX_MKL_INCLUDE_DIR mkl_spblas.h HINTS ${mkl_hints} PATH_SUFFIXES include)
+set(mkl_libraries)
+foreach(part intel_lp64 gnu_thread core)
+  find_library(SPADIX_MKL_${part} mkl_${part} HINTS ${mkl_hints} PATH_SUFFIXES lib lib/intel64)
+  list(APPEND mkl_libraries "${SPADIX_MKL_${part}}")
+endforeach()
+if(SPADIX_MKL_INCLUDE_DIR AND NOT mkl_libraries MATCHES NOTFOUND)
+  target_sources(compare_worker PRIVATE mkl.cpp)
+  target_include_directories(compare_worker SYSTEM PRIVATE "${SPADIX_MKL_INCLUDE_DIR}")
+  # Last on the link line, so that spadix's dense products keep the BLAS that they were built with.
+  list(JOIN mkl_libraries "\" \"" quoted)
+  cmake_path(GET SPADIX_MKL_core PARENT_PATH mkl_folder)
+  set(CMAKE_CXX_STANDARD_LIBRARIES "-Wl,--no-as-needed \"${quoted}\" ${CMAKE_CXX_STANDARD_LIBRARIES}")
+  set_target_properties(compare_worker PROPERTIES BUILD_RPATH "${mkl_folder}")
+endif()

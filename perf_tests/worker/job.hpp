@@ -1,0 +1,65 @@
+// One case of the benchmark: its operands, and the routes that do its work.
+#pragma once
+
+#include <map>
+#include <spadix/formats/csr.hpp>
+
+#include "peer.hpp"
+
+namespace perf {
+
+using Exec = Kokkos::DefaultExecutionSpace;
+using Matrix = spadix::Csr<float>;
+using Array = spadix::detail::Array;
+using Arrays = std::map<std::string, Array>;
+
+struct Job {
+  /// The first is spadix's, and the others must agree with it.
+  std::vector<Route> routes;
+  /// What a peer in another process reads.
+  std::map<std::string, Matrix> patterns;
+  Arrays inputs;
+  /// What the route that ran last has computed.
+  std::function<Arrays()> results;
+  /// Makes the results wrong, so that a route cannot pass on those of the one before.
+  Call spoil = [] {};
+  /// How many ops a call has, where the time of one is wanted.
+  int ops = 1;
+};
+
+struct Form {
+  bool is_double;
+  bool by_columns;
+  int width;
+};
+
+/// `work` names a Kernel, or is "gradient". Throws for another.
+Job product_job(const std::string& work, const Matrix& matrix, Form form);
+
+Job likelihood_job(const Matrix& counts, int rank);
+Job graph_network_job(const std::string& folder);
+Job overhead_job();
+
+/// A file, or `stencil:N`, `power_law:N` or `counts:N` for about N entries. Its rows are sorted.
+Matrix load_matrix(const std::string& source);
+
+/// Seeded numbers from `low` to `high`.
+template <class Scalar>
+Kokkos::View<Scalar*> random_values(std::int64_t count, int seed, double low = -1, double high = 1);
+
+struct Peaks {
+  double bytes_per_second;
+  double float_flops;
+  double double_flops;
+};
+Peaks measure_peaks();
+
+/// The mean seconds of a call, over at least `least` seconds of calls.
+double seconds_per_call(const Call& call, double least);
+
+template <class T>
+Array stored(const T& operand) {
+  return spadix::detail::describe(operand).values;
+}
+
+}  // namespace perf

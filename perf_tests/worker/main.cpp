@@ -1,0 +1,195 @@
+// Runs spadix and the C++ peers for perf_tests/compare. It reads one command a line, and answers
+// each with `ok` and JSON, or with `error` and the cause. driver/workers.py lists the commands.
+#include <atomic>
+#include <cmath>
+#include <fstream>
+#include <iostream>
+
+#include "job.hpp"
+
+namespace perf {
+namespace {
+
+using spadix::detail::join;
+using Values = std::map<std::string, std::vector<char>>;
+
+std::vector<char> bytes_of(const void* data, std::int64_t size) {
+  std::vector<char> bytes(size);
+  spadix::detail::make_context(Exec()).download(bytes.data(), data, size);
+  return bytes;
+}
+
+Values bytes_of(const Arrays& arrays) {
+  Values values;
+  for (const auto& [name, array] : arrays) values[name] = bytes_of(array.data, array.bytes());
+  return values;
+}
+
+/// The largest difference, over the largest magnitude.
+template <class Scalar>
+double difference(const std::vector<char>& expected, const std::vector<char>& found) {
+  const auto* a = reinterpret_cast<const Scalar*>(expected.data());
+  const auto* b = reinterpret_cast<const Scalar*>(found.data());
+  double gap = 0;
+  double scale = 1e-300;
+  for (std::size_t k = 0; k < expected.size() / sizeof(Scalar); ++k) {
+    if (!std::isfinite(a[k] - b[k])) return 1;
+    gap = std::max<double>(gap, std::abs(a[k] - b[k]));
+    scale = std::max<double>(scale, std::abs(a[k]));
+  }
+  return gap / scale;
+}
+
+/// The most memory that Kokkos holds, beyond what it held before, while this object lives.
+class PeakMemory {
+ public:
+  PeakMemory() {
+    held = peak = 0;
+    listen(true);
+  }
+  ~PeakMemory() { listen(false); }
+  PeakMemory(const PeakMemory&) = delete;
+  PeakMemory& operator=(const PeakMemory&) = delete;
+
+  static inline std::atomic<std::int64_t> peak = 0;
+
+ private:
+  template <int sign>
+  static void count(Kokkos::Tools::SpaceHandle, const char*, const void*, std::uint64_t size) {
+    peak = std::max(peak.load(), held += sign * static_cast<std::int64_t>(size));
+  }
+  static void listen(bool on) {
+    Kokkos::Tools::Experimental::set_allocate_data_callback(on ? count<1> : nullptr);
+    Kokkos::Tools::Experimental::set_deallocate_data_callback(on ? count<-1> : nullptr);
+  }
+
+  static inline std::atomic<std::int64_t> held = 0;
+};
+
+class Worker {
+ public:
+  std::string answer(const std::string& line) {
+    std::istringstream words(line);
+    std::string command;
+    words >> command;
+    if (command == "describe") return describe();
+    if (command == "case") return open(words);
+    if (command == "export") return save(rest_of(words));
+    std::size_t route = 0;
+    double seconds = 0;
+    words >> route;
+    if (command == "prepare") return prepare(route);
+    if (command != "time") throw std::runtime_error("unknown command '" + command + "'");
+    words >> seconds;
+    return join(seconds_per_call(calls_.at(route), seconds));
+  }
+
+ private:
+  static std::string rest_of(std::istream& words) {
+    std::string rest;
+    std::getline(words >> std::ws, rest);
+    return rest;
+  }
+
+  static std::string describe() {
+    const Peaks peaks = measure_peaks();
+    std::string versions = join(R"("spadix": ")", SPADIX_VERSION, R"(", "kokkos": ")",
+                                KOKKOS_VERSION, R"(", "compiler": ")", __VERSION__, '"');
+    for (const Peer& peer : peers())
+      versions += join(", \"", peer.name, "\": \"", peer.version, '"');
+    return join(R"({"space": ")", Exec::name(), R"(", "threads": )", Exec().concurrency(),
+                R"(, "bandwidth": )", peaks.bytes_per_second, R"(, "flops": {"float": )",
+                peaks.float_flops, R"(, "double": )", peaks.double_flops, R"(}, "versions": {)",
+                versions, "}}");
+  }
+
+  std::string open(std::istream& words) {
+    std::string work, scalar, layout;
+    int width = 0;
+    words >> work >> scalar >> layout >> width;
+    const std::string source = rest_of(words);
+    calls_.clear();
+    job_ = {};
+    is_double_ = scalar == "double";
+    if (work == "gcn") {
+      job_ = graph_network_job(source);
+    } else if (work == "overhead") {
+      job_ = overhead_job();
+    } else {
+      if (source != source_) matrix_ = load_matrix(source);
+      source_ = source;
+      job_ = work == "job_d" ? likelihood_job(matrix_, width)
+                             : product_job(work, matrix_, {is_double_, layout == "left", width});
+    }
+    calls_.resize(job_.routes.size());
+    std::string routes;
+    for (const Route& route : job_.routes)
+      routes += join(routes.empty() ? "" : ", ", '"', route.name, '"');
+    const Matrix& a = job_.patterns.begin()->second;
+    return join(R"({"rows": )", a.rows(), R"(, "cols": )", a.cols(), R"(, "entries": )", a.nnz(),
+                R"(, "ops": )", job_.ops, R"(, "routes": [)", routes, "]}");
+  }
+
+  std::string prepare(std::size_t route) {
+    job_.spoil();
+    Call& call = calls_.at(route);
+    double seconds = 0;
+    {
+      const PeakMemory memory;
+      seconds = seconds_per_call(
+          [&] {
+            call = job_.routes[route].prepare();
+            if (call) call();
+          },
+          0);
+    }
+    if (!call) return "null";
+    const Values found = bytes_of(job_.results());
+    if (route == 0) expected_ = found;
+    double error = 0;
+    for (const auto& [name, bytes] : found) {
+      const auto compare = is_double_ ? difference<double> : difference<float>;
+      error = std::max(error, compare(expected_.at(name), bytes));
+    }
+    return join(R"({"first": )", seconds, R"(, "error": )", error, R"(, "bytes": )",
+                PeakMemory::peak.load(), "}");
+  }
+
+  std::string save(const std::string& folder) const {
+    const auto write = [&](const std::string& name, const std::vector<char>& bytes) {
+      std::ofstream file(folder + "/" + name, std::ios::binary);
+      file.write(bytes.data(), static_cast<std::streamsize>(bytes.size())).flush();
+      if (!file) throw std::runtime_error("cannot write to " + folder + "; TMPDIR moves it");
+    };
+    for (const auto& [name, a] : job_.patterns) {
+      write(name + ".offsets", bytes_of(a.row_offsets().data(), (a.rows() + 1) * 8));
+      write(name + ".columns", bytes_of(a.columns().data(), a.nnz() * 4));
+    }
+    for (const auto& [name, bytes] : bytes_of(job_.inputs)) write(name, bytes);
+    for (const auto& [name, bytes] : expected_) write(name, bytes);
+    return "null";
+  }
+
+  std::string source_;
+  Matrix matrix_;
+  bool is_double_ = false;
+  Job job_;
+  std::vector<Call> calls_;
+  Values expected_;
+};
+
+}  // namespace
+}  // namespace perf
+
+int main() {  // NOLINT(bugprone-exception-escape): only starting Kokkos can throw here
+  const Kokkos::ScopeGuard kokkos;
+  perf::Worker worker;
+  for (std::string line; std::getline(std::cin, line);) {
+    try {
+      const std::string reply = worker.answer(line);
+      std::cout << "ok " << reply << std::endl;
+    } catch (const std::exception& error) {
+      std::cout << "error " << error.what() << std::endl;
+    }
+  }
+}

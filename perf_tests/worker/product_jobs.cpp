@@ -1,0 +1,142 @@
+// The kernels, and the product with both its gradients.
+#include <spadix/spadix.hpp>
+
+#include "job.hpp"
+
+namespace perf {
+namespace {
+
+using spadix::Expr;
+
+template <class Scalar>
+struct Operands {
+  using Vector = Kokkos::View<Scalar*>;
+  using Dense = Kokkos::View<Scalar**, Kokkos::LayoutStride>;
+  using Sparse = spadix::Csr<Scalar>;
+
+  Operands(const Matrix& its_matrix, Form its_form)
+      : matrix(its_matrix),
+        form(its_form),
+        values(random_values<Scalar>(matrix.nnz(), 1)),
+        x(random_values<Scalar>(matrix.cols() * form.width, 2)),
+        g(random_values<Scalar>(matrix.rows() * form.width, 3)) {}
+
+  /// With a pattern of its own, so that the work on the pattern counts as set-up.
+  Sparse fresh(const Vector& its_values) const {
+    return {Exec(),           matrix.rows(), matrix.cols(), matrix.row_offsets(),
+            matrix.columns(), its_values};
+  }
+
+  Dense dense(const Vector& flat) const {
+    const std::size_t width = form.width;
+    const std::size_t rows = flat.size() / width;
+    return Dense(flat.data(), form.by_columns ? Kokkos::LayoutStride(rows, 1, width, rows)
+                                              : Kokkos::LayoutStride(rows, width, width, 1));
+  }
+
+  Job job() const {
+    Job result;
+    result.patterns["A"] = matrix;
+    result.inputs = {{"values", stored(values)}, {"x", stored(x)}, {"g", stored(g)}};
+    return result;
+  }
+
+  Call call(Kernel kernel, const Vector& out) const {
+    const Sparse A = fresh(kernel == Kernel::sddmm ? out : values);
+    if (kernel == Kernel::spmv) return [A, u = x, out] { spadix::spmm(Exec(), 1, A, u, 0, out); };
+    const Dense X = dense(x);
+    const Dense G = dense(g);
+    if (kernel == Kernel::sddmm) return [=] { spadix::sddmm(Exec(), 1, G, X, 0, A); };
+    const Dense Y = dense(out);
+    if (kernel == Kernel::spmm) return [=] { spadix::spmm(Exec(), 1, A, X, 0, Y); };
+    // Two sets of values take turns, so nothing can be kept from those of the call before.
+    return [G, Y, now = A, next = A.with_values(other_values)]() mutable {
+      spadix::spmm(Exec(), 1, spadix::transposed(now), G, 0, Y);
+      std::swap(now, next);
+    };
+  }
+
+  Matrix matrix;
+  Form form;
+  Vector values;
+  Vector other_values;
+  Vector x;
+  Vector g;
+};
+
+template <class Scalar>
+Job kernel_job(Kernel kernel, const Matrix& matrix, Form form) {
+  Operands<Scalar> o(matrix, form);
+  if (kernel == Kernel::transposed) o.other_values = random_values<Scalar>(matrix.nnz(), 4);
+  const std::int64_t out_rows = kernel == Kernel::transposed ? matrix.cols() : matrix.rows();
+  const Kokkos::View<Scalar*> out("out",
+                                  kernel == Kernel::sddmm ? matrix.nnz() : out_rows * form.width);
+  const Kokkos::View<int*> offsets("offsets", matrix.rows() + 1);
+  const Kokkos::View<int*> columns("columns", matrix.nnz());
+  Kokkos::deep_copy(offsets, matrix.row_offsets());
+  Kokkos::deep_copy(columns, matrix.columns());
+
+  Job job = o.job();
+  job.routes.push_back({"spadix/eager", [=] { return o.call(kernel, out); }});
+  job.results = [out, offsets, columns] { return Arrays{std::pair("out", stored(out))}; };
+  job.spoil = [out] { Kokkos::deep_copy(out, 1e6F); };
+  const Product product{kernel,
+                        form.is_double,
+                        form.by_columns,
+                        static_cast<int>(matrix.rows()),
+                        static_cast<int>(matrix.cols()),
+                        static_cast<int>(matrix.nnz()),
+                        form.width,
+                        offsets.data(),
+                        columns.data(),
+                        o.values.data(),
+                        o.x.data(),
+                        o.g.data(),
+                        out.data()};
+  for (const Peer& peer : peers()) {
+    for (Route& route : peer.routes(product)) job.routes.push_back(std::move(route));
+  }
+  return job;
+}
+
+template <class Scalar>
+Job gradient_job(const Matrix& matrix, Form form) {
+  const Operands<Scalar> o(matrix, form);
+  const auto last = std::make_shared<Arrays>();
+  Job job = o.job();
+  job.results = [last] { return *last; };
+  job.routes.push_back({"spadix/value_and_grad", [o, last]() -> Call {
+                          const auto f = spadix::value_and_grad(
+                              Exec(), [G = o.dense(o.g)](const Expr& A, const Expr& X) {
+                                return sum(matmul(A, X) * G);
+                              });
+                          return [f, last, A = o.fresh(o.values), X = o.dense(o.x)] {
+                            last->clear();
+                            const auto [loss, dA, dX] = f(A, X);
+                            *last = {{"dA", stored(dA)}, {"dX", stored(dX)}};
+                          };
+                        }});
+  job.routes.push_back({"forward/eager", [o] {
+                          const Kokkos::View<Scalar*> out("out", o.g.size());
+                          return Call([out, call = o.call(Kernel::spmm, out)] { call(); });
+                        }});
+  return job;
+}
+
+}  // namespace
+
+Job product_job(const std::string& work, const Matrix& matrix, Form form) {
+  if (matrix.nnz() == 0 || matrix.nnz() > spadix::detail::max_extent) {
+    throw std::runtime_error("the peers need from 1 to 2^31 - 1 entries");
+  }
+  if (work == "gradient") {
+    return form.is_double ? gradient_job<double>(matrix, form) : gradient_job<float>(matrix, form);
+  }
+  const std::map<std::string, Kernel> kernels{{"spmv", Kernel::spmv},
+                                              {"spmm", Kernel::spmm},
+                                              {"transposed", Kernel::transposed},
+                                              {"sddmm", Kernel::sddmm}};
+  return (form.is_double ? kernel_job<double> : kernel_job<float>)(kernels.at(work), matrix, form);
+}
+
+}  // namespace perf
