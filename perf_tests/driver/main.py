@@ -22,27 +22,54 @@ HERE = Path(__file__).resolve().parent
 
 def parse_arguments() -> argparse.Namespace:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spadix"
-    peers = os.environ.get("SPADIX_PEERS") or Path(os.environ.get("SPADIX_CACHE_DIR") or cache, "peers")
+    peers = os.environ.get("SPADIX_PEERS") or Path(
+        os.environ.get("SPADIX_CACHE_DIR") or cache, "peers"
+    )
     installed = Path(peers, "pytorch/bin/python")
     beside = Path(sys.argv[0]).absolute().parent
-    built = HERE.parents[1] / "build/release/perf_tests" if beside.resolve() == HERE.parent else beside
+    built = (
+        HERE.parents[1] / "build/release/perf_tests" if beside.resolve() == HERE.parent else beside
+    )
 
     parser = argparse.ArgumentParser(prog="compare", description=__doc__)
     add = parser.add_argument
-    add("inputs", nargs="*", type=Path, metavar="DIR_OR_FILE",
-        help="Matrix Market files, or folders of them (default: two generated matrices)")
-    add("--set", action="append", choices=SETS, dest="sets",
-        help=f"may be repeated (default: {', '.join(DEFAULT_SETS)})")
-    add("--only", type=re.compile, default="", metavar="REGEX",
-        help="keep the cases that match, each as 'WORK MATRIX WIDTH SCALAR LAYOUT'")
+    add(
+        "inputs",
+        nargs="*",
+        type=Path,
+        metavar="DIR_OR_FILE",
+        help="Matrix Market files, or folders of them (default: two generated matrices)",
+    )
+    add(
+        "--set",
+        action="append",
+        choices=SETS,
+        dest="sets",
+        help=f"may be repeated (default: {', '.join(DEFAULT_SETS)})",
+    )
+    add(
+        "--only",
+        type=re.compile,
+        default="",
+        metavar="REGEX",
+        help="keep the cases that match, each as 'WORK MATRIX WIDTH SCALAR LAYOUT'",
+    )
     add("--out", type=Path, default="compare_out", help="for the results (default: %(default)s)")
     add("--rounds", type=int, default=7, help="samples of each route (default: %(default)s)")
     add("--seconds", type=float, default=0.02, help="length of a sample (default: %(default)s)")
-    add("--python", default=str(installed) if installed.exists() else sys.executable,
-        help="the Python that has PyTorch and Matplotlib (default: %(default)s)")
+    add(
+        "--python",
+        default=str(installed) if installed.exists() else sys.executable,
+        help="the Python that has PyTorch and Matplotlib (default: %(default)s)",
+    )
     add("--worker", type=Path, default=built / "compare_worker", help="(default: %(default)s)")
-    add("--require", action="append", default=[], metavar="PEER",
-        help="fail if it is absent: kokkos_kernels, mkl, eigen, pytorch or cusparse")
+    add(
+        "--require",
+        action="append",
+        default=[],
+        metavar="PEER",
+        help="fail if it is absent: kokkos_kernels, mkl, eigen, pytorch or cusparse",
+    )
     try:
         options = parser.parse_intermixed_args()
     except re.error as error:
@@ -62,7 +89,9 @@ def processor(space: str) -> str:
         query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
         return subprocess.check_output(query, text=True).splitlines()[0]
     listing = subprocess.check_output(["lscpu"], text=True, env={**os.environ, "LC_ALL": "C"})
-    facts = re.findall(r"^\s*(Model name|CPU family|L2 cache|L3 cache):\s*(.*)", listing, re.MULTILINE)
+    facts = re.findall(
+        r"^\s*(Model name|CPU family|L2 cache|L3 cache):\s*(.*)", listing, re.MULTILINE
+    )
     return ", ".join(value if key == "Model name" else f"{key} {value}" for key, value in facts)
 
 
@@ -93,7 +122,7 @@ def run(options: argparse.Namespace, stack: ExitStack) -> None:
     if not cases:
         raise BenchmarkError("no case is left to run")
     results: Record = {
-        "date": datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
+        "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "machine": machine,
         "rounds": options.rounds,
         "sample_seconds": options.seconds,
@@ -119,7 +148,9 @@ def run(options: argparse.Namespace, stack: ExitStack) -> None:
     if has_module(options.python, "matplotlib"):
         subprocess.run(plot, check=True)
     else:
-        print(f"No plots: {options.python} lacks Matplotlib. Elsewhere, run {plot[1]} on the folder.")
+        print(
+            f"No plots: {options.python} lacks Matplotlib. Elsewhere, run {plot[1]} on the folder."
+        )
     print(f"Each case is in {options.out}/results.md and results.json.")
 
 

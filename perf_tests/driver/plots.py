@@ -44,7 +44,9 @@ def plot_threads(cases: list[Record], target: Path) -> None:
     groups = [[case for case in cases if case["threads"] == count] for count in counts]
     for library in sorted(best(groups[0][0])):
         rates = [
-            geometric_mean(2e-9 * c["entries"] * c["width"] / best(c)[library]["seconds"] for c in g)
+            geometric_mean(
+                2e-9 * c["entries"] * c["width"] / best(c)[library]["seconds"] for c in g
+            )
             for g in groups
         ]
         axes.plot(counts, rates, "o-", label=library)

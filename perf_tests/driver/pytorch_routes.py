@@ -120,7 +120,9 @@ def gradient(o: Operands) -> Routes:
     a, x, g = o.sparse(), o.dense("x"), o.dense("g")
 
     def autograd(*reduce: str) -> Job:
-        leaves = a.detach().requires_grad_(), x.detach().requires_grad_()
+        # With 32-bit indices, this route's gradient is wrong on large matrices.
+        wide = csr(a.crow_indices().long(), a.col_indices().long(), a.values(), a.shape)
+        leaves = (wide if reduce else a).detach().requires_grad_(), x.detach().requires_grad_()
 
         def call() -> Results:
             loss = torch.dot(torch.sparse.mm(*leaves, *reduce).flatten(), g.flatten())

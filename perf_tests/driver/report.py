@@ -30,7 +30,9 @@ def fractions(case: Record, machine: Record) -> tuple[float, float] | None:
     traffic = dense + case["entries"] * (size + 4) + case["rows"] * 8
     seconds = best(case)["spadix"]["seconds"]
     flops = 2 * case["entries"] * case["width"]
-    return traffic / seconds / machine["bandwidth"], flops / seconds / machine["flops"][case["scalar"]]
+    return traffic / seconds / machine["bandwidth"], flops / seconds / machine["flops"][
+        case["scalar"]
+    ]
 
 
 def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
