@@ -5,10 +5,13 @@
 
 #if defined(__CUDA_ARCH__) || defined(__clang__)
 #define SPADIX_UNROLL _Pragma("unroll")
+#define SPADIX_ROLLED _Pragma("unroll 1")
 #elif defined(__GNUC__) && !defined(__CUDACC__)
 #define SPADIX_UNROLL _Pragma("GCC unroll 16")
+#define SPADIX_ROLLED _Pragma("GCC unroll 1")
 #else
 #define SPADIX_UNROLL
+#define SPADIX_ROLLED
 #endif
 
 namespace spadix::detail {

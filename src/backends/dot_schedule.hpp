@@ -4,77 +4,59 @@
 //   using Scalar = ...;
 //   StridedRow<const Scalar> left(Offset entry) const;
 //   StridedRow<const Scalar> right(Offset entry) const;
+//   bool have_same_left(Offset entry, Offset other) const;
 //   void finish_entry(Offset entry, Scalar dot) const;
+//   void finish_entries<lanes>(Offset first, Vector<Scalar, lanes> dots) const;
+//   Kernel from_column(Offset first) const;   // adds the rest to what the columns before it gave
 #pragma once
 
+#include <spadix/backends/column_tiles.hpp>
 #include <spadix/backends/loops.hpp>
-#include <spadix/backends/simd.hpp>
-#include <spadix/backends/strided.hpp>
+#include <spadix/backends/row_blocks.hpp>
 #include <spadix/backends/teams.hpp>
 
 namespace spadix::detail {
 
-/// On a CPU: `batch` entries at once, which gives the multiply-adds independent chains. With
-/// `same_left` the entries lie in one row, and share its loads.
-template <int lanes, int batch, bool same_left, class Kernel>
-[[gnu::always_inline]] inline void dot_batch(const Kernel& kernel, Offset entry, Offset width) {
+/// On a CPU: four entries at once, which gives the multiply-adds independent chains.
+template <class Tile, class Kernel>
+[[gnu::noinline]] void dot_range(const Kernel& shared, Tile tile, Offset begin, Offset end,
+                                 Offset prefetch_end) {
   using Scalar = typename Kernel::Scalar;
-  StridedRow<const Scalar> left[batch];
-  StridedRow<const Scalar> right[batch];
-  Vector<Scalar, lanes> sum[batch] = {};
-  SPADIX_UNROLL
-  for (int k = 0; k < batch; ++k) {
-    left[k] = kernel.left(same_left ? entry : entry + k);
-    right[k] = kernel.right(entry + k);
-  }
-  const auto load = [](StridedRow<const Scalar> row, Offset j) {
-    return load_vector<lanes>(lanes == 1 ? &row[j] : row.data + j);
-  };
-  Offset j = 0;
-  for (; j + lanes <= width; j += lanes) {
-    SPADIX_UNROLL
-    for (int k = 0; k < batch; ++k) sum[k] += load(left[k], j) * load(right[k], j);
-  }
-  Scalar dot[batch];
-  sum_lanes<lanes, batch>(sum, dot);
-  if constexpr (lanes > 1) {
-    for (; j < width; ++j) {
-      SPADIX_UNROLL
-      for (int k = 0; k < batch; ++k) dot[k] += left[k].data[j] * right[k].data[j];
-    }
-  }
-  SPADIX_UNROLL
-  for (int k = 0; k < batch; ++k) kernel.finish_entry(entry + k, dot[k]);
-}
-
-inline constexpr int dot_batch_size = 4;
-
-template <int lanes, class Kernel>
-[[gnu::noinline]] void dot_range(const Kernel& shared, Offset begin, Offset end, Offset width) {
+  constexpr int lanes = Tile::lane_count;
+  constexpr int group = std::min(lanes, 4);
   const Kernel kernel = shared;  // a local copy cannot alias the output, and stays in registers
-  Offset entry = begin;
-  for (; entry + dot_batch_size <= end; entry += dot_batch_size) {
-    bool same_left = true;
+  const auto multiply = [&](Offset p, typename Tile::Part * products)
+      __attribute__((always_inline)) {
+    if (p < prefetch_end) {
+      SPADIX_UNROLL
+      for (int k = 0; k < group; ++k) tile.prefetch(kernel.right(p + k + prefetch_distance));
+      const Offset ahead = p + prefetch_distance;
+      if (Tile::vector_count > 8 && !kernel.have_same_left(ahead - group, ahead)) {
+        tile.prefetch(kernel.left(ahead));
+      }
+    }
+    // Loading a narrow row again costs less than a branch that finds where its entries end.
+    bool same_left = Tile::vector_count > 2;
     SPADIX_UNROLL
-    for (int k = 1; k < dot_batch_size; ++k) {
-      same_left &= kernel.left(entry + k).data == kernel.left(entry).data;
-    }
+    for (int k = 1; k < group; ++k) same_left = same_left && kernel.have_same_left(p, p + k);
+    const auto right = [&](int k) { return kernel.right(p + k); };
     if (same_left) {
-      dot_batch<lanes, dot_batch_size, true>(kernel, entry, width);
+      tile.template multiply<group>([&](int) { return kernel.left(p); }, right, products);
     } else {
-      dot_batch<lanes, dot_batch_size, false>(kernel, entry, width);
+      tile.template multiply<group>([&](int k) { return kernel.left(p + k); }, right, products);
     }
+  };
+  Offset p = begin;
+  for (; p + lanes <= end; p += lanes) {
+    typename Tile::Part products[lanes];
+    SPADIX_UNROLL
+    for (int k = 0; k < lanes; k += group) multiply(p + k, products + k);
+    kernel.template finish_entries<lanes>(p, sum_each<Scalar, lanes>(products));
   }
-  for (; entry < end; ++entry) dot_batch<lanes, 1, true>(kernel, entry, width);
-}
-
-/// Picks the widest vector that `width` fills.
-template <int lanes, class Kernel>
-void dot_range_of_width(const Kernel& kernel, Offset begin, Offset end, Offset width) {
-  if constexpr (lanes > 1) {
-    if (width < lanes) return dot_range_of_width<lanes / 2>(kernel, begin, end, width);
+  for (; p < end; ++p) {
+    kernel.finish_entry(p,
+                        sum_lanes<Scalar, lanes>(tile.products(kernel.left(p), kernel.right(p))));
   }
-  dot_range<lanes>(kernel, begin, end, width);
 }
 
 /// On a GPU: a group of lanes takes an entry, with the lanes across the columns.
@@ -108,10 +90,10 @@ struct DotTeams {
   }
 };
 
-/// `unit_stride` says whether both of the kernel's rows are contiguous.
+/// `access` is of the right rows, if they are scattered, and has a unit stride only if both do.
 template <class Kernel>
 void dot_entries(const Context& ctx, const char* label, Offset entries, Offset width,
-                 bool unit_stride, const Kernel& kernel) {
+                 RowAccess access, const Kernel& kernel) {
   if (ctx.schedule() == Schedule::teams) {
     using Teams = DotTeams<Kernel>;
     const int lanes = lanes_for(std::max(std::min<Offset>(width, 8), width / 4));
@@ -119,14 +101,17 @@ void dot_entries(const Context& ctx, const char* label, Offset entries, Offset w
                               Teams{kernel, entries, width, lanes});
     return;
   }
-  const Offset batches = ceil_div(entries, dot_batch_size);
-  for_ranges(ctx, label, batches, dot_batch_size * (width + 4), [&](Offset first, Offset last) {
-    const Offset begin = first * dot_batch_size;
-    const Offset end = std::min(last * dot_batch_size, entries);
-    if (unit_stride) {
-      dot_range_of_width<native_lanes<typename Kernel::Scalar>>(kernel, begin, end, width);
-    } else {
-      dot_range<1>(kernel, begin, end, width);
+  const Offset prefetch_end =
+      access.read_bytes > core_cache_bytes ? entries - prefetch_distance - 4 : -1;
+  const ColumnTiles<typename Kernel::Scalar> tiles(width, access.unit_stride);
+  // Several tiles take turns on a few entries, whose rows then stay in the cache.
+  const Offset step = tiles.count == 1 ? entries : 128;
+  for_ranges(ctx, label, entries, width + 4, [&](Offset begin, Offset end) {
+    for (Offset first = begin; first < end; first += step) {
+      tiles.for_each([&](auto tile, Offset column) {
+        dot_range(kernel.from_column(column), tile, first, std::min(first + step, end),
+                  prefetch_end);
+      });
     }
   });
 }

@@ -24,6 +24,31 @@ void for_row_pieces(const Context& ctx, const char* label, Offset rows, Offset c
   });
 }
 
+/// Whether each step along a row of `a` moves further in memory than a step down a column.
+template <class T>
+bool runs_across(const Strided<T>& a, Offset rows) {
+  return rows > 1 && a.row_stride > 0 && a.row_stride < a.col_stride;
+}
+
+/// The same in small blocks, for operands that lie in the other order than the output: each of
+/// their cache lines is then loaded once.
+template <class Body>
+void for_blocks_of(const Context& ctx, const char* label, Offset rows, Offset cols,
+                   const Body& body) {
+  constexpr Offset side = 64;
+  const Offset across = ceil_div(cols, side);
+  const Offset work = 2 * std::min(rows, side) * std::min(cols, side);
+  for_ranges(ctx, label, ceil_div(rows, side) * across, work, [&](Offset first, Offset last) {
+    for (Offset block = first; block < last; ++block) {
+      const Offset top = block / across * side;
+      const Offset left = block % across * side;
+      for (Offset i = top; i < std::min(top + side, rows); ++i) {
+        body(i, left, std::min(left + side, cols));
+      }
+    }
+  });
+}
+
 template <class Body>
 struct FlatElement {
   Body body;
@@ -97,6 +122,9 @@ void map_elements(const Context& ctx, const char* label, Offset rows, Offset col
   const MapElement<Scalar, Function> map{function, a, b, out};
   if (ctx.schedule() == Schedule::teams) {
     for_each(ctx, label, rows * cols, FlatElement<MapElement<Scalar, Function>>{map, cols});
+  } else if (runs_across(a, rows) || runs_across(b, rows)) {
+    for_blocks_of(ctx, label, rows, cols,
+                  [&](Offset i, Offset begin, Offset end) { map.run(i, begin, end); });
   } else {
     for_row_pieces(ctx, label, rows, cols, 2,
                    [&](Offset i, Offset begin, Offset end) { map.run(i, begin, end); });

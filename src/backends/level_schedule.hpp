@@ -58,9 +58,9 @@ template <class Kernel>
 void for_levels(const Context& ctx, const char* label, const Levels& levels, Offset width,
                 const Kernel& kernel) {
   if (width == 0) return;
-  constexpr Offset cache_line = 16;  // threads that shared one would take turns on it
+  constexpr Offset line = 16;  // threads that shared a cache line would take turns on it
   const Offset block =
-      ctx.schedule() == Schedule::teams ? 1 : std::max(cache_line, ceil_div(width, ctx.threads()));
+      ctx.schedule() == Schedule::teams ? 1 : std::max(line, ceil_div(width, ctx.threads()));
   for (const auto& [begin, end, is_parallel] : levels.phases) {
     const LevelBody<Kernel> body{
         kernel, levels.order.get(), levels.rows - 1, levels.backwards, begin, end, width, block};

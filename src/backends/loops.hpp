@@ -3,13 +3,13 @@
 #pragma once
 
 #include <functional>
+#include <spadix/backends/function_ref.hpp>
 #include <spadix/backends/instance.hpp>
 
 namespace spadix::detail {
 
 /// Runs body(0) .. body(parts - 1) on a host instance's threads.
-void for_parts(const Context& ctx, const char* label, int parts,
-               const std::function<void(int)>& body);
+void for_parts(const Context& ctx, const char* label, int parts, FunctionRef<int> body);
 
 /// Into how many parts a host should cut a job of about `work` arithmetic operations.
 int count_parts(const Context& ctx, Offset work);

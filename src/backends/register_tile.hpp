@@ -5,13 +5,16 @@
 
 namespace spadix::detail {
 
-/// The columns [first, first + width) of a row, held in `vectors` CPU registers. The last vector
-/// ends at the tile's edge and may overlap the one before, so no width needs a mask or a scalar
-/// remainder.
+/// The first `width` columns of a row, held in `vectors` CPU registers. The last vector ends at the
+/// tile's edge and may overlap the one before, so no width needs a scalar remainder. Only a tile of
+/// one column can read a row that is not contiguous.
 template <class Scalar, int lanes, int vectors>
 struct RegisterTile {
+  using Part = Vector<Scalar, lanes>;
+  using Row = StridedRow<const Scalar>;
+
   struct Sum {
-    Vector<Scalar, lanes> part[vectors];
+    Part part[vectors];
 
     KOKKOS_FORCEINLINE_FUNCTION void operator+=(const Sum& other) {
       SPADIX_UNROLL
@@ -19,29 +22,104 @@ struct RegisterTile {
     }
   };
 
-  Offset first;
+  static constexpr int lane_count = lanes;
+  static constexpr int vector_count = vectors;
+
   Offset width;
+  /// Whether `blend` bypasses the caches. Its rows are then whole cache lines.
+  bool streams = false;
 
   KOKKOS_FORCEINLINE_FUNCTION Offset start(int v) const {
     return vectors > 1 && v == vectors - 1 ? width - lanes : Offset{v} * lanes;
   }
+  KOKKOS_FORCEINLINE_FUNCTION Part part_of(Row row, int v) const {
+    return load_vector<lanes>(row.data + start(v));
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Part part_of(const Sum& sum, int v) const { return sum.part[v]; }
 
-  /// Only a tile of one column can read a row that is not contiguous.
-  KOKKOS_FORCEINLINE_FUNCTION const Scalar* address(StridedRow<const Scalar> row) const {
-    return lanes == 1 ? &row[first] : row.data + first;
+  KOKKOS_FORCEINLINE_FUNCTION Sum load(Row row) const {
+    Sum loaded;
+    SPADIX_UNROLL
+    for (int v = 0; v < vectors; ++v) loaded.part[v] = part_of(row, v);
+    return loaded;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& sum, Scalar factor,
-                                              StridedRow<const Scalar> row) const {
-    const Scalar* source = address(row);
+  /// `source` is a Row or a Sum.
+  template <class Source>
+  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& sum, Scalar factor, const Source& source) const {
     SPADIX_UNROLL
-    for (int v = 0; v < vectors; ++v) sum.part[v] += factor * load_vector<lanes>(source + start(v));
+    for (int v = 0; v < vectors; ++v) sum.part[v] += factor * part_of(source, v);
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void prefetch(StridedRow<const Scalar> row) const {
-    constexpr int per_line = 64 / sizeof(Scalar);
+  /// A product of the last vectors, without the lanes that the vector before has too.
+  [[gnu::always_inline]] Part without_overlap(Part last) const {
+    if constexpr (vectors == 1) return last;
+    return keep_lanes<false, Scalar, lanes>(last, lanes * vectors - static_cast<int>(width));
+  }
+
+  /// The lanes of out[k] add up to the dot product of left(k) and right(k), for each k < count.
+  template <int count, class Left, class Right>
+  [[gnu::always_inline]] void multiply(const Left& left, const Right& right, Part* out) const {
+    Row a[count];
+    Row b[count];
+    Part sum[count];
     SPADIX_UNROLL
-    for (int j = 0; j < lanes * vectors; j += per_line) detail::prefetch(address(row) + j);
+    for (int k = 0; k < count; ++k) {
+      a[k] = left(k);
+      b[k] = right(k);
+      sum[k] = part_of(a[k], 0) * part_of(b[k], 0);
+    }
+    const auto add = [&](int v) {
+      SPADIX_UNROLL
+      for (int k = 0; k < count; ++k) {
+        sum[k] +=
+            load_vector<lanes>(a[k].data + v * lanes) * load_vector<lanes>(b[k].data + v * lanes);
+      }
+    };
+    // Unrolled, GCC would load all the rows first, onto the stack.
+    SPADIX_ROLLED
+    for (int v = 1; v < vectors - 2; v += 2) {
+      add(v);
+      add(v + 1);
+    }
+    if constexpr (vectors > 1 && vectors % 2 == 1) add(vectors - 2);
+    SPADIX_UNROLL
+    for (int k = 0; k < count; ++k) {
+      if constexpr (vectors > 1) {
+        sum[k] += without_overlap(part_of(a[k], vectors - 1) * part_of(b[k], vectors - 1));
+      }
+      out[k] = sum[k];
+    }
+  }
+
+  /// The same for one pair of rows.
+  [[gnu::always_inline]] Part products(Row left, Row right) const {
+    Part product;
+    multiply<1>([&](int) { return left; }, [&](int) { return right; }, &product);
+    return product;
+  }
+
+  /// `add_scaled` and `products` together, which load `row` once.
+  [[gnu::always_inline]] Part add_and_multiply(Sum& sum, Scalar factor, Row row, Row left) const {
+    Part chains[2] = {};
+    SPADIX_UNROLL
+    for (int v = 0; v < vectors; ++v) {
+      const Part part = in_register(part_of(row, v));
+      sum.part[v] += factor * part;
+      const Part product = part * part_of(left, v);
+      chains[v % 2] += v == vectors - 1 ? without_overlap(product) : product;
+    }
+    chains[0] += chains[1];
+    return chains[0];
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void prefetch(Row row) const {
+    constexpr int per_line = cache_line / sizeof(Scalar);
+    SPADIX_UNROLL
+    for (int j = 0; j < lanes * vectors; j += per_line) detail::prefetch(row.data + j);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void prefetch(const Sum& sum) const {
+    prefetch(Row{reinterpret_cast<const Scalar*>(&sum), 1});
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void blend(StridedRow<Scalar> row, Scalar alpha, const Sum& sum,
@@ -50,15 +128,19 @@ struct RegisterTile {
       Scalar spilled[lanes * vectors];
       store(spilled, sum);
       for (Offset j = 0; j < (lanes == 1 ? 1 : width); ++j) {
-        detail::blend(row[first + j], alpha, spilled[j], beta);
+        detail::blend(row[j], alpha, spilled[j], beta);
       }
+    } else if (streams) {
+      SPADIX_UNROLL
+      for (int v = 0; v < vectors; ++v)
+        stream_vector<lanes>(row.data + v * lanes, alpha * sum.part[v]);
     } else {
       // Every load comes before any store, because vectors may overlap.
       Sum result;
       SPADIX_UNROLL
       for (int v = 0; v < vectors; ++v) result.part[v] = alpha * sum.part[v];
-      if (beta != 0) add_scaled(result, beta, {row.data, 1});
-      store(row.data + first, result);
+      if (beta != 0) add_scaled(result, beta, Row{row.data, 1});
+      store(row.data, result);
     }
   }
 

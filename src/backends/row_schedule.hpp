@@ -5,6 +5,9 @@
 //   void add_entry(const Tile& tile, Tile::Sum& sum, Offset position) const;
 //   void finish_row(const Tile& tile, const Tile::Sum& sum, Offset row) const;
 //   void look_ahead(const Tile& tile, Offset position) const;   // may prefetch
+//   Kernel from_column(Offset first) const;   // the same without the dense columns before it
+//   Scalar factor(Offset position) const;     // what add_entry gives to add_scaled, for a
+//   StridedRow<const Scalar> source(Offset position) const;   // single column across entries
 //
 // A tile offers add_scaled(sum, factor, row), blend(row, alpha, sum, beta) and prefetch(row).
 #pragma once
@@ -15,13 +18,13 @@
 namespace spadix::detail {
 
 template <class Kernel>
-void sum_rows(const Context& ctx, const char* label, const RowGroups& groups, Offset width,
-              RowReads reads, const Kernel& kernel) {
-  if (groups.rows == 0 || width == 0) return;
+void sum_rows(const Context& ctx, const char* label, const RowPlan& plan, Offset width,
+              RowAccess access, const Kernel& kernel) {
+  if (plan.rows == 0 || width == 0) return;
   if (ctx.schedule() == Schedule::teams) {
-    sum_rows_by_teams(ctx, label, groups, width, kernel);
+    sum_rows_by_teams(ctx, label, plan, width, kernel);
   } else {
-    sum_rows_by_tiles(ctx, label, groups, width, reads, kernel);
+    sum_rows_by_tiles(ctx, label, plan, width, access, kernel);
   }
 }
 

@@ -3,7 +3,7 @@
 // whole team, whose partial sums meet in scratch memory in a fixed order: no atomics.
 #pragma once
 
-#include <spadix/backends/row_groups.hpp>
+#include <spadix/backends/row_plan.hpp>
 #include <spadix/backends/simd.hpp>
 #include <spadix/backends/strided.hpp>
 #include <spadix/backends/teams.hpp>
@@ -95,7 +95,7 @@ struct ShortRows {
       if (row >= rows) return;
       const Offset begin = group.offsets[row];
       const Offset end = group.offsets[row + 1];
-      if (end - begin > RowGroups::long_row) return;
+      if (end - begin > RowPlan::long_row) return;
       for (Offset panel = 0; panel < group.width; panel += group.panel_width()) {
         group.sum(member, begin, end, panel, [&](int lane, const auto& sum) {
           group.kernel.finish_row(group.tile(panel, lane), sum, row);
@@ -140,23 +140,23 @@ struct LongRows {
 };
 
 template <class Kernel>
-void sum_rows_by_teams(const Context& ctx, const char* label, const RowGroups& groups, Offset width,
+void sum_rows_by_teams(const Context& ctx, const char* label, const RowPlan& plan, Offset width,
                        const Kernel& kernel) {
   constexpr Offset sector_lanes = 8;  // fewer lanes would use part of each 32-byte memory sector
   const int lanes = lanes_for(
-      width == 1 ? groups.entries / groups.rows
+      width == 1 ? plan.entries / plan.rows
                  : std::max(std::min(width, sector_lanes), ceil_div(width, columns_per_lane)));
-  LaneGroup<Kernel> group{kernel, groups.offsets.get(), width, lanes};
+  LaneGroup<Kernel> group{kernel, plan.offsets.get(), width, lanes};
   using Short = ShortRows<Kernel>;
-  for_teams<Short::threads>(ctx, label, ceil_div(groups.rows, Short::threads / lanes), lanes, 0,
-                            Short{group, groups.rows});
+  for_teams<Short::threads>(ctx, label, ceil_div(plan.rows, Short::threads / lanes), lanes, 0,
+                            Short{group, plan.rows});
 
   if (width == 1) group.lanes = warp_lanes;
   using Long = LongRows<Kernel>;
   constexpr int alignment_slack = 16;
-  for_teams<Long::threads>(ctx, label, groups.long_row_count, group.lanes,
+  for_teams<Long::threads>(ctx, label, plan.long_row_count, group.lanes,
                            Long::scratch_bytes + alignment_slack,
-                           Long{group, groups.long_rows.get()});
+                           Long{group, plan.long_rows.get()});
 }
 
 }  // namespace spadix::detail

@@ -18,6 +18,24 @@ struct Slices {
     return step == 1 && (slice + 1) * length < size ? (slice + 1) * length : size;
   }
 
+  /// The sum of term(k) over a slice.
+  template <class Total, class Term>
+  KOKKOS_FORCEINLINE_FUNCTION Total sum(Offset slice, const Term& term) const {
+    const Offset last = end(slice);
+    Offset k = begin(slice);
+    Total total = 0;
+    if (step == 1 && last - k >= 64) {
+      constexpr int chains = 128 / sizeof(Total);  // vectors of them, so that no addition waits
+      Total sums[chains] = {};
+      for (; k + chains <= last; k += chains) {
+        for (int c = 0; c < chains; ++c) sums[c] += term(k + c);
+      }
+      for (int c = 0; c < chains; ++c) total += sums[c];
+    }
+    for (; k < last; k += step) total += term(k);
+    return total;
+  }
+
   Offset size;
   Offset length;
   Offset count;

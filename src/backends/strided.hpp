@@ -26,6 +26,7 @@ struct Strided {
   KOKKOS_FORCEINLINE_FUNCTION StridedRow<T> row(Offset i) const {
     return {data + i * row_stride, col_stride};
   }
+  Strided from_column(Offset j) const { return {data + j * col_stride, row_stride, col_stride}; }
   Strided transposed() const { return {data, col_stride, row_stride}; }
 };
 

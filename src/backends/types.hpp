@@ -12,6 +12,8 @@ using Offset = std::int64_t;  // a count, a position among entries, and all addr
 
 inline constexpr Offset max_extent = std::numeric_limits<Index>::max();
 
+inline constexpr Offset cache_line = 64;  // bytes
+
 /// Shared ownership of an array in an execution space's memory.
 template <class T>
 using Buffer = std::shared_ptr<T>;

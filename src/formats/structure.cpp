@@ -119,7 +119,6 @@ RowGroups group_rows(const Context& ctx, const Support& support) {
   }
   groups.rows = support.rows();
   groups.entries = s.nnz;
-  survey(ctx, groups);
   return groups;
 }
 

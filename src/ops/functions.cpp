@@ -1,4 +1,5 @@
 // Functions of one operand, each beside its adjoint. Those of exp and log are `times` and `over`.
+#include <spadix/backends/exp_log.hpp>
 #include <spadix/ops/pointwise_definition.hpp>
 
 // The slope is a formula in b: the function's operand or, where noted, its result.
@@ -10,18 +11,17 @@ namespace spadix::detail::pointwise {
 
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T logistic(T x) {
-  return 1 / (1 + math::exp(-x));
+  return 1 / (1 + simd_exp(-x));
 }
 
-SPADIX_POINTWISE(exp, math::exp(a))
-SPADIX_POINTWISE(log, math::log(a))
+SPADIX_POINTWISE(exp, simd_exp(a))
+SPADIX_POINTWISE(log, simd_log(a))
 SPADIX_FUNCTION(log1p, math::log1p(a), 1 / (1 + b))
 SPADIX_FUNCTION(square, (a * a), 2 * b)
 SPADIX_FUNCTION(abs, math::fabs(a), b > 0 ? T(1) : b < 0 ? T(-1) : T(0))
 SPADIX_FUNCTION(sin, math::sin(a), math::cos(b))
 SPADIX_FUNCTION(cos, math::cos(a), -math::sin(b))
-SPADIX_FUNCTION(softplus, ((a > 0 ? a : T(0)) + math::log1p(math::exp(-math::fabs(a)))),
-                logistic(b))
+SPADIX_FUNCTION(softplus, ((a > 0 ? a : T(0)) + math::log1p(simd_exp(-math::fabs(a)))), logistic(b))
 
 // b is the result.
 SPADIX_FUNCTION(sqrt, math::sqrt(a), T(0.5) / b)

@@ -53,7 +53,18 @@ void check_factors(const char* op, const Operand& u, const Operand& v, const Nam
 Array packed_rows(const Context& ctx, const Array& x, Offset reads) {
   // Without a pool, scratch memory on a device would cost an implicit device-wide fence.
   const bool can_allocate = !ctx.on_device() || ctx.pool() != nullptr;
-  return x.has_unit_col_stride() || reads < x.rows || !can_allocate ? x : contiguous(ctx, x);
+  if (!can_allocate || reads < x.rows) return x;
+  // A vector that straddles two cache lines costs two loads.
+  const Offset per_line = cache_line / size_of(x.type);
+  const bool aligns = ctx.schedule() == Schedule::tiles && x.cols > 2 * per_line &&
+                      x.row_stride != 0 && reads >= 32 * x.rows;
+  if (!aligns) return x.has_unit_col_stride() ? x : contiguous(ctx, x);
+  if (x.has_unit_col_stride() && x.row_stride % (per_line / 2) == 0) return x;
+  const Offset padded = ceil_div(x.cols, per_line) * per_line;
+  Array packed =
+      scratch_array(ctx, "spadix::copy::aligned", x.type, x.rows, padded).columns(0, x.cols);
+  copy(ctx, x, packed);
+  return packed;
 }
 
 Operand placement_of(const Context& ctx, const Operand& a) {
@@ -93,7 +104,11 @@ void checked_spmm_adjoint(const Context& ctx, const Operand& left, const Operand
   const Operand a = product.matrix();
   da.support.transposed = a.support.transposed;
   const Array g = packed_rows(ctx, product.columns(elements_of(ctx, dy)), a.support.nnz());
-  sddmm(ctx, 1, g, product.columns(product.x.values), 0, da);
+  const Array x = product.columns(product.x.values);
+  if (da.support == a.support) {
+    return spmm_and_sddmm(ctx, a.transposed(), g, product.columns(dx.values), x, da.values);
+  }
+  sddmm(ctx, 1, g, x, 0, da);
   spmm(ctx, 1, a.transposed(), g, 0, product.columns(dx.values));
 }
 

@@ -14,7 +14,18 @@ void spmm(const Context& ctx, double alpha, const Operand& a, const Array& x, do
 void sddmm(const Context& ctx, double alpha, const Array& u, const Array& v, double beta,
            const Operand& s);
 
-/// `x`, or a row-major copy if `reads` reads of its rows repay making one.
+/// Whether a x is best computed by `spmm_scattered`, which walks the columns of `a`.
+bool should_scatter(const Context& ctx, const Support& a, const Array& x);
+void spmm_scattered(const Context& ctx, double alpha, const Operand& a, const Array& x, double beta,
+                    const Array& y);
+
+/// y = a x, and s_ij = <u_i, x_j> at the entries of `a`, in one pass where that is faster. These
+/// are the two adjoints of a product with the transpose of `a`.
+void spmm_and_sddmm(const Context& ctx, const Operand& a, const Array& x, const Array& y,
+                    const Array& u, const Array& s);
+
+/// `x`, or a row-major copy, with aligned rows if they are wide, if `reads` reads of its rows repay
+/// making one.
 Array packed_rows(const Context& ctx, const Array& x, Offset reads);
 
 /// For a support of whole rows: the matrix of ones that puts each listed row in its place.

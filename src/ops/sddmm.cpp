@@ -2,6 +2,7 @@
 //
 // The adjoints are the products du = ds v and dv = ds^T u.
 #include <spadix/backends/dot_schedule.hpp>
+#include <spadix/formats/row_plans.hpp>
 #include <spadix/ops/gemm.hpp>
 #include <spadix/ops/products.hpp>
 
@@ -26,8 +27,16 @@ struct Sddmm {
   KOKKOS_FORCEINLINE_FUNCTION StridedRow<const Scalar> right(Offset p) const {
     return v.row(columns[p]);
   }
+  bool have_same_left(Offset p, Offset q) const { return rows[p] == rows[q]; }
   KOKKOS_FORCEINLINE_FUNCTION void finish_entry(Offset p, Scalar dot) const {
     blend(values[p], alpha, dot, beta);
+  }
+  template <int lanes>
+  void finish_entries(Offset p, Vector<Scalar, lanes> dots) const {
+    RegisterTile<Scalar, lanes, 1>{lanes}.blend({values + p, 1}, alpha, {{dots}}, beta);
+  }
+  Sddmm from_column(Offset j) const {
+    return {rows, columns, u.from_column(j), v.from_column(j), values, alpha, j > 0 ? 1 : beta};
   }
 };
 
@@ -46,12 +55,19 @@ void sddmm(const Context& ctx, double alpha, const Array& u, const Array& v, dou
            const Operand& s) {
   const Offset nnz = s.support.nnz();
   if (nnz == 0) return;
+  if (u.cols == 0) return scale(ctx, beta, s.values);
   if (s.support.transposed) return sddmm(ctx, alpha, v, u, beta, s.transposed());
   if (s.support.is_whole_rows()) return sddmm_whole_rows(ctx, alpha, u, v, beta, s);
 
   const Positions at = positions_of(ctx, s.support.structure);
   const Array left = packed_rows(ctx, u, nnz);
   const Array right = packed_rows(ctx, v, nnz);
+  // Only rows that are compressed already are surveyed, since others would have to be sorted.
+  const bool is_scattered = right.bytes() > core_cache_bytes &&
+                            (s.support.structure->kind != Structure::Kind::compressed ||
+                             row_plan(ctx, s.support)->is_scattered);
+  const RowAccess access{left.has_unit_col_stride() && right.has_unit_col_stride(),
+                         is_scattered ? right.bytes() : 0};
   with_scalar(u.type, [&](auto zero) {
     using Scalar = decltype(zero);
     const Sddmm<Scalar> kernel{at.rows,
@@ -61,8 +77,7 @@ void sddmm(const Context& ctx, double alpha, const Array& u, const Array& v, dou
                                s.values.as<Scalar>(),
                                static_cast<Scalar>(alpha),
                                static_cast<Scalar>(beta)};
-    dot_entries(ctx, "spadix::sddmm::entries", nnz, u.cols,
-                left.has_unit_col_stride() && right.has_unit_col_stride(), kernel);
+    dot_entries(ctx, "spadix::sddmm::entries", nnz, u.cols, access, kernel);
   });
 }
 

@@ -15,17 +15,7 @@ struct PartialProducts {
   double* partial;
 
   KOKKOS_FUNCTION void operator()(Offset slice) const {
-    constexpr int chains = 8;  // independent, so that no addition waits for the one before
-    const Offset step = slices.step;
-    const Offset end = slices.end(slice);
-    double sum[chains] = {};
-    Offset k = slices.begin(slice);
-    for (; k + (chains - 1) * step < end; k += chains * step) {
-      for (int c = 0; c < chains; ++c) sum[c] += double{a[k + c * step]} * b[k + c * step];
-    }
-    for (; k < end; k += step) sum[0] += double{a[k]} * b[k];
-    for (int c = 1; c < chains; ++c) sum[0] += sum[c];
-    partial[slice] = sum[0];
+    partial[slice] = slices.sum<double>(slice, [&](Offset k) { return double{a[k]} * b[k]; });
   }
 };
 

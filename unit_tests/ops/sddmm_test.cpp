@@ -38,7 +38,7 @@ class Sddmm : public testing::Test {
 TYPED_TEST_SUITE(Sddmm, SparseTypes);
 
 TYPED_TEST(Sddmm, MatchesTheOracleAtEveryWidth) {
-  for (int width = 0; width <= 140; ++width) this->expect_samples(6, 11, width);
+  for (int width = 0; width <= 270; ++width) this->expect_samples(6, 11, width);
 }
 
 TYPED_TEST(Sddmm, MatchesTheOracleInEveryLayoutAndSize) {

@@ -59,7 +59,7 @@ class Spmm : public testing::Test {
 TYPED_TEST_SUITE(Spmm, SparseTypes);
 
 TYPED_TEST(Spmm, MatchesTheOracleAtEveryWidth) {
-  for (int width = 0; width <= 210; ++width) this->expect_products(this->sample(7, 6), width);
+  for (int width = 0; width <= 270; ++width) this->expect_products(this->sample(7, 6), width);
   this->expect_products(this->sample(7, 6), 1001);
 }
 
