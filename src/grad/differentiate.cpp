@@ -66,7 +66,7 @@ Terms differentiate(const Context& ctx, const Terms& results, const Terms& seeds
     if (!total) continue;
     const Term g = node->op->prepared(node, total);
     for (std::size_t i = 0; i < node->inputs.size(); ++i) {
-      const std::size_t input = graph.index(node->inputs[i]);
+      const std::size_t input = graph.input(k, i);
       if (active[input] && node->op->has_derivative(i))
         cotangents[input].add(node->op->adjoint(node, g, i));
     }

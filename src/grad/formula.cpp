@@ -29,6 +29,7 @@ std::shared_ptr<Formula> make_formula(const char* op, const Shape& shape, const 
   auto formula = std::make_shared<Formula>();
   formula->shape = shape;
   formula->type = common_type(op, inputs);
+  formula->inputs.reserve(inputs.size());
   for (const Expr& input : inputs) formula->inputs.push_back(formula_of(input));
   formula->lower = std::move(lower);
   formula->takes_lazy = takes_lazy;
@@ -82,8 +83,10 @@ Values lower(Setting& setting, const char* op, const Exprs& expressions) {
 
   std::unordered_map<const void*, Offset> leaves;  // a matrix that is used twice counts once
   for (const auto& formula : graph) {
-    Offset& bytes = leaves[formula->data];
-    bytes = std::max(bytes, formula->bytes);
+    if (formula->bytes > 0) {
+      Offset& bytes = leaves[formula->data];
+      bytes = std::max(bytes, formula->bytes);
+    }
     const auto trace = formula->trace.lock();
     if (trace && setting.trace != nullptr && trace.get() != setting.trace) {
       fail(op,
@@ -94,19 +97,20 @@ Values lower(Setting& setting, const char* op, const Exprs& expressions) {
   for (const auto& [data, bytes] : leaves) setting.input_bytes += static_cast<double>(bytes);
 
   Values values;
-  const auto select = [&](const auto& formulas, unsigned takes_lazy) {
-    Values selected;
-    for (const auto& formula : formulas) {
-      const Value& value = values[graph.index(formula)];
-      selected.push_back((takes_lazy & 1U) != 0 ? value : forced(value));
-      takes_lazy >>= 1U;
+  values.reserve(graph.size());
+  Values inputs;
+  for (std::size_t k = 0; k < graph.size(); ++k) {
+    unsigned takes_lazy = graph[k]->takes_lazy;
+    for (std::size_t i = 0; i < graph[k]->inputs.size(); ++i, takes_lazy >>= 1U) {
+      const Value& value = values[graph.input(k, i)];
+      inputs.push_back((takes_lazy & 1U) != 0 ? value : forced(value));
     }
-    return selected;
-  };
-  for (const auto& formula : graph) {
-    values.push_back(formula->lower(setting, select(formula->inputs, formula->takes_lazy)));
+    values.push_back(graph[k]->lower(setting, inputs));
+    inputs.clear();
   }
-  return select(roots, 0);
+  Values results;
+  for (const auto& root : roots) results.push_back(forced(values[graph.index(root)]));
+  return results;
 }
 
 }  // namespace spadix::detail

@@ -8,6 +8,8 @@
 #include <spadix/formats/structure.hpp>
 #include <spadix/grad/dag.hpp>
 #include <string>
+#include <typeinfo>
+#include <unordered_map>
 #include <vector>
 
 namespace spadix::detail {
@@ -47,6 +49,12 @@ class Op {
   /// Whether `out` may be exactly one of the inputs.
   virtual bool runs_in_place() const { return false; }
 
+  /// Whether `run_with` can compute the next kernel, which does not read this one, in the same
+  /// pass.
+  virtual bool runs_with(const Node& /*self*/, const Node& /*next*/) const { return false; }
+  virtual void run_with(const Context& /*ctx*/, const Arrays& /*inputs*/, const Array& /*out*/,
+                        const Arrays& /*next_inputs*/, const Array& /*next_out*/) const {}
+
   /// Work that the adjoints of all the inputs share. They get its result in place of `g`.
   virtual Term prepared(const Term& /*self*/, const Term& g) const { return g; }
   /// The cotangent of one input, given the cotangent `g` of the result. If `g` is a densified
@@ -62,6 +70,8 @@ class Op {
 
   // The hooks of the rewriter. Each takes one step and returns null if it has none to offer.
 
+  /// Whether the op has `rewritten`. The rewriter skips the parts of a graph in which none does.
+  virtual bool rewrites() const { return false; }
   /// Something equal to this node and cheaper.
   virtual Term rewritten(const Term& /*self*/, Rewriter& /*rewriter*/) const { return nullptr; }
   /// This node's values at `support`, without computing the rest.
@@ -116,6 +126,8 @@ struct Node {
   Node(std::shared_ptr<const Op> node_op, Terms node_inputs, Offset node_rows, Offset node_cols)
       : op(std::move(node_op)), inputs(std::move(node_inputs)), rows(node_rows), cols(node_cols) {
     factored = op->is_factored(*this);
+    settled = !op->rewrites();
+    for (const Term& input : inputs) settled = settled && input->settled;
   }
   ~Node() { release(inputs); }
   Node(const Node&) = delete;
@@ -128,6 +140,7 @@ struct Node {
   Offset rows;
   Offset cols;
   bool factored = false;
+  bool settled = false;  // whether no op rewrites, from here down
   /// Programs run nodes in this order, but each no later than its first reader.
   std::int64_t serial = next_serial();
 };
@@ -138,9 +151,11 @@ Term make_term(Terms inputs, Offset rows, Offset cols, Attributes&&... attribute
                                 std::move(inputs), rows, cols);
 }
 
+/// Null unless the op is of exactly this type.
 template <class OpType>
 const OpType* op_as(const Term& term) {
-  return dynamic_cast<const OpType*>(term->op.get());
+  const Op& op = *term->op;
+  return typeid(op) == typeid(OpType) ? static_cast<const OpType*>(&op) : nullptr;
 }
 
 /// For an op that is linear in three roles, and computes the one numbered `target` from the two

@@ -55,11 +55,21 @@ void Program::check() const {
   for (const Term& output : outputs_) guard(output, output->op->name(), steps_.index(output));
 }
 
+std::size_t Program::partner_of(std::size_t k) const {
+  std::size_t next = k + 1;
+  while (next < steps_.size() && steps_[next]->op->is_view()) ++next;
+  if (next == steps_.size() || !steps_[k]->op->runs_with(*steps_[k], *steps_[next])) return 0;
+  for (const Term& input : steps_[next]->inputs) {
+    if (term::viewed(input) == steps_[k]) return 0;
+  }
+  return next;
+}
+
 Arrays Program::run(const std::vector<std::optional<Array>>& destinations) const {
   const Context& ctx = setting_.ctx;
   std::vector<Offset> readers(steps_.size());
-  for (const Term& step : steps_) {
-    for (const Term& input : step->inputs) ++readers[steps_.index(input)];
+  for (std::size_t k = 0; k < steps_.size(); ++k) {
+    for (std::size_t i = 0; i < steps_[k]->inputs.size(); ++i) ++readers[steps_.input(k, i)];
   }
   for (const Term& output : outputs_) ++readers[steps_.index(output)];
 
@@ -82,28 +92,51 @@ Arrays Program::run(const std::vector<std::optional<Array>>& destinations) const
   }
 
   // Pool memory whose last reader this is, with no view of it alive, can hold the result.
-  const auto memory_for = [&](const Node& step) {
-    for (const Term& input : step.inputs) {
-      const std::size_t index = steps_.index(input);
-      if (step.op->runs_in_place() && !input->op->is_view() && readers[index] == 1 &&
-          values[index].owner.use_count() == 1) {
-        return values[index];
+  const auto place = [&](std::size_t k) {
+    if (placed[k]) return;
+    const Node& step = *steps_[k];
+    for (std::size_t i = 0; i < step.inputs.size() && step.op->runs_in_place(); ++i) {
+      const std::size_t input = steps_.input(k, i);
+      if (readers[input] == 1 && values[input].owner.use_count() == 1 &&
+          !steps_[input]->op->is_view()) {
+        values[k] = values[input];
+        return;
       }
     }
-    return scratch_array(ctx, "spadix::graph::buffer", setting_.type, step.rows, step.cols);
+    values[k] = scratch_array(ctx, "spadix::graph::buffer", setting_.type, step.rows, step.cols);
+  };
+  const auto select = [&](std::size_t k, Arrays& arrays) -> const Arrays& {
+    arrays.clear();
+    for (std::size_t i = 0; i < steps_[k]->inputs.size(); ++i) {
+      arrays.push_back(values[steps_.input(k, i)]);
+    }
+    return arrays;
   };
 
-  for (std::size_t k = 0; k < steps_.size(); ++k) {
-    const Node& step = *steps_[k];
-    if (step.op->is_view()) {
-      values[k] = step.op->view(step, steps_.select(values, step.inputs));
+  Arrays inputs;
+  const auto take_view = [&](std::size_t k) {
+    values[k] = steps_[k]->op->view(*steps_[k], select(k, inputs));
+  };
+  for (std::size_t k = 0, done = 0; k < steps_.size(); ++k) {
+    const Op& op = *steps_[k]->op;
+    if (k < done) {  // with an earlier kernel
+    } else if (op.is_view()) {
+      take_view(k);
+    } else if (const std::size_t partner = partner_of(k); partner == 0) {
+      place(k);
+      op.run(ctx, select(k, inputs), values[k]);
     } else {
-      if (!placed[k]) values[k] = memory_for(step);
-      step.op->run(ctx, steps_.select(values, step.inputs), values[k]);
+      place(k);
+      for (std::size_t view = k + 1; view < partner; ++view) take_view(view);
+      place(partner);
+      Arrays others;
+      op.run_with(ctx, select(k, inputs), values[k], select(partner, others), values[partner]);
+      done = partner + 1;
     }
-    for (const Term& input : step.inputs) {
-      const std::size_t index = steps_.index(input);
-      if (--readers[index] == 0) values[index] = {};
+    inputs.clear();
+    for (std::size_t i = 0; i < steps_[k]->inputs.size(); ++i) {
+      const std::size_t input = steps_.input(k, i);
+      if (--readers[input] == 0) values[input] = {};
     }
   }
 

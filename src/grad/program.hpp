@@ -24,6 +24,8 @@ class Program {
   double bytes_of(const Term& term) const;
   /// The op that first reads the k-th step, or null.
   const Op* reader_of(std::size_t k) const;
+  /// The later step that runs in one pass with the k-th, or 0.
+  std::size_t partner_of(std::size_t k) const;
 
   Setting setting_;
   Terms outputs_;

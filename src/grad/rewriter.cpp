@@ -1,3 +1,4 @@
+#include <deque>
 #include <spadix/grad/rewriter.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/sums.hpp>
@@ -7,40 +8,59 @@ namespace spadix::detail {
 namespace {
 
 /// Rebuilds a graph from its roots down. `step` gives a node's replacement, or null; with `again`,
-/// a replacement is itself rebuilt.
-Terms rebuild(const Terms& roots, const std::function<Term(const Term&)>& step, bool again) {
+/// for the rewriter, a replacement is itself rebuilt and settled nodes are skipped.
+template <class Step>
+Terms rebuild(const Terms& roots, const Step& step, bool again) {
   struct Visit {
+    Term term;  // keeps the address from being used again
     Term replacement;
     Term result;
   };
-  std::unordered_map<Term, Visit> visits;
+  AddressIndex numbers;
+  std::vector<Visit> visits;
+  std::vector<std::pair<const Term*, std::size_t>> pending;  // with its number, once it has one
+  const auto result_of = [&](const Term& term) -> const Term& {
+    return again && term->settled ? term : visits[numbers.find(term.get())].result;
+  };
   const auto results_of = [&](const Terms& terms) {
     Terms results;
-    for (const Term& term : terms) results.push_back(visits.at(term).result);
+    results.reserve(terms.size());
+    for (const Term& term : terms) results.push_back(result_of(term));
     return results;
   };
 
-  Terms pending(roots.rbegin(), roots.rend());
+  for (auto root = roots.rbegin(); root != roots.rend(); ++root) {
+    pending.emplace_back(&*root, AddressIndex::none);
+  }
+  std::deque<Term> replacements;  // at addresses that the stack can hold
   while (!pending.empty()) {
-    const Term term = pending.back();
-    const auto [found, is_new] = visits.try_emplace(term);
-    Visit& visit = found->second;
-    if (is_new) {  // it stays on the stack until what it needs is done
-      visit.replacement = step(term);
-      if (visit.replacement && !again) {
-        visit.result = visit.replacement;
-      } else if (visit.replacement) {
-        pending.push_back(visit.replacement);
+    const auto [address, number] = pending.back();
+    const Term& term = *address;
+    if (again && term->settled) {
+      pending.pop_back();
+    } else if (number != AddressIndex::none) {
+      Visit& visit = visits[number];
+      const auto is_kept = [&](const Term& input) { return result_of(input) == input; };
+      pending.pop_back();
+      if (visit.result) continue;
+      if (visit.replacement) {
+        visit.result = again ? result_of(visit.replacement) : visit.replacement;
+      } else if (std::all_of(term->inputs.begin(), term->inputs.end(), is_kept)) {
+        visit.result = term;
       } else {
-        pending.insert(pending.end(), term->inputs.begin(), term->inputs.end());
+        visit.result = with_inputs(term, results_of(term->inputs));
       }
-      continue;
+    } else if (const std::size_t known = numbers.find(term.get()); known != AddressIndex::none) {
+      pending.back().second = known;
+    } else {  // it stays on the stack until what it needs is done
+      pending.back().second = numbers.add(term.get());
+      visits.push_back({term, step(term), nullptr});
+      if (const Term& replacement = visits.back().replacement; !replacement) {
+        for (const Term& input : term->inputs) pending.emplace_back(&input, AddressIndex::none);
+      } else if (again) {
+        pending.emplace_back(&replacements.emplace_back(replacement), AddressIndex::none);
+      }
     }
-    if (!visit.result) {
-      visit.result = visit.replacement ? visits.at(visit.replacement).result
-                                       : with_inputs(term, results_of(term->inputs));
-    }
-    pending.pop_back();
   }
   return results_of(roots);
 }

@@ -3,6 +3,7 @@
 // depth.
 #include <spadix/backends/compat.hpp>
 #include <spadix/backends/elementwise.hpp>
+#include <spadix/backends/slices.hpp>
 #include <spadix/ops/reduce.hpp>
 
 namespace spadix::detail {
@@ -27,7 +28,7 @@ struct Larger {
 };
 
 /// out(i, j) joins in(i + k * kept, j) for all k.
-template <class Join, class Scalar, bool squares>
+template <class Join, class Scalar>
 struct Fold {
   Strided<const Scalar> in;
   Strided<Scalar> out;
@@ -38,22 +39,20 @@ struct Fold {
   KOKKOS_FUNCTION void operator()(Offset outer, Offset inner) const {
     const Offset i = down_columns ? inner : outer;
     const Offset j = down_columns ? outer : inner;
-    const auto term = [&](Offset row) { return squares ? in(row, j) * in(row, j) : in(row, j); };
-    Scalar total = i < rows ? term(i) : 0;
-    for (Offset row = i + kept; row < rows; row += kept) total = Join::join(total, term(row));
+    Scalar total = i < rows ? in(i, j) : 0;
+    for (Offset row = i + kept; row < rows; row += kept) total = Join::join(total, in(row, j));
     out(i, j) = total;
   }
 };
 
-template <class Join, bool squares = false>
+template <class Join>
 void fold(const Context& ctx, const Array& in, const Array& out) {
   with_scalar(in.type, [&](auto zero) {
     using Scalar = decltype(zero);
     const auto source = in.strided<const Scalar>();
     const bool down = runs_by_columns(source, out.rows, out.cols);
-    for_elements(
-        ctx, Join::label, down ? out.cols : out.rows, down ? out.rows : out.cols,
-        Fold<Join, Scalar, squares>{source, out.strided<Scalar>(), in.rows, out.rows, down}, fan);
+    for_elements(ctx, Join::label, down ? out.cols : out.rows, down ? out.rows : out.cols,
+                 Fold<Join, Scalar>{source, out.strided<Scalar>(), in.rows, out.rows, down}, fan);
   });
 }
 
@@ -80,18 +79,55 @@ void reduce(const Context& ctx, const Array& in, const Array& out) {
   reduce_down<Join>(ctx, columns.transposed(), out);
 }
 
+/// The sum of each slice of a, or of a times b.
+template <class Scalar, bool products>
+struct SliceSums {
+  Slices slices;
+  const Scalar* a;
+  const Scalar* b;
+  Scalar* sums;
+
+  KOKKOS_FUNCTION void operator()(Offset slice) const {
+    sums[slice] =
+        slices.sum<Scalar>(slice, [&](Offset k) { return products ? a[k] * b[k] : a[k]; });
+  }
+};
+
+bool is_packed(const Array& a) { return a.is_contiguous() || a.transposed().is_contiguous(); }
+
+/// Both arrays are packed, in one order.
+template <bool products>
+void total(const Context& ctx, const Array& a, const Array& b, const Array& out) {
+  const Slices slices(ctx, a.size());
+  if (slices.count == 0) return fill(ctx, out, 0);
+  const Array sums =
+      slices.count == 1 ? out : scratch_array(ctx, "spadix::sum::partial", a.type, slices.count, 1);
+  with_scalar(a.type, [&](auto zero) {
+    using Scalar = decltype(zero);
+    for_each(ctx, "spadix::sum::slices", slices.count,
+             SliceSums<Scalar, products>{slices, a.as<const Scalar>(), b.as<const Scalar>(),
+                                         sums.as<Scalar>()},
+             slices.length / 2);
+  });
+  if (slices.count > 1) total<false>(ctx, sums, sums, out);
+}
+
 }  // namespace
 
-void sum(const Context& ctx, const Array& in, const Array& out) { reduce<Plus>(ctx, in, out); }
+void sum(const Context& ctx, const Array& in, const Array& out) {
+  out.size() == 1 && is_packed(in) ? total<false>(ctx, in, in, out) : reduce<Plus>(ctx, in, out);
+}
+
 void peak(const Context& ctx, const Array& in, const Array& out) { reduce<Larger>(ctx, in, out); }
 
-void sum_of_squares(const Context& ctx, const Array& in, const Array& out) {
-  const Array all =
-      (in.transposed().is_contiguous() ? in : contiguous(ctx, in)).reshaped(in.size(), 1);
-  const Array partial =
-      scratch_array(ctx, "spadix::reduce::partial", in.type, ceil_div(all.rows, fan), 1);
-  fold<Plus, true>(ctx, all, partial);
-  reduce_down<Plus>(ctx, partial, out);
+void sum_of_products(const Context& ctx, const Array& a, const Array& b, const Array& out) {
+  if (a.transposed().is_contiguous() && b.transposed().is_contiguous()) {
+    return total<true>(ctx, a, b, out);
+  }
+  const Array left = contiguous(ctx, a);
+  const bool is_square =
+      a.data == b.data && a.row_stride == b.row_stride && a.col_stride == b.col_stride;
+  total<true>(ctx, left, is_square ? left : contiguous(ctx, b), out);
 }
 
 }  // namespace spadix::detail

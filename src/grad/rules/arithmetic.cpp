@@ -3,6 +3,7 @@
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
+#include <spadix/ops/reduce.hpp>
 
 namespace spadix::detail::term {
 namespace {
@@ -15,10 +16,28 @@ Term both_a(const Site& s) { return times_if_both(s.g, s.a); }
 Term both_b(const Site& s) { return times_if_both(s.g, s.b); }
 Term of_divisor(const Site& s) { return over(times_if_both(scale(s.g, -1), s.y), s.b); }
 
+struct Dot final : KernelOp {
+  const char* name() const override { return "dot"; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    sum_of_products(ctx, in[0], in[1], out);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
+    const Term& other = self->inputs[1 - input];
+    return times(broadcast(g, other->rows, other->cols), other);
+  }
+};
+
+/// A factor that is repeated or factored is better served by the other rewrites.
+Term total_of_products(const Terms& in) {
+  const auto is_plain = [](const Term& x) { return !x->factored && unbroadcast(x) == x; };
+  return is_plain(in[0]) && is_plain(in[1]) ? make_term<Dot>(in, 1, 1) : nullptr;
+}
+
 constexpr Rule add_rule{pointwise::add, Kind::additive, passed, passed};
 constexpr Rule subtract_rule{pointwise::subtract, Kind::additive, passed,
                              [](const Site& s) { return scale(s.g, -1); }};
-constexpr Rule multiply_rule{pointwise::multiply, Kind::product, times_b, times_a};
+constexpr Rule multiply_rule{pointwise::multiply, Kind::product, times_b, times_a,
+                             total_of_products};
 constexpr Rule divide_rule{pointwise::divide, Kind::quotient, over_b, of_divisor};
 constexpr Rule times_rule{pointwise::times, Kind::adjoint, times_b, both_a};
 constexpr Rule both_rule{pointwise::times_if_both, Kind::adjoint, both_b, both_a};

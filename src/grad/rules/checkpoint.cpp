@@ -85,6 +85,8 @@ Exprs checkpointed(const std::function<Exprs()>& build) {
 }
 
 Terms with_recomputation(const Ordered<Node>& forward, const Terms& gradients) {
+  const auto is_gate = [](const Term& x) { return op_as<Gate>(x) != nullptr; };
+  if (std::none_of(forward.begin(), forward.end(), is_gate)) return gradients;
   std::vector<int> owners(forward.size(), -1);
   const std::vector<Segment> segments = find_segments(forward, owners);
   if (segments.empty()) return gradients;

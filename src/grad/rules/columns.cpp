@@ -51,6 +51,7 @@ struct Slice final : ViewOp {
         cols);
   }
 
+  bool rewrites() const override { return true; }
   Term rewritten(const Term& self, Rewriter&) const override {
     return self->inputs[0]->op->sliced(self->inputs[0], first, self->cols);
   }

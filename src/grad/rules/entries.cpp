@@ -21,6 +21,7 @@ struct Restrict final : SupportOp {
   Term adjoint(const Term&, const Term& g, std::size_t) const override {
     return densify(support(), g);
   }
+  bool rewrites() const override { return true; }
   Term rewritten(const Term& self, Rewriter& rewriter) const override {
     const Term& x = self->inputs[0];
     Term shared = rewriter.restrict_to(x, support(), self);

@@ -44,14 +44,14 @@ constexpr Rule square_adjoint{pointwise::square_adjoint, Kind::adjoint, again<sq
 struct SumOfSquares final : KernelOp {
   const char* name() const override { return "sum_of_squares"; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
-    sum_of_squares(ctx, in[0], out);
+    sum_of_products(ctx, in[0], in[0], out);
   }
   Term adjoint(const Term& self, const Term& g, std::size_t) const override {
     const Term& x = self->inputs[0];
     return apply(square_adjoint, {broadcast(g, x->rows, x->cols), x});
   }
 };
-Term total_of_squares(const Term& a) { return make_term<SumOfSquares>({a}, 1, 1); }
+Term total_of_squares(const Terms& in) { return make_term<SumOfSquares>(in, 1, 1); }
 constexpr Rule square_rule{pointwise::square, Kind::other, at_operand<square_adjoint>, nullptr,
                            total_of_squares};
 

@@ -154,6 +154,7 @@ bool is_source(const Term& x) {
 bool is_transpose(const Term& x) { return op_as<Transpose>(x) != nullptr; }
 
 std::optional<double> constant_value(const Term& x) {
+  if (x->inputs.size() > 1) return std::nullopt;
   const auto* number = op_as<Number>(unbroadcast(x));
   return number != nullptr && number->foldable ? std::optional(number->value) : std::nullopt;
 }

@@ -56,7 +56,9 @@ struct Pointwise final : KernelOp {
   // Splitting a sum can cost digits, so it is done only to avoid a large array.
   Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
     const bool is_total = (axes.rows || self->rows == 1) && (axes.cols || self->cols == 1);
-    if (rule.total != nullptr && is_total) return rule.total(self->inputs[0]);
+    if (Term total = rule.total != nullptr && is_total ? rule.total(self->inputs) : nullptr) {
+      return total;
+    }
     if (!self->factored) return nullptr;
     Terms inputs;
     for (const Term& x : self->inputs) {
@@ -122,7 +124,16 @@ bool keeps_zeros(const term::Rule& rule, const Values& in) {
 }  // namespace
 
 Value pointwise_value(const Setting& setting, const term::Rule& rule, const Shape& shape,
-                      Values in) {
+                      const Values& operands) {
+  const auto is_sparse = [](const Value& x) { return static_cast<bool>(x.support); };
+  Terms inputs;
+  inputs.reserve(operands.size());
+  if (std::none_of(operands.begin(), operands.end(), is_sparse)) {
+    for (const Value& x : operands)
+      inputs.push_back(term::broadcast(x.term, shape.rows, shape.cols));
+    return {term::apply(rule, std::move(inputs)), {}};
+  }
+  Values in = operands;
   const bool unites = rule.kind == Kind::other || rule.kind == Kind::additive;
   const bool either_bounds = rule.kind == Kind::product || rule.kind == Kind::mask;
   std::size_t bounding = unites ? (keeps_zeros(rule, in) ? in.size() : 0) : either_bounds ? 2 : 1;
@@ -142,12 +153,11 @@ Value pointwise_value(const Setting& setting, const term::Rule& rule, const Shap
     const auto combine = unites ? united : intersected;
     support = support ? combine(setting.ctx, support, in[k].support) : in[k].support;
   }
-  Terms inputs;
   for (const Value& x : in) {
     inputs.push_back(support ? values_at(x, support)
                              : term::broadcast(dense_term(x), shape.rows, shape.cols));
   }
-  return {term::apply(rule, inputs), support};
+  return {term::apply(rule, std::move(inputs)), support};
 }
 
 Shape broadcast_shape(const char* op, const Exprs& operands) {

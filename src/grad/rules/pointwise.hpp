@@ -29,7 +29,7 @@ struct Rule {
   Kind kind;
   Term (*da)(const Site&);  // null if there is no derivative
   Term (*db)(const Site&);
-  Term (*total)(const Term& a) = nullptr;  // the sum of the whole result, in one pass
+  Term (*total)(const Terms& inputs) = nullptr;  // the sum of the whole result in one pass, or null
 };
 
 /// The rule on one or two terms of one shape.
@@ -41,7 +41,7 @@ namespace spadix::detail {
 
 /// The rule on one or two values that broadcast to `shape`.
 Value pointwise_value(const Setting& setting, const term::Rule& rule, const Shape& shape,
-                      Values in);
+                      const Values& operands);
 
 /// Throws unless the operands broadcast to one shape.
 Shape broadcast_shape(const char* op, const Exprs& operands);

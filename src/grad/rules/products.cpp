@@ -127,6 +127,16 @@ struct Sddmm final : SupportOp {
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::sddmm(ctx, 1, in[0], in[1], 0, {support(), out});
   }
+  // The two adjoints of a product.
+  bool runs_with(const Node& self, const Node& next) const override {
+    const Op& op = *next.op;
+    return typeid(op) == typeid(Spmm) && op.support() == support().flipped() &&
+           next.inputs[1] == self.inputs[0];
+  }
+  void run_with(const Context& ctx, const Arrays& in, const Array& out, const Arrays& next_in,
+                const Array& next_out) const override {
+    spmm_and_sddmm(ctx, {support().flipped(), next_in[0]}, in[0], next_out, in[1], out);
+  }
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
     return input == 0 ? spmm(support(), g, self->inputs[1])
                       : spmm(support().flipped(), g, self->inputs[0]);

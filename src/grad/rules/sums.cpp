@@ -18,6 +18,7 @@ struct Sum final : KernelOp {
   Term adjoint(const Term& self, const Term& g, std::size_t) const override {
     return broadcast(g, self->inputs[0]->rows, self->inputs[0]->cols);
   }
+  bool rewrites() const override { return true; }
   Term rewritten(const Term& self, Rewriter& rewriter) const override {
     const Term& x = self->inputs[0];
     const Axes axes{self->rows != x->rows, self->cols != x->cols};
