@@ -1,7 +1,9 @@
 add_subdirectory(worker)
 file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/compare" "${CMAKE_CURRENT_BINARY_DIR}/compare" SYMBOLIC)
-add_test(NAME Benchmark.CompareRuns COMMAND "${CMAKE_CURRENT_BINARY_DIR}/compare" --set smoke --out
-                                            "${CMAKE_CURRENT_BINARY_DIR}/smoke")
+add_test(NAME Benchmark.CompareRuns COMMAND "${CMAKE_CURRENT_BINARY_DIR}/compare" --set smoke --rounds 1
+                                            --seconds 0 --python python3 --out smoke)
+add_test(NAME Benchmark.CompareDriver
+         COMMAND python3 -B "${PROJECT_SOURCE_DIR}/unit_tests/programs/compare_test.py")
 
 find_package(benchmark QUIET)
 if(NOT benchmark_FOUND)

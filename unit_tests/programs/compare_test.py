@@ -1,0 +1,63 @@
+"""The benchmark's driver, on a worker whose answers are known."""
+
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "perf_tests/driver"))
+
+from cases import BenchmarkError, Case, find_inputs
+from measure import measure
+from report import fractions, speed_ups, summary, table
+
+MACHINE = {"bandwidth": 100, "flops": {"float": 64}}
+
+
+class KnownWorker:
+    def __init__(self, routes):
+        self.routes = routes  # name: (seconds, error)
+
+    def ask(self, command, *words):
+        if command == "case":
+            return {"rows": 2, "cols": 3, "entries": 4, "ops": 1, "routes": list(self.routes)}
+        seconds, error = list(self.routes.values())[words[0]]
+        return {"first": seconds + 5, "error": error} if command == "prepare" else seconds
+
+
+def run(routes):
+    return measure(Case("main", "spmm", "a.mtx", 8), KnownWorker(routes), None, 3, 0)
+
+
+class Driver(unittest.TestCase):
+    def test_a_peer_counts_by_its_fastest_route(self):
+        case = run({"spadix/a": (2, 0), "mkl/slow": (90, 0), "mkl/fast": (3, 0), "eigen/a": (8, 0)})
+        self.assertEqual(speed_ups(case), {"mkl": 1.5, "eigen": 4})
+        self.assertEqual([route["setup_seconds"] for route in case["routes"]], [5] * 4)
+
+    def test_a_peer_that_disagrees_stops_the_run(self):
+        for error in (0.01, float("nan")):
+            with self.assertRaisesRegex(BenchmarkError, "mkl/a differs from spadix"):
+                run({"spadix/a": (1, 0), "mkl/a": (1, error)})
+
+    def test_the_summary_has_the_geometric_mean_and_the_worst_case(self):
+        cases = [run({"spadix/a": (1, 0), "mkl/a": (seconds, 0)}) for seconds in (0.5, 8)]
+        self.assertRegex(summary(cases, MACHINE), r"\| 2 +\| 2.00 +\| 2.00 +\| 0.50 ")
+
+    def test_fractions_count_each_operand_once(self):
+        traffic = 5 * 8 * 4 + 4 * 8 + 2 * 8
+        self.assertEqual(fractions(run({"spadix/a": (2, 0)}), MACHINE), (traffic / 200, 0.5))
+
+    def test_a_file_name_stays_text(self):
+        self.assertIn(r"a\|\<b\>", table("title", ["matrix"], [["a|<b>"]]))
+
+    def test_bad_inputs_are_named(self):
+        with tempfile.TemporaryDirectory() as folder:
+            with self.assertRaisesRegex(BenchmarkError, "holds no .mtx"):
+                find_inputs([Path(folder)])
+            with self.assertRaisesRegex(BenchmarkError, "absent: no such file"):
+                find_inputs([Path(folder, "absent")])
+
+
+if __name__ == "__main__":
+    unittest.main()
