@@ -16,9 +16,12 @@ Buffer<T> allocate_in(const char* label, Offset count) {
   return {view.data(), KeepAlive<View>{view}};
 }
 
+// Copies and fences are regions, so that a tool sees them on a host too, and on a Kokkos that
+// reports no fences.
 template <class To, class From>
-void transfer(const Context& ctx, void* to, const void* from, Offset bytes) {
+void transfer(const Context& ctx, const char* label, void* to, const void* from, Offset bytes) {
   if (bytes == 0) return;
+  const Region region(label);
   const auto size = static_cast<std::size_t>(bytes);
   if (ctx.on_device()) {
     Kokkos::deep_copy(device_of(ctx), Kokkos::View<char*, To>(static_cast<char*>(to), size),
@@ -63,15 +66,18 @@ Buffer<char> Context::scratch(const char* label, Offset bytes) const {
 }
 
 void Context::fence() const {
+  const Region region("spadix::context::fence");
   with_exec(*this, [](const auto& exec) { fence_instance(exec); });
 }
 
 void Context::download(void* host, const void* source, Offset bytes) const {
-  transfer<Kokkos::HostSpace, DeviceMemory>(*this, host, source, bytes);
+  transfer<Kokkos::HostSpace, DeviceMemory>(*this, "spadix::context::download", host, source,
+                                            bytes);
 }
 
 void Context::upload(void* destination, const void* host, Offset bytes) const {
-  transfer<DeviceMemory, Kokkos::HostSpace>(*this, destination, host, bytes);
+  transfer<DeviceMemory, Kokkos::HostSpace>(*this, "spadix::context::upload", destination, host,
+                                            bytes);
 }
 
 Region::Region(const char* label) { Kokkos::Profiling::pushRegion(label); }

@@ -6,7 +6,8 @@
 
 namespace test {
 
-/// Records, through Kokkos Tools callbacks, what happens while it lives. One at a time.
+/// Records, through Kokkos Tools callbacks, what happens while it lives. One at a time. The
+/// callbacks that were set before it are still called.
 class Recorder {
  public:
   Recorder();
@@ -17,6 +18,10 @@ class Recorder {
   std::vector<std::string> allocations;  // their labels
   std::vector<std::string> kernels;
   std::vector<std::string> regions;
+  /// In order: "kernel" for each launch, and what makes a host wait for a device, which is "fence",
+  /// "download", "upload", "deep_copy", "parallel_reduce", "allocate" or "free". Kokkos Kernels'
+  /// dense product is "gemm".
+  std::vector<std::string> timeline;
   std::int64_t bytes = 0;  // allocated less freed
   std::int64_t peak_bytes = 0;
 };
