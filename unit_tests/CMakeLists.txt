@@ -42,3 +42,4 @@ if(NOT Kokkos_ENABLE_CUDA)
 endif()
 
 include(programs/programs.cmake)
+include(poison/poison.cmake)
