@@ -93,6 +93,13 @@ Header read_header(LineReader& lines, FieldReader& fields) {
   return header;
 }
 
+Header read_coordinate_header(LineReader& lines, FieldReader& fields) {
+  const Header header = read_header(lines, fields);
+  if (header.is_array)
+    lines.fail("the file is an array, but only a coordinate file is read in parts");
+  return header;
+}
+
 void check_count(const LineReader& lines, const Header& header, Offset found, bool at_end) {
   const char* unit = header.is_array ? " values" : " entries";
   if (found > header.listed) {
@@ -143,12 +150,12 @@ void check_one_triangle(const LineReader& lines, const MatrixFile<Scalar>& matri
   }
 }
 
-template <class Scalar>
-void read_entries(LineReader& lines, FieldReader& fields, const Header& header,
-                  MatrixFile<Scalar>& matrix) {
+/// Calls visit(row, column, value) for each entry that the file lists.
+template <class Scalar, class Visit>
+void visit_entries(LineReader& lines, FieldReader& fields, const Header& header,
+                   const Visit& visit) {
   const std::size_t count = header.is_pattern ? 2 : 3;
   const bool skew = header.symmetry == Symmetry::skew;
-  std::vector<Offset> line_numbers;
   Offset found = 0;
   while (fields.next(count)) {
     check_count(lines, header, ++found, false);
@@ -164,13 +171,27 @@ void read_entries(LineReader& lines, FieldReader& fields, const Header& header,
     const Index j = read_index(lines, fields, 1, "the column index", header.cols);
     const Scalar value = header.is_pattern ? 1 : fields.real_number<Scalar>(2, "the value");
     if (skew && i == j && value != 0) lines.fail("a skew-symmetric matrix has a zero diagonal");
+    visit(i, j, value);
+  }
+  check_count(lines, header, found, true);
+}
+
+/// Keeps the rows [first, end).
+template <class Scalar>
+void read_entries(LineReader& lines, FieldReader& fields, const Header& header, Offset first,
+                  Offset end, MatrixFile<Scalar>& matrix) {
+  const bool general = header.symmetry == Symmetry::general;
+  const bool skew = header.symmetry == Symmetry::skew;
+  const auto is_kept = [&](Index row) { return row >= first && row < end; };
+  std::vector<Offset> line_numbers;
+  visit_entries<Scalar>(lines, fields, header, [&](Index i, Index j, Scalar value) {
+    if (!is_kept(i) && (general || !is_kept(j))) return;
     matrix.row_indices.push_back(i);
     matrix.columns.push_back(j);
     matrix.values.push_back(value);
-    if (header.symmetry != Symmetry::general) line_numbers.push_back(lines.line_number());
-  }
-  check_count(lines, header, found, true);
-  if (header.symmetry == Symmetry::general) return;
+    if (!general) line_numbers.push_back(lines.line_number());
+  });
+  if (general) return;
 
   check_one_triangle(lines, matrix, line_numbers);
   for (std::size_t p = 0; p < line_numbers.size(); ++p) {
@@ -179,6 +200,16 @@ void read_entries(LineReader& lines, FieldReader& fields, const Header& header,
     matrix.columns.push_back(matrix.row_indices[p]);
     matrix.values.push_back(skew ? -matrix.values[p] : matrix.values[p]);
   }
+  std::size_t kept = 0;
+  for (std::size_t p = 0; p < matrix.values.size(); ++p) {
+    if (!is_kept(matrix.row_indices[p])) continue;
+    matrix.row_indices[kept] = matrix.row_indices[p];
+    matrix.columns[kept] = matrix.columns[p];
+    matrix.values[kept++] = matrix.values[p];
+  }
+  matrix.row_indices.resize(kept);
+  matrix.columns.resize(kept);
+  matrix.values.resize(kept);
 }
 
 template <class Scalar>
@@ -234,11 +265,40 @@ MatrixFile<Scalar> parse_matrix_file(const std::string& path) {
   if (header.is_array) {
     read_array(lines, fields, header, matrix);
   } else {
-    read_entries(lines, fields, header, matrix);
+    read_entries(lines, fields, header, 0, header.rows, matrix);
   }
   return matrix;
 }
 template MatrixFile<float> parse_matrix_file(const std::string&);
 template MatrixFile<double> parse_matrix_file(const std::string&);
+
+template <class Scalar>
+MatrixFile<Scalar> parse_matrix_rows(const std::string& path, Offset first, Offset end) {
+  LineReader lines(path);
+  FieldReader fields(lines);
+  const Header header = read_coordinate_header(lines, fields);
+  MatrixFile<Scalar> matrix{false, header.rows, header.cols, {}, {}, {}};
+  read_entries(lines, fields, header, first, end, matrix);
+  return matrix;
+}
+template MatrixFile<float> parse_matrix_rows(const std::string&, Offset, Offset);
+template MatrixFile<double> parse_matrix_rows(const std::string&, Offset, Offset);
+
+RowCounts count_matrix_rows(const std::string& path, int share, int shares) {
+  LineReader lines(path);
+  FieldReader fields(lines);
+  const Header header = read_coordinate_header(lines, fields);
+  const Offset first = header.rows * share / shares;
+  const Offset end = header.rows * (share + 1) / shares;
+  RowCounts result{header.rows, header.cols, first, std::vector<Offset>(end - first)};
+  const auto count = [&](Index row) {
+    if (row >= first && row < end) ++result.counts[row - first];
+  };
+  visit_entries<double>(lines, fields, header, [&](Index i, Index j, double /*value*/) {
+    count(i);
+    if (header.symmetry != Symmetry::general && i != j) count(j);
+  });
+  return result;
+}
 
 }  // namespace spadix::detail
