@@ -95,12 +95,7 @@ Expr solve_triangular(const Expr& a, const Expr& b, Triangle triangle, Diagonal 
 }
 
 Expr solve(const Expr& a, const Expr& b, const SolveOptions& options) {
-  if (!(options.tolerance >= 0 && options.tolerance < 1) || options.max_iterations < 1 ||
-      options.restart < 1) {
-    fail("solve", "tolerance is ", options.tolerance, ", max_iterations ", options.max_iterations,
-         " and restart ", options.restart,
-         ", but the first must be at least 0 and below 1, and the others at least 1");
-  }
+  check_solve_options("solve", options);
   return solve_expr("solve", a, b,
                     [options](const Context& ctx, const Operand& matrix, bool is_adjoint,
                               const Array& rhs, const Array& x) {
