@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <cmath>
 #include <exception>
 #include <spadix/backends/buffer_pool.hpp>
+#include <spadix/grad/peers.hpp>
 #include <spadix/ops/vectors.hpp>
 #include <spadix/optim/lbfgs.hpp>
 #include <spadix/optim/line_search.hpp>
@@ -10,12 +12,32 @@ namespace spadix {
 using namespace detail;
 
 namespace {
+
 constexpr const char* op = "Lbfgs";
 constexpr int most_failures = 8;
+/// Ranks with different numbers of threads may round a norm differently.
+constexpr double most_rounding = 1e-6;
+
+bool is_same_on_all(Peers& peers, double own) {
+  const double largest = peers.largest(own);
+  return peers.largest(own == largest || std::isnan(own) ? 0 : 1) == 0;
+}
+
 }  // namespace
 
 Lbfgs::Lbfgs(const LbfgsOptions& options, const Context& ctx, std::vector<Operand> parameters)
     : ctx_(ctx.with_pool()), options_(options), parameters_(std::move(parameters)) {
+  run_together(ctx_, [&] { check_arguments(); });
+  Peers* peers = ctx_.peers();
+  if (peers == nullptr) return;
+  for (const double own : {options.tolerance, double(options.history),
+                           double(options.max_evaluations), double(options.replicated.size())}) {
+    if (!is_same_on_all(*peers, own)) fail(op, "the options differ between the ranks");
+  }
+}
+
+void Lbfgs::check_arguments() {
+  const LbfgsOptions& options = options_;
   if (options.history < 1 || options.max_evaluations < 1 || !(options.tolerance >= 0)) {
     fail(op, "history is ", options.history, ", max_evaluations ", options.max_evaluations,
          " and tolerance ", options.tolerance,
@@ -26,6 +48,10 @@ Lbfgs::Lbfgs(const LbfgsOptions& options, const Context& ctx, std::vector<Operan
   for (const Operand& parameter : parameters_) {
     check_operands(ctx_, op, {{"parameter 0", parameters_[0]}, {"another", parameter}});
     starts_.push_back(starts_.back() + parameter.values.size());
+  }
+  for (const std::size_t k : options.replicated) {
+    if (k >= parameters_.size())
+      fail(op, "replicated lists parameter ", k, ", but there are ", parameters_.size());
   }
 }
 
@@ -44,22 +70,59 @@ Array Lbfgs::part(const Array& row, std::size_t parameter) const {
   return row.columns(starts_[parameter], like.size()).reshaped(like.rows, like.cols);
 }
 
+double Lbfgs::dot(const Array& a, const Array& b) const {
+  Peers* peers = ctx_.peers();
+  if (peers == nullptr) return inner_product(ctx_, a, b);
+  const std::vector<std::size_t>& replicated = options_.replicated;
+  double own = 0;
+  for (std::size_t k = 0; k < parameters_.size(); ++k) {
+    if (peers->is_first() || std::count(replicated.begin(), replicated.end(), k) == 0)
+      own += inner_product(ctx_, part(a, k), part(b, k));
+  }
+  return peers->total(own);
+}
+
+double Lbfgs::norm_of(const Array& a) const { return std::sqrt(dot(a, a)); }
+
+// Ranks that saw different losses would take different branches, and wait for each other for ever.
+void Lbfgs::check_agreement(const Point& point) const {
+  Peers* peers = ctx_.peers();
+  if (peers == nullptr) return;
+  if (!is_same_on_all(*peers, point.loss))
+    fail(op,
+         "the loss differs between the ranks: make it with dist::sum, from values that are "
+         "replicated");
+  for (const std::size_t k : options_.replicated) {
+    const double own = length_of(ctx_, part(point.gradient, k));
+    const double largest = peers->largest(own);
+    const double least = -peers->largest(-own);
+    if (std::isfinite(largest) && largest - least > most_rounding * largest) {
+      fail(op, "the gradient of the replicated parameter ", k,
+           " differs between the ranks: pass the parameter through dist::replicate");
+    }
+  }
+}
+
 void Lbfgs::move_to(const Array& x) const {
   for (std::size_t k = 0; k < parameters_.size(); ++k)
     copy(ctx_, part(x, k), parameters_[k].values);
 }
 
 Lbfgs::Point Lbfgs::evaluate_at(const Evaluate& evaluate, const Array& x) {
-  move_to(x);
-  ctx_.fence();
-  const auto [loss, gradients] = evaluate();
+  Point point{x, {}, 0};
+  run_together(ctx_, [&] {
+    move_to(x);
+    ctx_.fence();
+    const auto [loss, gradients] = evaluate();
+    check_gradient_count(op, gradients.size(), parameters_.size());
+    point = {x, new_row(), loss};
+    for (std::size_t k = 0; k < gradients.size(); ++k) {
+      const Operand gradient = checked_gradient(ctx_, op, k, parameters_[k], gradients[k]);
+      copy(ctx_, gradient_values(ctx_, parameters_[k], gradient), part(point.gradient, k));
+    }
+  });
   ++evaluations_;
-  check_gradient_count(op, gradients.size(), parameters_.size());
-  Point point{x, new_row(), loss};
-  for (std::size_t k = 0; k < gradients.size(); ++k) {
-    const Operand gradient = checked_gradient(ctx_, op, k, parameters_[k], gradients[k]);
-    copy(ctx_, gradient_values(ctx_, parameters_[k], gradient), part(point.gradient, k));
-  }
+  check_agreement(point);
   return point;
 }
 
@@ -69,17 +132,16 @@ Array Lbfgs::direction() const {
   axpby(ctx_, -1, point_.gradient, 0, d);
   std::vector<double> alphas(history_.size());
   for (std::size_t k = history_.size(); k-- > 0;) {
-    alphas[k] = inner_product(ctx_, history_[k].s, d) / history_[k].sy;
+    alphas[k] = dot(history_[k].s, d) / history_[k].sy;
     axpby(ctx_, -alphas[k], history_[k].y, 1, d);
   }
-  const double size = history_.empty() ? length_of(ctx_, point_.x) : 0;
+  const double size = history_.empty() ? norm_of(point_.x) : 0;
   scale(ctx_,
-        history_.empty()
-            ? (size > 0 ? size / 10 : 1) / length_of(ctx_, d)
-            : history_.back().sy / inner_product(ctx_, history_.back().y, history_.back().y),
+        history_.empty() ? (size > 0 ? size / 10 : 1) / norm_of(d)
+                         : history_.back().sy / dot(history_.back().y, history_.back().y),
         d);
   for (std::size_t k = 0; k < history_.size(); ++k) {
-    const double beta = inner_product(ctx_, history_[k].y, d) / history_[k].sy;
+    const double beta = dot(history_[k].y, d) / history_[k].sy;
     axpby(ctx_, alphas[k] - beta, history_[k].s, 1, d);
   }
   return d;
@@ -87,7 +149,7 @@ Array Lbfgs::direction() const {
 
 std::optional<Lbfgs::Point> Lbfgs::search(const Evaluate& evaluate) {
   const Array d = direction();
-  const double slope = inner_product(ctx_, point_.gradient, d);
+  const double slope = dot(point_.gradient, d);
   std::optional<Point> best;
   if (!(slope < 0)) return best;
   Point last{};
@@ -104,7 +166,7 @@ std::optional<Lbfgs::Point> Lbfgs::search(const Evaluate& evaluate) {
       if (++failures == most_failures && !best) throw;
       return Trial{length, NAN, NAN};
     }
-    return Trial{length, last.loss, inner_product(ctx_, last.gradient, d)};
+    return Trial{length, last.loss, dot(last.gradient, d)};
   };
   try {
     search_line({0, point_.loss, slope}, 1, options_.max_evaluations, trial_at,
@@ -125,13 +187,13 @@ Lbfgs::Progress Lbfgs::iterate(const Evaluate& evaluate) {
     for (std::size_t k = 0; k < parameters_.size(); ++k)
       copy(ctx_, parameters_[k].values, part(x, k));
     const Point first = evaluate_at(evaluate, x);
-    first_norm_ = length_of(ctx_, first.gradient);
+    first_norm_ = norm_of(first.gradient);
     if (!std::isfinite(first.loss + first_norm_))
       fail(op, "at the start the loss is ", first.loss, " and the gradient's norm ", first_norm_);
     point_ = first;
   }
   const auto progress = [&](Status otherwise) {
-    const double norm = length_of(ctx_, point_.gradient);
+    const double norm = norm_of(point_.gradient);
     return Progress{norm <= options_.tolerance * first_norm_ ? Status::converged : otherwise,
                     point_.loss, norm, evaluations_};
   };
@@ -147,7 +209,7 @@ Lbfgs::Progress Lbfgs::iterate(const Evaluate& evaluate) {
     // The old point's arrays become the differences.
     axpby(ctx_, 1, next->x, -1, point_.x);
     axpby(ctx_, 1, next->gradient, -1, point_.gradient);
-    const double sy = inner_product(ctx_, point_.x, point_.gradient);
+    const double sy = dot(point_.x, point_.gradient);
     if (sy > 0) history_.push_back({point_.x, point_.gradient, sy});
     if (history_.size() > static_cast<std::size_t>(options_.history)) history_.pop_front();
     point_ = *next;

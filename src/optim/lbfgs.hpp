@@ -15,6 +15,9 @@ struct LbfgsOptions {
   double tolerance = 1e-8;
   /// Of the objective, in one line search.
   int max_evaluations = 30;
+  /// With a dist::Communicator: the positions, from 0, of the parameters that all ranks hold alike.
+  /// Each rank holds its own part of the others.
+  std::vector<std::size_t> replicated = {};
 };
 
 /// Limited-memory BFGS, with a line search for the strong Wolfe conditions (Nocedal and Wright,
@@ -35,7 +38,8 @@ class Lbfgs {
     std::int64_t evaluations;  // so far
   };
 
-  /// The parameters are as for the other optimizers, and of one scalar type.
+  /// The parameters are as for the other optimizers, and of one scalar type. With a
+  /// dist::Communicator in place of the instance, the ranks minimize one loss together.
   template <class Exec, class... Parameters>
   Lbfgs(const Exec& exec, const LbfgsOptions& options, const Parameters&... parameters)
       : Lbfgs(options, detail::make_context(exec), detail::operands<true>(parameters...)) {}
@@ -83,9 +87,13 @@ class Lbfgs {
   Lbfgs(const LbfgsOptions& options, const detail::Context& ctx,
         std::vector<detail::Operand> parameters);
 
+  void check_arguments();
   Progress iterate(const Evaluate& evaluate);
   detail::Array new_row() const;
   detail::Array part(const detail::Array& row, std::size_t parameter) const;
+  double dot(const detail::Array& a, const detail::Array& b) const;
+  double norm_of(const detail::Array& a) const;
+  void check_agreement(const Point& point) const;
   void move_to(const detail::Array& x) const;
   Point evaluate_at(const Evaluate& evaluate, const detail::Array& x);
   detail::Array direction() const;

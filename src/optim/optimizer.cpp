@@ -3,6 +3,7 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/conversion.hpp>
 #include <spadix/formats/structure_algebra.hpp>
+#include <spadix/grad/peers.hpp>
 #include <spadix/optim/optimizer.hpp>
 
 namespace spadix::detail {
@@ -18,9 +19,11 @@ void check_options(const char* op, const Method& method) {
 Optimizer::Optimizer(const Context& ctx, const Method& method,
                      const std::vector<Operand>& parameters)
     : ctx_(ctx), pooled_(ctx.with_pool()), method_(method) {
-  check_parameters(ctx, method.name, parameters);
-  for (const Operand& parameter : parameters) parameters_.push_back({parameter, {}});
-  set_method(method);
+  run_together(ctx_, [&] {
+    check_parameters(ctx, method.name, parameters);
+    for (const Operand& parameter : parameters) parameters_.push_back({parameter, {}});
+    set_method(method);
+  });
 }
 
 Array Optimizer::new_state(const Operand& parameter) const {
@@ -32,7 +35,7 @@ Array Optimizer::new_state(const Operand& parameter) const {
 }
 
 void Optimizer::set_method(const Method& method) {
-  check_options(method.name, method);
+  run_together(ctx_, [&] { check_options(method.name, method); });
   for (Parameter& parameter : parameters_) {
     while (parameter.state.size() < method.state_count(method)) {
       parameter.state.push_back(new_state(parameter.operand));
@@ -65,17 +68,18 @@ Update Optimizer::update_for(const Parameter& parameter, const Operand& gradient
 void Optimizer::step(std::vector<Operand> gradients) {
   const char* op = method_.name;
   const Region region("spadix::optimizer::call");
-  check_gradient_count(op, gradients.size(), parameters_.size());
-  for (std::size_t k = 0; k < gradients.size(); ++k) {
-    gradients[k] = checked_gradient(ctx_, op, k, parameters_[k].operand, gradients[k]);
-  }
-
-  // Everything that can fail for want of memory comes before the first change.
-  pooled_.pool()->next_round();
+  // Everything that can fail, if only for want of memory, comes before the first change.
   std::vector<Update> updates;
-  for (std::size_t k = 0; k < gradients.size(); ++k) {
-    updates.push_back(update_for(parameters_[k], gradients[k]));
-  }
+  run_together(ctx_, [&] {
+    check_gradient_count(op, gradients.size(), parameters_.size());
+    for (std::size_t k = 0; k < gradients.size(); ++k) {
+      gradients[k] = checked_gradient(ctx_, op, k, parameters_[k].operand, gradients[k]);
+    }
+    pooled_.pool()->next_round();
+    for (std::size_t k = 0; k < gradients.size(); ++k) {
+      updates.push_back(update_for(parameters_[k], gradients[k]));
+    }
+  });
   ++steps_;
   for (const Update& update : updates) method_.apply(ctx_, method_, steps_, update);
 }

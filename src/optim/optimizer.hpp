@@ -63,6 +63,15 @@ class Optimizer {
     std::vector<Array> state;
   };
 
+  struct State {
+    Method method;
+    std::int64_t steps;
+    std::vector<Parameter> parameters;
+  };
+
+  void write_state(const std::string& path) const;
+  State read_state(const std::string& path) const;
+
   /// An uninitialized array of state, laid out like the parameter.
   Array new_state(const Operand& parameter) const;
   Update update_for(const Parameter& parameter, const Operand& gradient) const;

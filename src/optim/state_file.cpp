@@ -4,6 +4,7 @@
 #include <cerrno>
 #include <cstring>
 #include <spadix/error.hpp>
+#include <spadix/grad/peers.hpp>
 #include <spadix/io/file_writer.hpp>
 #include <spadix/io/line_reader.hpp>
 #include <spadix/optim/optimizer.hpp>
@@ -145,6 +146,18 @@ void read_header(Reader& file, const char* name) {
 }  // namespace
 
 void Optimizer::save(const std::string& path) const {
+  run_together(ctx_, [&] { write_state(path); });
+}
+
+void Optimizer::load(const std::string& path) {
+  State state;
+  run_together(ctx_, [&] { state = read_state(path); });
+  method_ = state.method;
+  steps_ = state.steps;
+  parameters_ = std::move(state.parameters);
+}
+
+void Optimizer::write_state(const std::string& path) const {
   Writer file(path);
   file.bytes(magic);
   file.put(version);
@@ -164,7 +177,7 @@ void Optimizer::save(const std::string& path) const {
   file.finish();
 }
 
-void Optimizer::load(const std::string& path) {
+Optimizer::State Optimizer::read_state(const std::string& path) const {
   Reader file(path);
   read_header(file, method_.name);
   Method method = method_;
@@ -208,9 +221,7 @@ void Optimizer::load(const std::string& path) {
   check_options(join(method.name, ": ", path).c_str(), method);
 
   ctx_.fence();
-  method_ = method;
-  steps_ = steps;
-  parameters_ = std::move(loaded);
+  return {method, steps, std::move(loaded)};
 }
 
 }  // namespace spadix::detail
