@@ -1,4 +1,4 @@
-# Finds Kokkos, Kokkos Kernels, zlib and iconv, and names the Kernels target in spadix_kernels.
+# Finds Kokkos, Kokkos Kernels, zlib, iconv and MPI, and names the Kernels target in spadix_kernels.
 
 # A version in find_package would reject other major versions, so it is compared afterwards.
 find_package(Kokkos QUIET)
@@ -25,3 +25,8 @@ endif()
 
 find_package(ZLIB REQUIRED)
 find_package(Iconv REQUIRED)
+
+if(SPADIX_ENABLE_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON) # the C++ bindings left the standard with MPI 3
+  find_package(MPI 3 REQUIRED COMPONENTS CXX)
+endif()

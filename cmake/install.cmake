@@ -3,11 +3,21 @@ include(CMakePackageConfigHelpers)
 set(spadix_config_dir "${CMAKE_INSTALL_LIBDIR}/cmake/spadix")
 
 install(TARGETS spadix EXPORT spadix_targets)
+if(SPADIX_ENABLE_MPI)
+  install(TARGETS spadix_dist EXPORT spadix_dist_targets)
+  install(
+    EXPORT spadix_dist_targets
+    FILE spadixDistTargets.cmake
+    NAMESPACE spadix::
+    DESTINATION "${spadix_config_dir}")
+else()
+  set(without_dist REGEX "/src/dist$" EXCLUDE)
+endif()
 install(
   DIRECTORY "${PROJECT_SOURCE_DIR}/src/"
   DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/spadix"
   FILES_MATCHING
-  PATTERN "*.hpp")
+  PATTERN "*.hpp" ${without_dist})
 install(
   EXPORT spadix_targets
   FILE spadixTargets.cmake

@@ -1,4 +1,4 @@
-// All of spadix.
+// All of spadix but the part that needs MPI, which is <spadix/dist/dist.hpp>.
 #pragma once
 
 #include <spadix/error.hpp>

@@ -1,0 +1,141 @@
+// The Poisson topic model of `factorize`, over the ranks of an MPI job. Each rank holds a run of
+// documents with their rows of W, and a run of words with their rows of H^T.
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <iostream>
+#include <spadix/dist/dist.hpp>
+#include <spadix/spadix.hpp>
+
+#include "common/program.hpp"
+#include "common/views.hpp"
+
+namespace {
+
+using namespace example;
+using spadix::Expr;
+namespace dist = spadix::dist;
+
+struct Settings {
+  std::string file;
+  int rank = 10;
+  int steps = 300;
+  std::int64_t seed = 0;
+};
+
+/// The sum of this rank's counts. Throws if one is negative or not finite.
+double checked_total(const std::string& file, const dist::Matrix<float>& T) {
+  const auto offsets = on_host(T.local().row_offsets());
+  const auto values = on_host(T.local().values());
+  double total = 0;
+  for (std::int64_t i = 0; i < T.own_rows(); ++i) {
+    for (std::int64_t p = offsets(i); p < offsets(i + 1); ++p) {
+      total += values(p);
+      if (values(p) >= 0 && !std::isinf(values(p))) continue;
+      const std::int64_t column = on_host(T.global_columns())(on_host(T.local().columns())(p));
+      throw std::runtime_error(spadix::detail::join(
+          file, ": the entry at row ", T.first_row() + i + 1, ", column ", column + 1, " is ",
+          values(p), ", but counts must be finite and not negative"));
+    }
+  }
+  return total;
+}
+
+/// Every rank draws all the numbers that `factorize` does, and keeps its own.
+std::pair<Dense, Dense> random_start(const dist::Matrix<float>& T, int topics, double mean,
+                                     std::int64_t seed) {
+  std::mt19937_64 random(seed);
+  const auto draw = [&](std::int64_t all, std::int64_t first, std::int64_t own, bool by_topic) {
+    std::normal_distribution<float> normal(static_cast<float>(mean), 0.1F);
+    Dense part("example", own, topics);
+    const auto host = Kokkos::create_mirror_view(part);
+    for (std::int64_t n = 0; n < all * topics; ++n) {
+      const float value = normal(random);
+      const std::int64_t i = (by_topic ? n % all : n / topics) - first;
+      if (i >= 0 && i < own) host(i, by_topic ? n / all : n % topics) = value;
+    }
+    Kokkos::deep_copy(part, host);
+    return part;
+  };
+  const Dense documents = draw(T.rows(), T.first_row(), T.own_rows(), false);
+  return {documents, draw(T.cols(), T.first_col(), T.own_cols(), true)};
+}
+
+void fit(const dist::Communicator<Exec>& world, const Settings& settings) {
+  const auto T = dist::read_matrix_market<float>(world, settings.file);
+  double total = 0;
+  world.together([&] { total = checked_total(settings.file, T); });
+  MPI_Allreduce(MPI_IN_PLACE, &total, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+  if (total == 0) throw std::runtime_error(settings.file + ": the matrix has no counts above zero");
+  if (world.rank() == 0) {
+    std::printf("%ld documents x %ld words; rank %d, %d steps on %d processes of %d %s threads\n",
+                long{T.rows()}, long{T.cols()}, settings.rank, settings.steps, world.size(),
+                Exec().concurrency(), Exec::name());
+  }
+
+  // The parameters are logarithms, and start where W H has the mean of T.
+  const double cells = static_cast<double>(T.rows()) * static_cast<double>(T.cols());
+  const auto start =
+      random_start(T, settings.rank, std::log(total / cells / settings.rank) / 2, settings.seed);
+  const Dense& log_W = start.first;
+  const Dense& log_Ht = start.second;
+
+  const auto poisson = spadix::value_and_grad(world, [&](const Expr& w, const Expr& h) {
+    const Expr W = exp(w);
+    const Expr Ht = exp(h);
+    const Expr expected = dot(dist::sum_over_ranks(sum(W, 0)), dist::sum_over_ranks(sum(Ht, 0)));
+    return expected - dist::sum(T.local() * log(dist::sddmm(T, W, Ht) + 1e-9));
+  });
+  spadix::AdamOptions options;
+  options.beta2 = 0.99;
+  spadix::Adam adam(world, options, log_W, log_Ht);
+
+  const Training training(settings.steps, [&](int step) {
+    const auto [loss, dw, dh] = poisson(log_W, log_Ht);
+    options.learning_rate = 0.1 * std::min(1.0, 4.0 * (settings.steps - step + 1) / settings.steps);
+    adam.set_options(options);
+    adam.step(dw, dh);
+    return loss;
+  });
+  if (world.rank() == 0) training.print_summary();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  int provided = 0;
+  int rank = 0;
+  int ranks = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+  // Ranks that each took all the cores would fight over them.
+  if (ranks > 1 && std::getenv("OMP_NUM_THREADS") == nullptr) setenv("KOKKOS_NUM_THREADS", "1", 0);
+  if (rank != 0) {  // the help, and mistakes in the flags, are printed once
+    std::cout.setstate(std::ios::failbit);
+    std::cerr.setstate(std::ios::failbit);
+  }
+
+  Settings s;
+  const Program program{
+      "distributed_factorize",
+      "Fits a Poisson topic model, T ~ W H, on the ranks that mpirun starts. Several ranks have "
+      "one "
+      "thread each, unless OMP_NUM_THREADS is set.",
+      "first_loss=... last_loss=... ms_per_step=...",
+      {{"FILE", &s.file, "Counts as Matrix Market, plain or gzipped, with a row for each document"},
+       {"--rank", &s.rank, "The number of topics", 10'000},
+       {"--steps", &s.steps, "Steps of Adam"},
+       {"--seed", &s.seed, "Seeds the start, which is that of factorize on any number of ranks"}}};
+  int status = run(program, argc, argv, [&] {
+    const dist::Communicator<Exec> world(Exec(), MPI_COMM_WORLD);
+    try {
+      world.together([&] { fit(world, s); });
+    } catch (const spadix::Error&) {  // all ranks have it
+      if (rank == 0) throw;
+    }
+  });
+  MPI_Bcast(&status, 1, MPI_INT, 0, MPI_COMM_WORLD);
+  MPI_Finalize();
+  return status;
+}

@@ -1,0 +1,3 @@
+add_executable(distributed_stencil stencil.cpp)
+target_link_libraries(distributed_stencil PRIVATE spadix::dist)
+spadix_compile_options(distributed_stencil)

@@ -1,0 +1,14 @@
+#pragma once
+
+namespace spadix::dist {
+
+/// Which memory MPI is handed.
+enum class Buffers {
+  /// `direct` on a host, and on a GPU where Open MPI reports CUDA support or
+  /// MPICH_GPU_SUPPORT_ENABLED is 1; otherwise `staged`.
+  automatic,
+  direct,  // the instance's own
+  staged   // copies in host memory
+};
+
+}  // namespace spadix::dist

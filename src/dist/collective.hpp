@@ -1,0 +1,56 @@
+// The base of the ops that communicate. They have none of the rewriter's hooks, so it neither
+// splits, repeats nor looks through them.
+#pragma once
+
+#include <spadix/dist/group.hpp>
+
+namespace spadix::detail {
+
+/// Mixes a number into a hash.
+inline std::uint64_t mixed(std::uint64_t hash, std::uint64_t number) {
+  hash = (hash ^ number) * 0x9E3779B97F4A7C15U + 1;
+  hash = (hash ^ (hash >> 29U)) * 0xBF58476D1CE4E5B9U;
+  return hash ^ (hash >> 32U);
+}
+
+/// Which of the user's ops a node comes from, and by which adjoints. The ranks can compare this,
+/// whatever else their graphs hold.
+struct Lineage {
+  std::int64_t origin = next_serial();
+  std::uint64_t path = 0;
+
+  Lineage of_adjoint(const Node& self, std::size_t input) const {
+    return {origin, mixed(path, 2 * input + (self.serial == recomputed ? 1 : 0))};
+  }
+};
+
+class Collective : public KernelOp {
+ public:
+  /// What must be the same on all ranks, beside the op and the scalar type.
+  struct Signature {
+    Offset matrix;  // its number, or 0 for none
+    Offset rows;    // if there is no matrix
+    Offset cols;
+    std::uint64_t options = 0;
+  };
+
+  explicit Collective(const Lineage& its_lineage) : lineage(its_lineage) {}
+
+  virtual Signature signature(const Node& self) const = 0;
+  virtual bool gives_replicated() const { return false; }
+  /// It may throw SolveFailure, if all ranks do.
+  virtual void communicate(Group& group, const Context& ctx, const Arrays& in,
+                           const Array& out) const = 0;
+
+  void run(const Context& ctx, const Arrays& in, const Array& out) const final;
+  std::string describe(const Node& self, ScalarType type) const;
+
+  Lineage lineage;
+};
+
+/// Null for a local op.
+inline const Collective* collective_of(const Term& term) {
+  return dynamic_cast<const Collective*>(term->op.get());
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,6 @@
+// All of spadix::dist. Link to spadix::dist to use it.
+#pragma once
+
+#include <spadix/dist/communicator.hpp>
+#include <spadix/dist/matrix.hpp>
+#include <spadix/dist/ops.hpp>

@@ -1,0 +1,232 @@
+#include <cmath>
+#include <cstdlib>
+#include <spadix/dist/collective.hpp>
+#include <spadix/dist/group.hpp>
+#include <spadix/dist/order.hpp>
+#include <spadix/dist/replication.hpp>
+#include <spadix/error.hpp>
+#include <spadix/ops/krylov.hpp>
+#include <string_view>
+
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
+namespace spadix::detail {
+namespace {
+
+/// An error that every rank of a group is throwing already.
+class SharedError : public Error {
+ public:
+  SharedError(const Group* its_group, const std::string& message)
+      : Error(message), group(its_group) {}
+
+  const Group* group;
+};
+
+bool is_finalized() {
+  int finalized = 0;
+  MPI_Finalized(&finalized);
+  return finalized != 0;
+}
+
+bool is_gpu_aware([[maybe_unused]] std::string_view backend) {
+#if defined(MPIX_CUDA_AWARE_SUPPORT) && MPIX_CUDA_AWARE_SUPPORT
+  return backend == "Cuda" && MPIX_Query_cuda_support() == 1;
+#elif defined(MPICH_VERSION)
+  const char* enabled = std::getenv("MPICH_GPU_SUPPORT_ENABLED");
+  return enabled != nullptr && std::string_view(enabled) == "1";
+#else
+  return false;
+#endif
+}
+
+}  // namespace
+
+OwnedComm::~OwnedComm() {
+  if (handle != MPI_COMM_NULL && !is_finalized()) MPI_Comm_free(&handle);
+}
+
+Group::Group(MPI_Comm comm, bool staged) : staged_(staged) {
+  const char* op = "dist::Communicator";
+  int initialized = 0;
+  MPI_Initialized(&initialized);
+  if (initialized == 0) fail(op, "MPI is not initialized: the application calls MPI_Init first");
+  if (is_finalized()) fail(op, "MPI has been finalized");
+  if (comm == MPI_COMM_NULL) fail(op, "the communicator is MPI_COMM_NULL");
+  int is_inter = 0;
+  MPI_Comm_test_inter(comm, &is_inter);
+  if (is_inter != 0) fail(op, "the communicator is an intercommunicator: merge it first");
+  if (MPI_Comm_dup(comm, &comm_.handle) != MPI_SUCCESS) {
+    comm_.handle = MPI_COMM_NULL;
+    fail(op, "MPI cannot duplicate the communicator");
+  }
+  // After an error in MPI itself the ranks cannot be told, so no call here returns one.
+  MPI_Comm_set_errhandler(comm_.handle, MPI_ERRORS_ARE_FATAL);
+  MPI_Comm_rank(comm_.handle, &rank_);
+  MPI_Comm_size(comm_.handle, &size_);
+}
+
+template <class Container>
+void Group::broadcast(Container& items, int root) const {
+  auto count = static_cast<Offset>(items.size());
+  MPI_Bcast(&count, 1, MPI_INT64_T, root, comm());
+  items.resize(count);
+  MPI_Bcast(items.data(), static_cast<int>(count * sizeof(items[0])), MPI_BYTE, root, comm());
+}
+
+Group::Agreement Group::meet(Occasion occasion, std::uint64_t collectives, std::uint64_t order,
+                             const std::string* failure) {
+  // The earliest failure is the cause: its NaN may bring about later ones.
+  constexpr Offset none = std::numeric_limits<Offset>::max();
+  const Offset failed_at =
+      failure != nullptr ? static_cast<Offset>(entered_) * size_ + rank_ : none;
+  running_.reset();
+  entered_ = 0;
+  if (is_finalized()) throw SharedError(this, "spadix::dist: MPI has been finalized");
+
+  // All ranks hold one number if its least is minus the least of its negatives.
+  const auto a = static_cast<Offset>(occasion);
+  const auto b = static_cast<Offset>(collectives >> 1U);
+  const auto c = static_cast<Offset>(order >> 1U);
+  std::array<Offset, 7> least{failed_at, a, -a, b, -b, c, -c};
+  MPI_Allreduce(MPI_IN_PLACE, least.data(), least.size(), MPI_INT64_T, MPI_MIN, comm());
+  if (least[0] != none) {
+    const auto root = static_cast<int>(least[0] % size_);
+    std::string message = failure != nullptr ? *failure : "";
+    broadcast(message, root);
+    throw SharedError(this, join(message, " [rank ", root, " of ", size_, "]"));
+  }
+  if (least[1] != -least[2]) {
+    throw SharedError(this,
+                      "spadix::dist: the ranks are in different calls, but each must make the same "
+                      "calls on a communicator, in the same order");
+  }
+  return {least[3] == -least[4], least[5] == -least[6]};
+}
+
+Ordered<Node> Group::start(const Setting& setting, Ordered<Node> steps) {
+  if (running_) fail("dist", "a kernel or a solver calls on the communicator that is running it");
+  Sequence own(steps, setting.type);
+  const Agreement agreement = meet(Occasion::start, own.unordered_hash(), own.ordered_hash());
+  if (!agreement.on_collectives) report_difference(own.collectives, setting.type);
+  if (!agreement.on_order) {
+    std::vector<std::uint64_t> wanted = own.keys;
+    broadcast(wanted, 0);
+    steps = own.reordered(steps, wanted);
+    own = Sequence(steps, setting.type);
+    if (!meet(Occasion::start, 0, own.ordered_hash()).on_order)
+      report_difference(own.collectives, setting.type);
+  }
+  running_ = Running{setting.ctx.with_peers(nullptr), setting.type, std::move(own.collectives)};
+  return steps;
+}
+
+void Group::report_difference(const Terms& collectives, ScalarType type) {
+  std::string own;
+  for (const Term& step : collectives) own += collective_of(step)->describe(*step, type) + "\n";
+  own += "none\n";
+  std::string first = own;
+  broadcast(first, 0);
+  const char* rule = "each must apply the same distributed ops, to operands of the same width";
+  if (own == first) {
+    meet(Occasion::finish, 0, 0);
+    throw SharedError(this, join("spadix::dist: the ranks' collectives differ, but ", rule));
+  }
+  const auto differing = std::mismatch(own.begin(), own.end(), first.begin(), first.end()).first;
+  const std::size_t begin = std::string(own.begin(), differing).rfind('\n') + 1;
+  const auto line = [&](const std::string& all) {
+    return all.substr(begin, all.find('\n', begin) - begin);
+  };
+  fail("dist", "the ranks' collectives differ, but ", rule, ": after ",
+       std::count(own.begin(), differing, '\n'), " alike, rank 0 has ", line(first), " and rank ",
+       rank_, " has ", line(own));
+}
+
+void Group::finish() {
+  if (running_ && entered_ < running_->collectives.size())
+    fail("dist", "a kernel or a solver calls on the communicator that is running it");
+  meet(Occasion::finish, 0, 0);
+}
+
+void Group::complete_with_nan() noexcept {
+  if (!running_) return;
+  const auto& [ctx, type, collectives] = *running_;
+  for (std::size_t k = entered_; k < collectives.size(); ++k) {
+    const Node& step = *collectives[k];
+    Arrays in;
+    for (const Term& x : step.inputs)
+      in.push_back(constant_array(ctx, type, x->rows, x->cols, NAN));
+    const Array out = scratch_array(ctx, "spadix::dist::unused", type, step.rows, step.cols);
+    try {
+      collective_of(collectives[k])->communicate(*this, ctx, in, out);
+    } catch (const SolveFailure&) {  // the other ranks have it too, and go on in the same way
+    }
+  }
+}
+
+void Group::share_failure() {
+  std::string message;
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    const auto* shared = dynamic_cast<const SharedError*>(&error);
+    if (shared != nullptr && shared->group == this) throw;
+    message = error.what();
+  } catch (...) {
+    message = "spadix::dist: an exception that is no std::exception";
+  }
+  complete_with_nan();
+  meet(Occasion::finish, 0, 0, &message);
+  throw Error(message);  // not reached: a meeting with a failure throws
+}
+
+void Group::check_replication(const Ordered<Node>& graph, const std::vector<bool>& active,
+                              const Terms& results, const Terms& seeds) const {
+  detail::check_replication(graph, active, results, seeds);
+}
+
+double Group::total(double own) {
+  MPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_DOUBLE, MPI_SUM, comm());
+  return own;
+}
+
+double Group::largest(double own) {
+  if (std::isnan(own)) own = INFINITY;  // MPI_MAX could give the ranks different answers
+  MPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_DOUBLE, MPI_MAX, comm());
+  return own;
+}
+
+void Group::with_buffers(const Context& ctx, const Array& send, const Array& receive,
+                         const std::function<void(const void*, void*)>& transfer) {
+  if (!staged_) {
+    ctx.fence();
+    return transfer(send.data, receive.data);
+  }
+  const auto stage = [&](std::size_t k, const Array& array) {
+    stages_[k].resize(std::max<std::size_t>(stages_[k].size(), array.bytes() + 1));
+    return stages_[k].data();
+  };
+  char* outgoing = stage(0, send);
+  char* incoming = &send == &receive ? outgoing : stage(1, receive);
+  ctx.download(outgoing, send.data, send.bytes());
+  transfer(outgoing, incoming);
+  ctx.upload(receive.data, incoming, receive.bytes());
+}
+
+Context joined(const Context& ctx, MPI_Comm comm, dist::Buffers buffers, const char* backend) {
+  const bool staged = buffers == dist::Buffers::automatic
+                          ? ctx.on_device() && !is_gpu_aware(backend)
+                          : buffers == dist::Buffers::staged;
+  return ctx.with_peers(std::make_shared<Group>(comm, staged));
+}
+
+Group& group_of(const Context& ctx, const char* op) {
+  if (ctx.peers() == nullptr) {
+    fail(op, "the call runs on one rank alone: give it the dist::Communicator in place of the ",
+         "execution space instance");
+  }
+  return static_cast<Group&>(*ctx.peers());
+}
+
+}  // namespace spadix::detail

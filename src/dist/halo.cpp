@@ -1,0 +1,253 @@
+// Builds the plan, once, on the host.
+#include <cstring>
+#include <numeric>
+#include <spadix/dist/halo.hpp>
+#include <spadix/error.hpp>
+#include <spadix/formats/structure_algebra.hpp>
+#include <spadix/formats/validation.hpp>
+
+namespace spadix::detail {
+namespace {
+
+constexpr const char* op = "dist::Matrix";
+using Offsets = std::vector<Offset>;
+
+template <class T>
+Offset count_of(const std::vector<T>& items) {
+  return static_cast<Offset>(items.size());
+}
+
+template <class T>
+Buffer<T> uploaded(const Context& ctx, const std::vector<T>& items) {
+  auto buffer = ctx.allocate<T>("spadix::dist::plan", count_of(items));
+  ctx.upload(buffer.get(), items.data(), count_of(items) * Offset{sizeof(T)});
+  return buffer;
+}
+
+List list_of(const Context& ctx, const Offsets& items) {
+  return {uploaded(ctx, items), count_of(items)};
+}
+
+template <class T>
+std::vector<T> downloaded(const Context& ctx, const T* source, Offset count) {
+  std::vector<T> items(count);
+  ctx.download(items.data(), source, count * Offset{sizeof(T)});
+  return items;
+}
+
+template <class Signed>
+Offset widened(const char* bytes, bool is_signed) {
+  std::make_unsigned_t<Signed> value = 0;
+  std::memcpy(&value, bytes, sizeof value);
+  return is_signed ? Offset{static_cast<Signed>(value)} : static_cast<Offset>(value);
+}
+
+Offsets downloaded(const Context& ctx, const Integers& integers) {
+  if (integers.count == 0) return {};
+  const Offset step = integers.stride * integers.bytes;
+  const std::vector<char> bytes = downloaded(ctx, static_cast<const char*>(integers.data),
+                                             (integers.count - 1) * step + integers.bytes);
+  const auto widen = integers.bytes == 8   ? widened<std::int64_t>
+                     : integers.bytes == 4 ? widened<std::int32_t>
+                     : integers.bytes == 2 ? widened<std::int16_t>
+                                           : widened<std::int8_t>;
+  Offsets items(integers.count);
+  for (Offset k = 0; k < integers.count; ++k)
+    items[k] = widen(&bytes[k * step], integers.is_signed);
+  return items;
+}
+
+/// Where each rank's share starts, and then the total.
+Offsets starts_of(const Group& group, Offset own) {
+  Offsets starts(group.size() + 1);
+  MPI_Allgather(&own, 1, MPI_INT64_T, &starts[1], 1, MPI_INT64_T, group.comm());
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  return starts;
+}
+
+void sort_without_repeats(Offsets& items) {
+  std::sort(items.begin(), items.end());
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+}
+
+Offset place_in(const Offsets& sorted, Offset item) {
+  return std::lower_bound(sorted.begin(), sorted.end(), item) - sorted.begin();
+}
+
+/// Sets the local pattern, and returns the ghosts' global columns, in order.
+Offsets number_columns(const Context& ctx, Halo& halo, const Integers& row_offsets,
+                       const Offsets& columns) {
+  const auto is_own = [&](Offset j) {
+    return j >= halo.first_col && j < halo.first_col + halo.own_cols;
+  };
+  Offsets ghosts;
+  for (std::size_t p = 0; p < columns.size(); ++p) {
+    if (columns[p] < 0 || columns[p] >= halo.cols) {
+      fail(op, "columns[", p, "] is ", columns[p], ", but the ranks own ", halo.cols,
+           " columns in all");
+    }
+    if (!is_own(columns[p])) ghosts.push_back(columns[p]);
+  }
+  sort_without_repeats(ghosts);
+  halo.ghosts = count_of(ghosts);
+  halo.lower = place_in(ghosts, halo.first_col);
+  check_sparse_extents(op, halo.own_rows, halo.own_cols + halo.ghosts);
+
+  std::vector<Index> local;
+  local.reserve(columns.size());
+  for (const Offset j : columns) {
+    local.push_back(static_cast<Index>(is_own(j) ? halo.lower + j - halo.first_col
+                                                 : place_in(ghosts, j) +
+                                                       (j < halo.first_col ? 0 : halo.own_cols)));
+  }
+  const Buffer<Index> buffer = uploaded(ctx, local);
+  halo.given =
+      validated_csr(ctx, halo.own_rows, halo.own_cols + halo.ghosts, row_offsets,
+                    {buffer.get(), count_of(local), 1, sizeof(Index), true}, nullptr, buffer);
+  halo.pattern = {coalesced(ctx, halo.given).structure};
+
+  Offsets global = ghosts;
+  const auto own = global.insert(global.begin() + halo.lower, halo.own_cols, 0);
+  std::iota(own, own + halo.own_cols, halo.first_col);
+  halo.global_columns = uploaded(ctx, global);
+  return ghosts;
+}
+
+std::optional<Overlap> overlap_of(const Context& ctx, const Halo& halo) {
+  if (halo.ghosts == 0) return std::nullopt;
+  const auto groups = row_groups(ctx, halo.pattern);
+  const Offsets offsets = downloaded(ctx, groups->offsets.get(), halo.own_rows + 1);
+  std::vector<Index> columns = downloaded(ctx, groups->columns.get(), groups->entries);
+  const auto is_ghost = [&](Offset j) { return j < halo.lower || j >= halo.lower + halo.own_cols; };
+
+  Offsets rows;
+  Offsets entries;
+  Offsets edge_offsets(1, 0);
+  for (Offset i = 0; i < halo.own_rows; ++i) {
+    if (std::none_of(columns.begin() + offsets[i], columns.begin() + offsets[i + 1], is_ghost))
+      continue;
+    rows.push_back(i);
+    for (Offset p = offsets[i]; p < offsets[i + 1]; ++p) entries.push_back(p);
+    edge_offsets.push_back(count_of(entries));
+  }
+  if (4 * entries.size() > columns.size()) return std::nullopt;
+
+  Offsets read;
+  for (const Offset p : entries) {
+    if (!is_ghost(columns[p])) read.push_back(columns[p] - halo.lower);
+  }
+  sort_without_repeats(read);
+  std::vector<Index> edge_columns;
+  for (const Offset p : entries) {
+    const Offset j = columns[p];
+    edge_columns.push_back(
+        static_cast<Index>(is_ghost(j) ? count_of(read) + (j < halo.lower ? j : j - halo.own_cols)
+                                       : place_in(read, j - halo.lower)));
+  }
+  for (Index& j : columns) j = is_ghost(j) ? 0 : static_cast<Index>(j - halo.lower);
+
+  return Overlap{
+      {Structure::compressed(ctx, halo.own_rows, halo.own_cols, count_of(columns), groups->offsets,
+                             uploaded(ctx, columns))},
+      {Structure::compressed(ctx, count_of(rows), count_of(read) + halo.ghosts, count_of(entries),
+                             uploaded(ctx, edge_offsets), uploaded(ctx, edge_columns))},
+      list_of(ctx, rows),
+      list_of(ctx, read),
+      list_of(ctx, entries)};
+}
+
+Halo::Side side_of(const std::vector<int>& neighbours, const std::vector<int>& by_rank) {
+  Halo::Side side{{}, std::vector<int>(1, 0)};
+  for (const int rank : neighbours) {
+    side.counts.push_back(by_rank[rank]);
+    side.starts.push_back(side.starts.back() + by_rank[rank]);
+  }
+  side.counts.push_back(0);
+  return side;
+}
+
+/// Tells each owner which of its columns this rank reads.
+void connect(const Context& ctx, Halo& halo, const Offsets& col_starts, const Offsets& ghosts) {
+  const Group& group = *halo.group;
+  std::vector<int> wanted(group.size());
+  std::vector<int> asked(group.size());
+  for (int r = 0; r < group.size(); ++r)
+    wanted[r] =
+        static_cast<int>(place_in(ghosts, col_starts[r + 1]) - place_in(ghosts, col_starts[r]));
+  MPI_Alltoall(wanted.data(), 1, MPI_INT, asked.data(), 1, MPI_INT, group.comm());
+
+  // One undirected graph serves the exchange and its adjoint.
+  std::vector<int> neighbours;
+  Offsets shared;
+  run_together(ctx, [&] {
+    const Offset total = std::accumulate(asked.begin(), asked.end(), Offset{0});
+    if (total > max_extent)
+      fail(op, "the other ranks read ", total, " of this one's columns, but the limit is ",
+           max_extent);
+    shared.resize(total + 1);
+    for (int r = 0; r < group.size(); ++r) {
+      if (wanted[r] > 0 || asked[r] > 0) neighbours.push_back(r);
+    }
+    halo.owned = side_of(neighbours, asked);
+    halo.ghost = side_of(neighbours, wanted);
+  });
+  const auto degree = static_cast<int>(neighbours.size());
+  neighbours.push_back(0);
+  MPI_Dist_graph_create_adjacent(group.comm(), degree, neighbours.data(), MPI_UNWEIGHTED, degree,
+                                 neighbours.data(), MPI_UNWEIGHTED, MPI_INFO_NULL, 0,
+                                 &halo.neighbours.handle);
+  MPI_Comm_set_errhandler(halo.neighbours.handle, MPI_ERRORS_ARE_FATAL);
+  MPI_Neighbor_alltoallv(ghosts.data(), halo.ghost.counts.data(), halo.ghost.starts.data(),
+                         MPI_INT64_T, shared.data(), halo.owned.counts.data(),
+                         halo.owned.starts.data(), MPI_INT64_T, halo.neighbours.handle);
+  shared.pop_back();
+  for (Offset& j : shared) j -= halo.first_col;
+  run_together(ctx, [&] { halo.shared = list_of(ctx, shared); });
+}
+
+}  // namespace
+
+std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offset own_cols,
+                                      const Integers& row_offsets, const Integers& columns,
+                                      const Array& values) {
+  Offsets on_host;
+  run_together(ctx, [&] { on_host = downloaded(ctx, columns); });
+  return make_halo(ctx, own_rows, own_cols, row_offsets, std::move(on_host), values);
+}
+
+std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offset own_cols,
+                                      const Integers& row_offsets, std::vector<Offset> columns,
+                                      const Array& values) {
+  const Region region("spadix::dist::make_halo");
+  Group& group = group_of(ctx, op);
+  run_together(ctx, [&] { check_sparse_extents(op, own_rows, own_cols); });
+  const Offsets row_starts = starts_of(group, own_rows);
+  const Offsets col_starts = starts_of(group, own_cols);
+
+  const auto halo = std::make_shared<Halo>();
+  halo->group = group.shared_from_this();
+  halo->rows = row_starts.back();
+  halo->cols = col_starts.back();
+  halo->first_row = row_starts[group.rank()];
+  halo->first_col = col_starts[group.rank()];
+  halo->own_rows = own_rows;
+  halo->own_cols = own_cols;
+  Offsets ghosts;
+  run_together(ctx, [&] {
+    ghosts = number_columns(ctx, *halo, row_offsets, columns);
+    columns = Offsets();
+    check_values(op, halo->given, values);
+    halo->overlap = overlap_of(ctx, *halo);
+  });
+  connect(ctx, *halo, col_starts, ghosts);
+  halo->number = group.next_matrix();
+  return halo;
+}
+
+}  // namespace spadix::detail
+
+const spadix::detail::Halo& spadix::dist::MatrixExpr::halo() const {
+  if (!halo_)
+    detail::fail("dist::Matrix", "the matrix is default-constructed or moved from: assign to it");
+  return *halo_;
+}

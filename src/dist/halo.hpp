@@ -1,0 +1,80 @@
+// A rank's share of a matrix, and the plan by which it gets the rows of a dense operand that its
+// entries read but other ranks own: its ghosts.
+#pragma once
+
+#include <spadix/dist/group.hpp>
+#include <spadix/dist/ops.hpp>
+
+namespace spadix::detail {
+
+/// Positions in the instance's memory.
+struct List {
+  Buffer<Offset> items;
+  Offset count = 0;
+};
+
+/// What lets a product start before the ghosts arrive. The rows with a ghost column are the edge.
+struct Overlap {
+  /// The pattern over the own columns, with column 0 for every ghost. So it shares the values, and
+  /// is right in all rows but the edge's.
+  Support interior;
+  /// The edge's rows alone, over the own columns that they read and then the ghosts.
+  Support edge;
+  List rows;
+  List columns;
+  List entries;
+};
+
+struct Halo {
+  /// One side of an exchange: the rows for each neighbour. Neither vector is empty, since some
+  /// libraries refuse a null pointer.
+  struct Side {
+    std::vector<int> counts;
+    std::vector<int> starts;
+  };
+
+  static const std::shared_ptr<const Halo>& of(const dist::MatrixExpr& a) {
+    a.halo();
+    return a.halo_;
+  }
+  static const Expr& local_of(const dist::MatrixExpr& a) { return a.local_; }
+
+  std::shared_ptr<Group> group;
+  Offset number = 0;
+
+  Offset rows = 0;
+  Offset cols = 0;
+  Offset first_row = 0;
+  Offset first_col = 0;
+  Offset own_rows = 0;
+  Offset own_cols = 0;
+
+  /// The local columns keep the global order, so that sorted rows stay sorted: `lower` ghosts, the
+  /// own columns, and the other ghosts.
+  Offset ghosts = 0;
+  Offset lower = 0;
+  Buffer<Offset> global_columns;
+  StructurePtr given;
+  Support pattern;  // canonical
+  /// None if there are no ghosts, or too few interior entries to repay doing the edge twice.
+  std::optional<Overlap> overlap;
+
+  OwnedComm neighbours;
+  Side owned;
+  Side ghost;
+  List shared;  // the own columns that the neighbours read, for one after another
+};
+
+/// Collective. These throw on all ranks if the input is bad on one.
+std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offset own_cols,
+                                      const Integers& row_offsets, const Integers& columns,
+                                      const Array& values);
+std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offset own_cols,
+                                      const Integers& row_offsets, std::vector<Offset> columns,
+                                      const Array& values);
+
+/// Collective: this rank's rows of a file, with their values in scratch memory.
+std::pair<std::shared_ptr<const Halo>, Array> read_share(const Context& ctx,
+                                                         const std::string& path, ScalarType type);
+
+}  // namespace spadix::detail

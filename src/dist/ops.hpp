@@ -1,0 +1,71 @@
+// The ops that cross ranks. Every other op works on each rank's own values.
+//
+// A value is either partitioned, with a part on each rank, or replicated: one value that all ranks
+// hold alike, such as a loss or a layer's weights. A gradient, a tangent or a cotangent is of the
+// same kind as its value. Only the sums below lead from the first kind to the second, and only
+// `replicate` leads back.
+//
+// All ranks apply the same ops of this file. They run in a call that was given a Communicator, and
+// a wrong local shape throws then, on all ranks.
+#pragma once
+
+#include <spadix/grad/expr_ops.hpp>
+#include <spadix/ops/solve_options.hpp>
+
+namespace spadix {
+namespace detail {
+struct Halo;
+}
+
+namespace dist {
+
+/// A distributed matrix as an operand: a Matrix, or what its `with_local` returns.
+class MatrixExpr {
+ public:
+  /// The same partition and pattern, with each rank's values read from `local`. That has the shape
+  /// of Matrix::local(), as an argument that stands for it does, or a result of `sddmm`.
+  MatrixExpr with_local(const Expr& local) const { return {halo_, local}; }
+
+ protected:
+  MatrixExpr() = default;
+  MatrixExpr(std::shared_ptr<const detail::Halo> halo, Expr local)
+      : halo_(std::move(halo)), local_(std::move(local)) {}
+
+  /// Throws for a default-constructed Matrix.
+  const detail::Halo& halo() const;
+
+ private:
+  friend struct detail::Halo;
+  std::shared_ptr<const detail::Halo> halo_;
+  Expr local_;
+};
+
+// The dense operands are vectors or matrices. Each rank holds the elements or rows that go with its
+// own rows of A ("by rows") or with its own columns ("by columns").
+
+/// A x, by rows, for x by columns.
+Expr matmul(const MatrixExpr& a, const Expr& x);
+/// A^T y, by columns, for y by rows.
+Expr transposed_matmul(const MatrixExpr& a, const Expr& y);
+/// u v^T at the entries of A, for u by rows and v by columns: sparse, on the pattern of A.local().
+Expr sddmm(const MatrixExpr& a, const Expr& u, const Expr& v);
+/// For x by columns: its rows for all the columns of A.local(), with which any local op can go on.
+Expr with_halo(const MatrixExpr& a, const Expr& x);
+
+/// A^-1 b, with the implicit adjoint, as spadix::solve. Each rank owns the same rows and columns.
+/// Preconditioner::ilu factors each rank's diagonal block.
+Expr solve(const MatrixExpr& a, const Expr& b, const SolveOptions& options = {});
+
+/// Over the elements on all ranks. The result is replicated.
+Expr sum(const Expr& x);
+Expr dot(const Expr& a, const Expr& b);
+Expr norm(const Expr& x);
+/// Element by element, for an x of one shape on all ranks. The result is dense and replicated.
+Expr sum_over_ranks(const Expr& x);
+
+/// The replicated x, for use with partitioned values. Its gradient is summed over the ranks. A
+/// sparse x has one pattern on all of them.
+Expr replicate(const Expr& x);
+
+}  // namespace dist
+}  // namespace spadix

@@ -1,0 +1,188 @@
+#include <spadix/backends/elementwise.hpp>
+#include <spadix/dist/products.hpp>
+#include <spadix/ops/products.hpp>
+
+namespace spadix::detail {
+namespace {
+
+enum class Move { gather, scatter, add };
+
+template <class Scalar>
+struct MoveRows {
+  Move move;
+  const Offset* list;
+  Strided<Scalar> whole;
+  Strided<Scalar> listed;
+
+  KOKKOS_FUNCTION void operator()(Offset k, Offset j) const {
+    Scalar& element = whole(list[k], j);
+    if (move == Move::gather) {
+      listed(k, j) = element;
+    } else {
+      element = move == Move::add ? element + listed(k, j) : listed(k, j);
+    }
+  }
+};
+
+/// Between row list[k] of `whole` and row k of `listed`. No row that is written is listed twice.
+void move_rows(const Context& ctx, Move move, const Offset* list, const Array& whole,
+               const Array& listed) {
+  if (listed.size() == 0) return;
+  with_scalar(whole.type, [&](auto zero) {
+    using Scalar = decltype(zero);
+    for_elements(ctx, "spadix::dist::move_rows", listed.rows, listed.cols,
+                 MoveRows<Scalar>{move, list, whole.strided<Scalar>(), listed.strided<Scalar>()});
+  });
+}
+
+Array rows_like(const Context& ctx, const Array& like, Offset rows) {
+  return scratch_array(ctx, "spadix::dist::rows", like.type, rows, like.cols);
+}
+
+Array rows_of(const Array& x, Offset first, Offset count) {
+  return x.transposed().columns(first, count).transposed();
+}
+
+Array gathered(const Context& ctx, const Array& x, const List& list) {
+  Array listed = rows_like(ctx, x, list.count);
+  move_rows(ctx, Move::gather, list.items.get(), x, listed);
+  return listed;
+}
+
+/// Runs `meanwhile` while the contiguous rows of `send` are on their way.
+void exchange(const Context& ctx, const Halo& halo, const Halo::Side& from, const Array& send,
+              const Halo::Side& to, const Array& receive, const std::function<void()>& meanwhile) {
+  if (send.cols == 0) return meanwhile();
+  halo.group->with_buffers(ctx, send, receive, [&](const void* outgoing, void* incoming) {
+    MPI_Datatype row = MPI_DATATYPE_NULL;  // counting in rows keeps the counts within int
+    MPI_Type_contiguous(static_cast<int>(send.cols), mpi_type(send.type), &row);
+    MPI_Type_commit(&row);
+    MPI_Request request = MPI_REQUEST_NULL;
+    MPI_Ineighbor_alltoallv(outgoing, from.counts.data(), from.starts.data(), row, incoming,
+                            to.counts.data(), to.starts.data(), row, halo.neighbours.handle,
+                            &request);
+    meanwhile();
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Type_free(&row);
+  });
+}
+
+void fetch_ghosts(const Context& ctx, const Halo& halo, const Array& x, const Array& ghosts,
+                  const std::function<void()>& meanwhile) {
+  exchange(ctx, halo, halo.owned, gathered(ctx, x, halo.shared), halo.ghost, ghosts, meanwhile);
+}
+
+/// Adds the neighbours' ghosts to `x`, which `meanwhile` sets. The order of the sums is fixed.
+void return_ghosts(const Context& ctx, const Halo& halo, const Array& ghosts, const Array& x,
+                   const std::function<void()>& meanwhile) {
+  const Array returned = rows_like(ctx, x, halo.shared.count);
+  exchange(ctx, halo, halo.ghost, ghosts, halo.owned, returned, meanwhile);
+  for (std::size_t k = 0; k < halo.owned.counts.size(); ++k) {
+    const Offset first = halo.owned.starts[k];
+    move_rows(ctx, Move::add, halo.shared.items.get() + first, x,
+              rows_of(returned, first, halo.owned.counts[k]));
+  }
+}
+
+/// The rows of `x` for the edge's columns. `meanwhile` gets to work on the interior.
+Array fetch_edge(const Context& ctx, const Halo& halo, const Overlap& overlap, const Array& x,
+                 const std::function<void()>& meanwhile) {
+  const List& own = overlap.columns;
+  Array all = rows_like(ctx, x, own.count + halo.ghosts);
+  fetch_ghosts(ctx, halo, x, rows_of(all, own.count, halo.ghosts), [&] {
+    meanwhile();
+    move_rows(ctx, Move::gather, own.items.get(), x, rows_of(all, 0, own.count));
+  });
+  return all;
+}
+
+Operand edge_matrix(const Context& ctx, const Overlap& overlap, const Array& values) {
+  return {overlap.edge, gathered(ctx, values.transposed(), overlap.entries).transposed()};
+}
+
+/// Calls product(x with its ghosts). A rank without ghosts need not wait for its neighbours.
+void with_ghosts(const Context& ctx, const Halo& halo, const Array& x,
+                 const std::function<void(const Array&)>& product) {
+  if (halo.ghosts == 0)
+    return fetch_ghosts(ctx, halo, x, rows_like(ctx, x, 0), [&] { product(x); });
+  const Array all = rows_like(ctx, x, halo.pattern.cols());
+  extend(ctx, halo, x, all);
+  product(all);
+}
+
+}  // namespace
+
+void extend(const Context& ctx, const Halo& halo, const Array& x, const Array& all) {
+  const Array ghosts = rows_like(ctx, x, halo.ghosts);
+  const Offset upper = halo.ghosts - halo.lower;
+  fetch_ghosts(ctx, halo, x, ghosts, [&] { copy(ctx, x, rows_of(all, halo.lower, x.rows)); });
+  copy(ctx, rows_of(ghosts, 0, halo.lower), rows_of(all, 0, halo.lower));
+  copy(ctx, rows_of(ghosts, halo.lower, upper), rows_of(all, halo.lower + x.rows, upper));
+}
+
+void fold(const Context& ctx, const Halo& halo, const Array& all, const Array& x) {
+  const Array ghosts = rows_like(ctx, x, halo.ghosts);
+  const Offset upper = halo.ghosts - halo.lower;
+  copy(ctx, rows_of(all, 0, halo.lower), rows_of(ghosts, 0, halo.lower));
+  copy(ctx, rows_of(all, halo.lower + x.rows, upper), rows_of(ghosts, halo.lower, upper));
+  return_ghosts(ctx, halo, ghosts, x, [&] { copy(ctx, rows_of(all, halo.lower, x.rows), x); });
+}
+
+void halo_spmm(const Context& ctx, const Halo& halo, const Array& values, const Array& x,
+               const Array& y) {
+  if (!halo.overlap) {
+    return with_ghosts(ctx, halo, x, [&](const Array& all) {
+      spmm(ctx, 1, {halo.pattern, values}, all, 0, y);
+    });
+  }
+  const Overlap& overlap = *halo.overlap;
+  Operand edge;
+  const Array read = fetch_edge(ctx, halo, overlap, x, [&] {
+    spmm(ctx, 1, {overlap.interior, values}, x, 0, y);
+    edge = edge_matrix(ctx, overlap, values);
+  });
+  const Array rows = rows_like(ctx, y, overlap.rows.count);
+  spmm(ctx, 1, edge, read, 0, rows);
+  move_rows(ctx, Move::scatter, overlap.rows.items.get(), y, rows);
+}
+
+void halo_spmm_transposed(const Context& ctx, const Halo& halo, const Array& values, const Array& y,
+                          const Array& x) {
+  const Operand transposed{halo.pattern.flipped(), values};
+  if (halo.ghosts == 0) {
+    return return_ghosts(ctx, halo, rows_like(ctx, x, 0), x,
+                         [&] { spmm(ctx, 1, transposed, y, 0, x); });
+  }
+  const Array all = rows_like(ctx, x, halo.pattern.cols());
+  if (!halo.overlap) {
+    spmm(ctx, 1, transposed, y, 0, all);
+    return fold(ctx, halo, all, x);
+  }
+  // The edge alone gives the ghosts' sums.
+  const Overlap& overlap = *halo.overlap;
+  const Array sums = rows_like(ctx, x, overlap.edge.cols());
+  spmm(ctx, 1, edge_matrix(ctx, overlap, values).transposed(), gathered(ctx, y, overlap.rows), 0,
+       sums);
+  return_ghosts(ctx, halo, rows_of(sums, overlap.columns.count, halo.ghosts), x, [&] {
+    spmm(ctx, 1, transposed, y, 0, all);
+    copy(ctx, rows_of(all, halo.lower, x.rows), x);
+  });
+}
+
+void halo_sddmm(const Context& ctx, const Halo& halo, const Array& y, const Array& x,
+                const Array& values) {
+  if (!halo.overlap) {
+    return with_ghosts(ctx, halo, x, [&](const Array& all) {
+      sddmm(ctx, 1, y, all, 0, {halo.pattern, values});
+    });
+  }
+  const Overlap& overlap = *halo.overlap;
+  const Array read = fetch_edge(ctx, halo, overlap, x, [&] {
+    sddmm(ctx, 1, y, x, 0, {overlap.interior, values});
+  });
+  const Array edge = rows_like(ctx, values.transposed(), overlap.entries.count);
+  sddmm(ctx, 1, gathered(ctx, y, overlap.rows), read, 0, {overlap.edge, edge.transposed()});
+  move_rows(ctx, Move::scatter, overlap.entries.items.get(), values.transposed(), edge);
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,107 @@
+// Reads a Matrix Market file in two passes: one to balance the rows, and one to keep a rank's own.
+#include <numeric>
+#include <spadix/dist/halo.hpp>
+#include <spadix/error.hpp>
+#include <spadix/io/matrix_file.hpp>
+
+namespace spadix::detail {
+namespace {
+
+/// Where each rank's rows start, and then their total. A row weighs its entries plus one, and goes
+/// to the rank in whose share of the weight its middle lies.
+std::vector<Offset> balanced_starts(const Group& group, const std::vector<Offset>& counts) {
+  const Offset own =
+      std::accumulate(counts.begin(), counts.end(), static_cast<Offset>(counts.size()));
+  Offset before = 0;
+  Offset total = 0;
+  MPI_Scan(&own, &before, 1, MPI_INT64_T, MPI_SUM, group.comm());
+  MPI_Allreduce(&own, &total, 1, MPI_INT64_T, MPI_SUM, group.comm());
+  before -= own;
+
+  std::vector<Offset> starts(group.size() + 1);
+  for (const Offset count : counts) {
+    const double middle =
+        static_cast<double>(2 * before + count + 1) / static_cast<double>(2 * total);
+    ++starts[std::min(static_cast<int>(middle * group.size()) + 1, group.size())];
+    before += count + 1;
+  }
+  MPI_Allreduce(MPI_IN_PLACE, starts.data(), group.size() + 1, MPI_INT64_T, MPI_SUM, group.comm());
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  return starts;
+}
+
+/// Sorted, with repeats added up.
+struct OwnRows {
+  Buffer<Offset> offsets;
+  std::vector<Offset> columns;
+  Array values;
+};
+
+template <class Scalar>
+OwnRows read_rows(const Context& ctx, const std::string& path, Offset first, Offset end) {
+  const MatrixFile<Scalar> file = parse_matrix_rows<Scalar>(path, first, end);
+  const auto position = [&](std::size_t p) {
+    return std::pair(file.row_indices[p], file.columns[p]);
+  };
+  std::vector<std::size_t> order(file.values.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(),
+                   [&](std::size_t a, std::size_t b) { return position(a) < position(b); });
+
+  OwnRows rows;
+  std::vector<Offset> offsets(end - first + 1);
+  std::vector<Scalar> values;
+  for (std::size_t k = 0; k < order.size(); ++k) {
+    const std::size_t p = order[k];
+    if (k > 0 && position(p) == position(order[k - 1])) {
+      values.back() += file.values[p];
+      continue;
+    }
+    ++offsets[file.row_indices[p] - first + 1];
+    rows.columns.push_back(file.columns[p]);
+    values.push_back(file.values[p]);
+  }
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  rows.offsets = ctx.allocate<Offset>("spadix::read::offsets", end - first + 1);
+  ctx.upload(rows.offsets.get(), offsets.data(), (end - first + 1) * Offset{sizeof(Offset)});
+  rows.values =
+      scratch_array(ctx, "spadix::read::values", scalar_type_of<Scalar>(), 1, offsets.back());
+  ctx.upload(rows.values.data, values.data(), rows.values.bytes());
+  return rows;
+}
+
+}  // namespace
+
+std::pair<std::shared_ptr<const Halo>, Array> read_share(const Context& ctx,
+                                                         const std::string& path, ScalarType type) {
+  const char* op = "dist::read_matrix_market";
+  const Region region("spadix::dist::read");
+  Group& group = group_of(ctx, op);
+  const int rank = group.rank();
+
+  RowCounts file;
+  run_together(ctx, [&] { file = count_matrix_rows(path, rank, group.size()); });
+  std::array<Offset, 2> extents{file.rows, file.cols};
+  MPI_Bcast(extents.data(), 2, MPI_INT64_T, 0, group.comm());
+  run_together(ctx, [&] {
+    if (extents[0] == file.rows && extents[1] == file.cols) return;
+    fail(op, path, " is ", file.rows, " x ", file.cols, ", but rank 0's file is ", extents[0],
+         " x ", extents[1]);
+  });
+  const std::vector<Offset> starts = balanced_starts(group, file.counts);
+
+  OwnRows rows;
+  run_together(ctx, [&] {
+    const auto read = type == ScalarType::float32 ? read_rows<float> : read_rows<double>;
+    rows = read(ctx, path, starts[rank], starts[rank + 1]);
+  });
+  const Offset own_rows = starts[rank + 1] - starts[rank];
+  const Offset own_cols = file.rows == file.cols ? own_rows
+                                                 : file.cols * (rank + 1) / group.size() -
+                                                       file.cols * rank / group.size();
+  const Integers offsets{rows.offsets.get(), own_rows + 1, 1, sizeof(Offset), true};
+  return {make_halo(ctx, own_rows, own_cols, offsets, std::move(rows.columns), rows.values),
+          rows.values};
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,164 @@
+#include <numeric>
+#include <spadix/dist/collective.hpp>
+#include <spadix/dist/ops.hpp>
+#include <spadix/dist/replication.hpp>
+#include <spadix/error.hpp>
+#include <spadix/grad/rules/given.hpp>
+#include <spadix/grad/rules/layout.hpp>
+
+namespace spadix::detail {
+namespace {
+
+/// It hides even a constant, so that no rank can fold a cotangent to zero and skip what follows.
+struct Replicate final : ViewOp {
+  explicit Replicate(const Lineage& its_lineage) : lineage(its_lineage) {}
+  const char* name() const override { return "dist::replicate"; }
+  Array view(const Node&, const Arrays& in) const override { return in[0]; }
+  Term adjoint(const Term& self, const Term& g, std::size_t input) const override;
+
+  Lineage lineage;
+};
+
+struct AllReduce final : Collective {
+  using Collective::Collective;
+  const char* name() const override { return "dist::sum"; }
+  Signature signature(const Node& self) const override { return {0, self.rows, self.cols}; }
+  bool gives_replicated() const override { return true; }
+
+  void communicate(Group& group, const Context& ctx, const Arrays& in,
+                   const Array& out) const override {
+    const Array sums = out.is_contiguous()
+                           ? out
+                           : scratch_array(ctx, "spadix::dist::sums", out.type, out.rows, out.cols);
+    copy(ctx, in[0], sums);
+    group.with_buffers(ctx, sums, sums, [&](const void* /*same*/, void* data) {
+      constexpr Offset most = Offset{1} << 28;  // MPI counts in int
+      for (Offset first = 0; first < sums.size(); first += most) {
+        MPI_Allreduce(MPI_IN_PLACE, static_cast<char*>(data) + first * size_of(sums.type),
+                      static_cast<int>(std::min(most, sums.size() - first)), mpi_type(sums.type),
+                      MPI_SUM, group.comm());
+      }
+    });
+    if (!out.is_contiguous()) copy(ctx, sums, out);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
+    return make_term<Replicate>(Terms(1, g), g->rows, g->cols, lineage.of_adjoint(*self, input));
+  }
+};
+
+Term Replicate::adjoint(const Term& self, const Term& g, std::size_t input) const {
+  return make_term<AllReduce>(Terms(1, g), g->rows, g->cols, lineage.of_adjoint(*self, input));
+}
+
+/// Sets of nodes that local ops connect, each with a reason why it is of one kind or the other.
+class Kinds {
+ public:
+  explicit Kinds(std::size_t nodes) : parents_(nodes), reasons_(nodes) {
+    std::iota(parents_.begin(), parents_.end(), 0);
+  }
+
+  void unite(std::size_t a, std::size_t b) { parents_[root(a)] = root(b); }
+  /// After all unions.
+  void require(std::size_t node, bool replicated, const char* role, const char* of = "") {
+    auto& reasons = reasons_[root(node)];
+    reasons[replicated ? 1 : 0] = {role, of};
+    if (reasons[0].first == nullptr || reasons[1].first == nullptr) return;
+    fail("dist", "the derivative would be wrong: ", reasons[1].first, reasons[1].second,
+         " is the same on all ranks and ", reasons[0].first, reasons[0].second,
+         " is not, yet only local ops lie between them. Pass a value that all ranks share through "
+         "dist::replicate where it meets local ones, and make the loss with dist::sum");
+  }
+
+ private:
+  std::size_t root(std::size_t k) {
+    while (parents_[k] != k) k = parents_[k] = parents_[parents_[k]];
+    return k;
+  }
+
+  std::vector<std::size_t> parents_;
+  std::vector<std::array<std::pair<const char*, const char*>, 2>> reasons_;
+};
+
+/// The op on all the elements or, for a sparse matrix, on its values.
+template <class OpType>
+Expr on_values(const char* op, const Expr& x) {
+  const Expr variable = variable_of(x);
+  const auto lower = [op](const Setting& setting, const Values& in) {
+    group_of(setting.ctx, op);
+    const Term& term = in[0].term;
+    return Value{make_term<OpType>(Terms(1, term), term->rows, term->cols, Lineage{}),
+                 in[0].support};
+  };
+  return from_variable(formula_of(x)->given,
+                       make_expr(op, shape_of(variable), Exprs(1, variable), lower));
+}
+
+}  // namespace
+
+void check_replication(const Ordered<Node>& graph, const std::vector<bool>& active,
+                       const Terms& results, const Terms& seeds) {
+  Kinds kinds(graph.size());
+  std::vector<bool> reached(graph.size());                     // by a cotangent
+  std::vector<std::pair<std::size_t, std::size_t>> crossings;  // a node and its input
+  for (const Term& result : results) reached[graph.index(result)] = active[graph.index(result)];
+  for (std::size_t k = graph.size(); k-- > 0;) {
+    const Term& node = graph[k];
+    if (!reached[k]) continue;
+    const bool crosses = collective_of(node) != nullptr || op_as<Replicate>(node) != nullptr;
+    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
+      const std::size_t input = graph.index(node->inputs[i]);
+      if (!active[input] || !node->op->has_derivative(i)) continue;
+      reached[input] = true;
+      if (crosses) {
+        crossings.emplace_back(k, input);
+      } else {
+        kinds.unite(input, k);
+      }
+    }
+  }
+
+  for (const auto& [k, input] : crossings) {
+    const Collective* op = collective_of(graph[k]);
+    kinds.require(input, op == nullptr, "an operand of ", graph[k]->op->name());
+    kinds.require(k, op != nullptr && op->gives_replicated(), "the result of ",
+                  graph[k]->op->name());
+  }
+  for (std::size_t k = 0; k < graph.size(); ++k) {
+    if (reached[k] && term::is_variable(graph[k]))
+      kinds.require(k, true, "a number as an argument");
+  }
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    if (results[k]->size() == 1 && term::constant_value(seeds[k]))
+      kinds.require(graph.index(results[k]), true, "the loss");
+  }
+}
+
+}  // namespace spadix::detail
+
+namespace spadix::dist {
+
+using namespace detail;
+
+Expr replicate(const Expr& x) { return on_values<Replicate>("dist::replicate", x); }
+
+Expr sum_over_ranks(const Expr& x) {
+  // The ranks' patterns may differ.
+  return on_values<AllReduce>("dist::sum", to_dense(x));
+}
+
+Expr sum(const Expr& x) { return sum_over_ranks(spadix::sum(x)); }
+
+Expr dot(const Expr& a, const Expr& b) {
+  if (shape_of(a) == shape_of(b)) return dist::sum(a * b);
+  return make_expr("dist::dot", {0, 1, 1}, {a, b}, [a, b](const Setting&, const Values&) {
+    check_same_shape("dist::dot", a, b);  // only now can the other ranks be told
+    return Value{};
+  });
+}
+
+Expr norm(const Expr& x) {
+  const Expr squares = dist::sum(square(x));
+  return where(squares, sqrt(squares), 0);
+}
+
+}  // namespace spadix::dist

@@ -1,0 +1,181 @@
+// The last rank alone does something wrong. All must throw the same error, and stay in step.
+#include "ranks.hpp"
+
+namespace test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using Vector = Kokkos::View<double*>;
+using Function = std::function<Expr(const Expr&)>;
+
+class Errors : public testing::Test {
+ protected:
+  void TearDown() override { EXPECT_EQ(value(dist::sum(1.0)), rank_count()); }
+
+  double value(const Expr& y) const { return spadix::evaluate<double>(world, y); }
+  std::string gradient_error(const Function& f) const {
+    return error_of([&] { spadix::value_and_grad(world, f)(x); });
+  }
+  static auto shared(const char* text) {
+    return AllOf(HasSubstr(text), HasSubstr(from_last_rank()));
+  }
+
+  World world = everyone();
+  Random random = Random(1);
+  Whole a = banded(24, 1, true, random);
+  Share own = own_share(24, 0);
+  Matrix part = a.part(world, own, own);
+  Vector x = to_view(random_numbers(own.count, random));
+  Vector longer = to_view(Numbers(own.count + (is_last_rank() ? 1 : 0), 1));
+};
+
+TEST_F(Errors, InConstruction) {
+  const auto error_for = [&](Count rows, const Counts& offsets, const Counts& columns,
+                             Count values) {
+    return error_of([&] {
+      if (!is_last_rank())
+        return Matrix(world, 0, 2, to_view(Counts(1, 0)), to_view(Counts()), Vector());
+      return Matrix(world, rows, 2, to_view(offsets), to_view(columns), Vector("values", values));
+    });
+  };
+  EXPECT_EQ(error_for(1, {0, 2}, {0, 1}, 2), "no error");
+  EXPECT_THAT(error_for(-1, {0, 2}, {0, 1}, 2), shared("the shape is -1 x 2"));
+  EXPECT_THAT(error_for(2, {0, 2}, {0, 1}, 2), shared("row_offsets"));
+  EXPECT_THAT(error_for(2, {0, 3, 2}, {0, 1}, 2), shared("row_offsets"));
+  EXPECT_THAT(error_for(1, {0, 2}, {0, -1}, 2), shared("columns[1] is -1"));
+  EXPECT_THAT(error_for(1, {0, 2}, {Count{1} << 32, 1}, 2), shared("columns[0] is 4294967296"));
+  EXPECT_THAT(error_for(1, {0, 2}, {0, 1}, 3), shared("3 values for 2 entries"));
+  EXPECT_THAT(error_of([&] { dist::matmul(Matrix(), x); }), HasSubstr("default-constructed"));
+}
+
+TEST_F(Errors, InTheShapesOfDistributedOps) {
+  const auto error_for = [&](const Expr& y) { return error_of([&] { value(dist::sum(y)); }); };
+  EXPECT_THAT(error_for(dist::matmul(part, longer)), shared("dist::matmul: x is a vector of"));
+  EXPECT_THAT(error_for(dist::transposed_matmul(part, longer)), shared("of A's rows"));
+  EXPECT_THAT(error_for(dist::sddmm(part, x, longer)), shared("dist::sddmm: v is"));
+  EXPECT_THAT(error_for(dist::sddmm(part, x, Dense("v", own.count, is_last_rank() ? 2 : 1))),
+              shared("same number of columns"));
+  EXPECT_THAT(error_for(dist::with_halo(part, longer)), shared("dist::with_halo"));
+  EXPECT_THAT(error_for(dist::solve(part, longer)), shared("dist::solve: b is"));
+  EXPECT_THAT(error_for(dist::dot(x, longer)), shared("dist::dot"));
+  EXPECT_THAT(error_for(dist::matmul(is_last_rank() ? part.with_local(x) : part, x)),
+              shared("with_local was given"));
+  EXPECT_THAT(error_for(dist::matmul(a.part(everyone(), own, own), x)),
+              HasSubstr("another dist::Communicator"));
+  EXPECT_THAT(error_of([&] { spadix::evaluate<double>(Exec(), dist::sum(x)); }),
+              HasSubstr("give it the dist::Communicator"));
+}
+
+TEST_F(Errors, InTheFunction) {
+  const Function mismatched = [&](const Expr& v) {
+    return dist::sum(dist::matmul(part, v) + longer);
+  };
+  const auto cause = shared("do not broadcast");
+  EXPECT_THAT(gradient_error(mismatched), cause);
+  EXPECT_THAT(error_of([&] { spadix::jvp(world, mismatched)(std::tuple(x), std::tuple(x)); }),
+              cause);
+  EXPECT_THAT(error_of([&] { spadix::hvp(world, mismatched)(std::tuple(x), std::tuple(x)); }),
+              cause);
+  EXPECT_THAT(error_of([&] { spadix::vjp(world, mismatched)(x); }), cause);
+  EXPECT_THAT(error_of([&] { world.together([&] { value(mismatched(x)); }); }), cause);
+
+  const Function product = [&](const Expr& v) { return dist::matmul(part, v); };
+  EXPECT_THAT(error_of([&] { std::get<1>(spadix::vjp(world, product)(x))(longer); }),
+              shared("the cotangent is"));
+  EXPECT_THAT(gradient_error([&](const Expr& v) {
+                if (is_last_rank()) throw std::logic_error("the application's own");
+                return dist::sum(v);
+              }),
+              shared("the application's own"));
+}
+
+TEST_F(Errors, BetweenTwoCollectives) {
+  // A local solve finds a zero pivot. The rank's NaN then breaks the distributed solve too.
+  const Csr block(Exec(), 1, 1, to_view<int>({0, 1}), to_view(Counts(1, 0)),
+                  to_view(Numbers(1, is_last_rank() ? 0 : 1)));
+  EXPECT_THAT(gradient_error([&](const Expr& v) {
+                const Expr y = dist::matmul(part, v);
+                const Expr scale =
+                    solve_triangular(block, slice_columns(y, 0, 1), spadix::Triangle::lower);
+                return dist::norm(dist::solve(part, dist::matmul(part, y * scale)));
+              }),
+              shared("zero pivot"));
+}
+
+TEST_F(Errors, FromTheGuard) {
+  spadix::Options options;
+  options.max_dense_bytes = 1;
+  const Expr wide = Vector("wide", is_last_rank() ? 5000 : 1);
+  const Expr y = dist::sum(dist::matmul(part, x) * sum(exp(as_column(wide) + wide)));
+  EXPECT_THAT(error_of([&] { spadix::evaluate<double>(world, y, options); }),
+              shared("refusing to allocate"));
+}
+
+TEST_F(Errors, InASolve) {
+  using spadix::Krylov;
+  using spadix::Preconditioner;
+  const auto error_for = [&](double last_entry, const spadix::SolveOptions& options) {
+    Whole changed = a;
+    changed.values.back() = last_entry;
+    const Matrix matrix = changed.part(world, own, own);
+    return gradient_error(
+        [&](const Expr& b) { return dist::norm(dist::solve(matrix, b, options)); });
+  };
+  EXPECT_THAT(error_for(NAN, {}), HasSubstr("the matrix holds NaN"));
+  EXPECT_THAT(error_for(0, {Krylov::cg, Preconditioner::jacobi}),
+              HasSubstr("zero pivot in row 23"));
+  EXPECT_THAT(error_for(-50, {Krylov::cg, Preconditioner::none}),
+              HasSubstr("not positive definite"));
+  EXPECT_THAT(error_for(2, {Krylov::cg, Preconditioner::none, 0, 2}), HasSubstr("no convergence"));
+  EXPECT_THAT(error_for(2, {Krylov::cg, Preconditioner::none, is_last_rank() ? -1.0 : 0.0}),
+              shared("tolerance is -1"));
+  if (rank_count() == 1) return;
+  EXPECT_THAT(error_for(2, {Krylov::cg, Preconditioner::none, is_last_rank() ? 1e-3 : 0}),
+              shared("collectives differ"));
+  const Matrix skewed = a.part(world, own, own_share(24, 1));
+  EXPECT_THAT(error_of([&] { value(dist::sum(dist::solve(skewed, x))); }),
+              HasSubstr("as many of each"));
+}
+
+TEST_F(Errors, WhenTheRanksDoDifferentThings) {
+  if (rank_count() == 1) GTEST_SKIP() << "it takes two ranks";
+  EXPECT_THAT(
+      gradient_error(
+          [&](const Expr& v) { return dist::sum(is_last_rank() ? v : dist::matmul(part, v)); }),
+      shared("after 0 alike, rank 0 has dist::spmm with matrix 1 and 1 columns in double and"));
+  EXPECT_THAT(error_of([&] { value(sum(dist::sum_over_ranks(longer))); }),
+              shared("has dist::sum of 1 x "));
+  const Matrix twin = a.part(world, own, own);
+  EXPECT_THAT(error_of([&] { value(dist::sum(dist::matmul(is_last_rank() ? twin : part, x))); }),
+              shared("with matrix 2"));
+  EXPECT_THAT(error_of([&] { is_last_rank() ? world.together([] {}) : void(value(dist::sum(x))); }),
+              HasSubstr("in different calls"));
+  // To explain is not collective.
+  if (is_last_rank()) {
+    EXPECT_THAT(spadix::explain(world, dist::matmul(part, x)), HasSubstr("dist::spmm"));
+  }
+}
+
+TEST_F(Errors, WhereAReplicatedValueMeetsALocalOne) {
+  const auto between = [](const std::string& same, const std::string& other) {
+    return HasSubstr(same + " is the same on all ranks and " + other + " is not");
+  };
+  EXPECT_THAT(gradient_error([](const Expr& v) { return dist::sum(v / dist::norm(v)); }),
+              between("the result of dist::sum", "an operand of dist::sum"));
+  EXPECT_THAT(gradient_error([&](const Expr& v) { return sum(dist::matmul(part, v)); }),
+              between("the loss", "the result of dist::spmm"));
+  EXPECT_THAT(gradient_error([](const Expr& v) { return dist::sum(v) + sum(square(v)); }),
+              HasSubstr("would be wrong"));
+  EXPECT_THAT(gradient_error([](const Expr& v) { return dist::sum(dist::replicate(v) * v); }),
+              between("an operand of dist::replicate", "an operand of dist::sum"));
+  const Function scaled = [&](const Expr& number) { return dist::sum(number * x); };
+  EXPECT_THAT(error_of([&] { spadix::grad(world, scaled)(2.0); }),
+              between("a number as an argument", "an operand of dist::sum"));
+  EXPECT_EQ(
+      gradient_error([](const Expr& v) { return dist::sum(v / stop_gradient(dist::norm(v))); }),
+      "no error");
+}
+
+}  // namespace
+}  // namespace test

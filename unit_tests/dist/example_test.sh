@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Runs distributed_factorize as a user does: example_test.sh EXAMPLES_FOLDER MPIEXEC... -n
+set -euo pipefail
+examples=$1
+shift
+folder=$(mktemp -d)
+trap 'rm -rf "$folder"' EXIT
+fail() {
+  echo "$*" >&2
+  exit 1
+}
+
+awk 'BEGIN {
+  print "%%MatrixMarket matrix coordinate integer general\n40 25 200"
+  for (p = 0; p < 200; ++p) print 1 + p % 40, 1 + (p * p + int(p / 40)) % 25, 1 + p % 7
+}' >"$folder/counts.mtx"
+flags=("$folder/counts.mtx" --rank 3 --steps 30 --seed 5)
+
+serial=$("$examples/factorize" "${flags[@]}" | tail -n 1)
+for ranks in 1 3; do
+  last=$("$@" "$ranks" "$examples/distributed_factorize" "${flags[@]}" | tail -n 1)
+  [[ $last =~ ^first_loss=[^\ ]+\ last_loss=[^\ ]+\ ms_per_step=[0-9.]+$ ]] || fail "last line: $last"
+  awk -F '[ =]' '{ exit !(($2 / $8 - 1) ^ 2 < 1e-10 && ($4 / $10 - 1) ^ 2 < 1e-8 && $4 < $2) }' \
+    <<<"$last $serial" || fail "$ranks ranks give $last, but factorize gives $serial"
+done
+
+# The last rank alone sees this entry.
+sed -i '$s/.*/40 2 -99/' "$folder/counts.mtx"
+! "$@" 3 "$examples/distributed_factorize" "${flags[@]}" 2>"$folder/errors" || fail "no error"
+[[ $(grep -c 'row 40, column 2 is -9.*\[rank 2 of 3\]' "$folder/errors") == 1 ]] ||
+  fail "the error is not reported once: $(<"$folder/errors")"
