@@ -114,24 +114,26 @@ Count over_ranks(Count own, MPI_Op op) {
   return own;
 }
 
-/// The median of the slowest rank's times, in milliseconds. `traffic` is left as that of one call.
-double median_time(int repeats, const std::function<void()>& call) {
+/// The slowest rank's time for each call, in milliseconds and sorted: at least three calls, and as
+/// many as fill `seconds`. `traffic` is left as that of one.
+std::vector<double> times_of(double seconds, const std::function<void()>& call) {
   call();
-  std::vector<Count> times;
-  for (int k = 0; k < repeats; ++k) {
+  std::vector<double> times;
+  for (double total = 0; times.size() < 3 || total < 1e3 * seconds; total += times.back()) {
     MPI_Barrier(MPI_COMM_WORLD);
     traffic = {};
     const double began = MPI_Wtime();
     call();
     Exec().fence();
-    times.push_back(over_ranks(static_cast<Count>(1e9 * (MPI_Wtime() - began)), MPI_MAX));
+    const Count nanoseconds = over_ranks(static_cast<Count>(1e9 * (MPI_Wtime() - began)), MPI_MAX);
+    times.push_back(static_cast<double>(nanoseconds) / 1e6);
   }
   std::sort(times.begin(), times.end());
-  return static_cast<double>(times[times.size() / 2]) / 1e6;
+  return times;
 }
 
 /// Returns whether every exchange sent exactly the halo.
-bool measure(bool weak, Count side, int points, int repeats) {
+bool measure(bool weak, Count side, int points, double seconds) {
   const dist::Communicator<Exec> world(Exec(), MPI_COMM_WORLD);
   const Grid grid(world.size(), side, weak);
   const dist::Matrix<double> A = stencil(world, grid, points);
@@ -149,7 +151,7 @@ bool measure(bool weak, Count side, int points, int repeats) {
   bool is_exact = true;
   const auto report = [&](const char* name, Count width, const std::function<void()>& call) {
     peak_bytes = held_bytes;
-    const double ms = median_time(repeats, call);
+    const std::vector<double> ms = times_of(seconds, call);
     const Count sent = over_ranks(traffic.bytes, MPI_SUM) / traffic.exchanges;
     const Count halo_bytes = all_halos * width * Count{sizeof(double)};
     const Count messages = over_ranks(traffic.messages, MPI_MAX) / traffic.exchanges;
@@ -157,10 +159,11 @@ bool measure(bool weak, Count side, int points, int repeats) {
     is_exact = is_exact && sent == halo_bytes;
     if (world.rank() != 0) return;
     std::printf(
-        "%-11s ms=%.3f exchanges=%ld all_reduces=%ld neighbours=%ld sent_bytes=%ld "
+        "%-11s median_ms=%.3f least_ms=%.3f exchanges=%ld all_reduces=%ld neighbours=%ld "
+        "sent_bytes=%ld "
         "halo_bytes=%ld mb_per_rank=%.1f\n",
-        name, ms, long{traffic.exchanges}, long{traffic.all_reduces}, long{messages}, long{sent},
-        long{halo_bytes}, static_cast<double>(peak) / 1e6);
+        name, ms[ms.size() / 2], ms[0], long{traffic.exchanges}, long{traffic.all_reduces},
+        long{messages}, long{sent}, long{halo_bytes}, static_cast<double>(peak) / 1e6);
   };
   const auto ones = [&](Count width) {
     spadix::Dense<double> x("benchmark", A.own_cols(), width);
@@ -241,11 +244,11 @@ int main(int argc, char** argv) {
   };
   const int side = number(2, 0);
   const int points = number(3, 7);
-  const int repeats = number(4, 9);
+  const double seconds = argc > 4 ? std::atof(argv[4]) : 2;
   if ((mode != "strong" && mode != "weak") || side < 1 || side > 100'000 ||
-      (points != 7 && points != 27) || repeats < 1 || argc > 5) {
+      (points != 7 && points != 27) || !(seconds >= 0) || argc > 5) {
     std::fputs(
-        "Usage: mpirun -n P distributed_stencil strong|weak SIDE [7|27] [REPEATS]\n"
+        "Usage: mpirun -n P distributed_stencil strong|weak SIDE [7|27] [SECONDS]\n"
         "The whole grid (strong) or each rank's block (weak) has SIDE^3 cells.\n",
         stderr);
     return 2;
@@ -256,7 +259,7 @@ int main(int argc, char** argv) {
   try {
     const Kokkos::ScopeGuard kokkos;
     watch_memory();
-    is_exact = measure(mode == "weak", side, points, repeats);
+    is_exact = measure(mode == "weak", side, points, seconds);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "distributed_stencil: %s\n", error.what());
     MPI_Abort(MPI_COMM_WORLD, 1);

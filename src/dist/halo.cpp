@@ -144,6 +144,16 @@ std::optional<Overlap> overlap_of(const Context& ctx, const Halo& halo) {
         static_cast<Index>(is_ghost(j) ? count_of(read) + (j < halo.lower ? j : j - halo.own_cols)
                                        : place_in(read, j - halo.lower)));
   }
+
+  std::vector<Index> first_rows;
+  Offsets first_entries;
+  for (Offset i = 0; i < halo.own_rows; ++i) {
+    for (Offset p = offsets[i]; p < offsets[i + 1]; ++p) {
+      if (columns[p] != halo.lower) continue;
+      first_rows.push_back(static_cast<Index>(i));
+      first_entries.push_back(p);
+    }
+  }
   for (Index& j : columns) j = is_ghost(j) ? 0 : static_cast<Index>(j - halo.lower);
 
   return Overlap{
@@ -153,7 +163,11 @@ std::optional<Overlap> overlap_of(const Context& ctx, const Halo& halo) {
                              uploaded(ctx, edge_offsets), uploaded(ctx, edge_columns))},
       list_of(ctx, rows),
       list_of(ctx, read),
-      list_of(ctx, entries)};
+      list_of(ctx, entries),
+      {Structure::compressed(ctx, 1, halo.own_rows, count_of(first_rows),
+                             uploaded(ctx, Offsets{0, count_of(first_rows)}),
+                             uploaded(ctx, first_rows))},
+      list_of(ctx, first_entries)};
 }
 
 Halo::Side side_of(const std::vector<int>& neighbours, const std::vector<int>& by_rank) {
@@ -206,6 +220,30 @@ void connect(const Context& ctx, Halo& halo, const Offsets& col_starts, const Of
 }
 
 }  // namespace
+
+std::shared_ptr<const Block> own_block(const Context& ctx, const Halo& halo, bool only_diagonal) {
+  const auto build = [&] {
+    const auto groups = row_groups(ctx, halo.pattern);
+    const Offsets all_offsets = downloaded(ctx, groups->offsets.get(), halo.own_rows + 1);
+    const std::vector<Index> all_columns = downloaded(ctx, groups->columns.get(), groups->entries);
+    Offsets offsets(1, 0);
+    std::vector<Index> columns;
+    Offsets entries;
+    for (Offset i = 0; i < halo.own_rows; ++i) {
+      for (Offset p = all_offsets[i]; p < all_offsets[i + 1]; ++p) {
+        const Offset j = all_columns[p] - halo.lower;
+        if (only_diagonal ? j != i : j < 0 || j >= halo.own_cols) continue;
+        columns.push_back(static_cast<Index>(j));
+        entries.push_back(p);
+      }
+      offsets.push_back(count_of(entries));
+    }
+    return Block{{Structure::compressed(ctx, halo.own_rows, halo.own_cols, count_of(entries),
+                                        uploaded(ctx, offsets), uploaded(ctx, columns))},
+                 {groups->entries, count_of(entries), uploaded(ctx, entries), nullptr}};
+  };
+  return halo.pattern.structure->cached(ctx, build, nullptr, {only_diagonal ? 1 : 0, 0, 0});
+}
 
 std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offset own_cols,
                                       const Integers& row_offsets, const Integers& columns,

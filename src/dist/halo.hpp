@@ -4,6 +4,7 @@
 
 #include <spadix/dist/group.hpp>
 #include <spadix/dist/ops.hpp>
+#include <spadix/formats/entries.hpp>
 
 namespace spadix::detail {
 
@@ -16,13 +17,16 @@ struct List {
 /// What lets a product start before the ghosts arrive. The rows with a ghost column are the edge.
 struct Overlap {
   /// The pattern over the own columns, with column 0 for every ghost. So it shares the values, and
-  /// is right in all rows but the edge's.
+  /// is right in all rows but the edge's, and in all columns but the first.
   Support interior;
   /// The edge's rows alone, over the own columns that they read and then the ghosts.
   Support edge;
   List rows;
   List columns;
   List entries;
+  /// What truly lies in the first own column, as one row.
+  Support first_column;
+  List first_entries;
 };
 
 struct Halo {
@@ -64,6 +68,14 @@ struct Halo {
   Side ghost;
   List shared;  // the own columns that the neighbours read, for one after another
 };
+
+/// The entries in the own columns, over those alone, and the map that collects their values.
+struct Block {
+  Support pattern;
+  EntryMap values;
+};
+/// Found once. With `only_diagonal`, it leaves out the other entries.
+std::shared_ptr<const Block> own_block(const Context& ctx, const Halo& halo, bool only_diagonal);
 
 /// Collective. These throw on all ranks if the input is bad on one.
 std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offset own_cols,

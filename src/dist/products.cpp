@@ -96,8 +96,12 @@ Array fetch_edge(const Context& ctx, const Halo& halo, const Overlap& overlap, c
   return all;
 }
 
+Array values_in(const Context& ctx, const Array& values, const List& entries) {
+  return gathered(ctx, values.transposed(), entries).transposed();
+}
+
 Operand edge_matrix(const Context& ctx, const Overlap& overlap, const Array& values) {
-  return {overlap.edge, gathered(ctx, values.transposed(), overlap.entries).transposed()};
+  return {overlap.edge, values_in(ctx, values, overlap.entries)};
 }
 
 /// Calls product(x with its ghosts). A rank without ghosts need not wait for its neighbours.
@@ -153,8 +157,8 @@ void halo_spmm_transposed(const Context& ctx, const Halo& halo, const Array& val
     return return_ghosts(ctx, halo, rows_like(ctx, x, 0), x,
                          [&] { spmm(ctx, 1, transposed, y, 0, x); });
   }
-  const Array all = rows_like(ctx, x, halo.pattern.cols());
   if (!halo.overlap) {
+    const Array all = rows_like(ctx, x, halo.pattern.cols());
     spmm(ctx, 1, transposed, y, 0, all);
     return fold(ctx, halo, all, x);
   }
@@ -164,8 +168,9 @@ void halo_spmm_transposed(const Context& ctx, const Halo& halo, const Array& val
   spmm(ctx, 1, edge_matrix(ctx, overlap, values).transposed(), gathered(ctx, y, overlap.rows), 0,
        sums);
   return_ghosts(ctx, halo, rows_of(sums, overlap.columns.count, halo.ghosts), x, [&] {
-    spmm(ctx, 1, transposed, y, 0, all);
-    copy(ctx, rows_of(all, halo.lower, x.rows), x);
+    spmm(ctx, 1, {overlap.interior.flipped(), values}, y, 0, x);
+    spmm(ctx, 1, {overlap.first_column, values_in(ctx, values, overlap.first_entries)}, y, 0,
+         rows_of(x, 0, 1));
   });
 }
 

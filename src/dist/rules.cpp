@@ -2,8 +2,6 @@
 #include <cstring>
 #include <spadix/dist/collective.hpp>
 #include <spadix/dist/products.hpp>
-#include <spadix/formats/selection.hpp>
-#include <spadix/formats/structure_algebra.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -98,14 +96,17 @@ class SpreadRows final : public SpreadMatrix {
   double total(double own) const override { return halo_.group->total(own); }
   double largest(double own) const override { return halo_.group->largest(own); }
 
-  Operand diagonal_block() const {
+  /// As much of the diagonal block as the preconditioner reads.
+  Operand block_for(Preconditioner preconditioner) const {
+    const bool only_diagonal = preconditioner != Preconditioner::ilu;
     Operand block{halo_.pattern, values_};
     if (halo_.ghosts > 0) {
-      const Selection own = shifted_columns(ctx_, halo_.pattern, -halo_.lower, halo_.own_cols);
-      block = {own.to, scratch_array(ctx_, "spadix::solve::block", values_.type, 1, own.to.nnz())};
-      collect(ctx_, *lookup(ctx_, halo_.pattern, own.from), values_, block.values);
+      const auto own = own_block(ctx_, halo_, only_diagonal);
+      block = {own->pattern,
+               scratch_array(ctx_, "spadix::solve::block", values_.type, 1, own->pattern.nnz())};
+      collect(ctx_, own->values, values_, block.values);
     }
-    return transposed_ ? block.transposed() : block;
+    return transposed_ && !only_diagonal ? block.transposed() : block;
   }
 
  private:
@@ -133,7 +134,8 @@ struct Solve final : HaloOp {
   }
   void communicate(Group&, const Context& ctx, const Arrays& in, const Array& out) const override {
     const SpreadRows matrix(ctx, *halo, in[0], is_adjoint);
-    solve_iteratively(ctx, name(), matrix.diagonal_block(), in[1], out, options, &matrix);
+    solve_iteratively(ctx, name(), matrix.block_for(options.preconditioner), in[1], out, options,
+                      &matrix);
   }
   Term prepared(const Term& self, const Term& g) const override {
     return make_term<Solve>({self->inputs[0], g}, g->rows, g->cols, lineage.of_adjoint(*self, 1),

@@ -39,7 +39,7 @@ endif()
 
 if(TARGET distributed_stencil)
   # Four blocks of 6^3, each with two faces and an edge of its neighbours: 4 * (2 * 36 + 6) * 8 bytes.
-  spadix_add_mpi_test(Dist.BenchmarkRuns ${launch} 4 $<TARGET_FILE:distributed_stencil> weak 6 27 1)
+  spadix_add_mpi_test(Dist.BenchmarkRuns ${launch} 4 $<TARGET_FILE:distributed_stencil> weak 6 27 0)
   set_tests_properties(
     Dist.BenchmarkRuns PROPERTIES PASS_REGULAR_EXPRESSION
                                   "sent_bytes=2496 halo_bytes=2496.*sent_equals_halo=yes")
