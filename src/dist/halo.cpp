@@ -28,6 +28,12 @@ List list_of(const Context& ctx, const Offsets& items) {
   return {uploaded(ctx, items), count_of(items)};
 }
 
+Support pattern_of(const Context& ctx, Offset cols, const Offsets& offsets,
+                   const std::vector<Index>& columns) {
+  return {Structure::compressed(ctx, count_of(offsets) - 1, cols, count_of(columns),
+                                uploaded(ctx, offsets), uploaded(ctx, columns))};
+}
+
 template <class T>
 std::vector<T> downloaded(const Context& ctx, const T* source, Offset count) {
   std::vector<T> items(count);
@@ -156,18 +162,16 @@ std::optional<Overlap> overlap_of(const Context& ctx, const Halo& halo) {
   }
   for (Index& j : columns) j = is_ghost(j) ? 0 : static_cast<Index>(j - halo.lower);
 
-  return Overlap{
-      {Structure::compressed(ctx, halo.own_rows, halo.own_cols, count_of(columns), groups->offsets,
-                             uploaded(ctx, columns))},
-      {Structure::compressed(ctx, count_of(rows), count_of(read) + halo.ghosts, count_of(entries),
-                             uploaded(ctx, edge_offsets), uploaded(ctx, edge_columns))},
-      list_of(ctx, rows),
-      list_of(ctx, read),
-      list_of(ctx, entries),
-      {Structure::compressed(ctx, 1, halo.own_rows, count_of(first_rows),
-                             uploaded(ctx, Offsets{0, count_of(first_rows)}),
-                             uploaded(ctx, first_rows))},
-      list_of(ctx, first_entries)};
+  Overlap overlap;
+  overlap.interior = {Structure::compressed(ctx, halo.own_rows, halo.own_cols, count_of(columns),
+                                            groups->offsets, uploaded(ctx, columns))};
+  overlap.edge = pattern_of(ctx, count_of(read) + halo.ghosts, edge_offsets, edge_columns);
+  overlap.rows = list_of(ctx, rows);
+  overlap.columns = list_of(ctx, read);
+  overlap.entries = list_of(ctx, entries);
+  overlap.first_column = pattern_of(ctx, halo.own_rows, {0, count_of(first_rows)}, first_rows);
+  overlap.first_entries = list_of(ctx, first_entries);
+  return overlap;
 }
 
 Halo::Side side_of(const std::vector<int>& neighbours, const std::vector<int>& by_rank) {
@@ -238,9 +242,9 @@ std::shared_ptr<const Block> own_block(const Context& ctx, const Halo& halo, boo
       }
       offsets.push_back(count_of(entries));
     }
-    return Block{{Structure::compressed(ctx, halo.own_rows, halo.own_cols, count_of(entries),
-                                        uploaded(ctx, offsets), uploaded(ctx, columns))},
-                 {groups->entries, count_of(entries), uploaded(ctx, entries), nullptr}};
+    Block block{pattern_of(ctx, halo.own_cols, offsets, columns), {}};
+    block.values = {groups->entries, count_of(entries), uploaded(ctx, entries), nullptr};
+    return block;
   };
   return halo.pattern.structure->cached(ctx, build, nullptr, {only_diagonal ? 1 : 0, 0, 0});
 }
