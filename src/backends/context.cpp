@@ -46,6 +46,12 @@ Context Context::with_pool() const {
   return pooled;
 }
 
+Context Context::with_peers(std::shared_ptr<Peers> peers) const {
+  Context shared = *this;
+  shared.peers_ = std::move(peers);
+  return shared;
+}
+
 int Context::threads() const {
   int threads = 1;
   with_exec(*this, [&](const auto& exec) { threads = exec.concurrency(); });

@@ -6,6 +6,7 @@
 namespace spadix::detail {
 
 class BufferPool;
+class Peers;
 struct Instance;
 
 /// How kernels are laid over the hardware. Devices always use `teams`; hosts can use either.
@@ -19,9 +20,12 @@ class Context {
 
   /// The same instance, with scratch memory recycled through a new pool.
   Context with_pool() const;
+  /// The same instance, shared with other processes or, for null, with none.
+  Context with_peers(std::shared_ptr<Peers> peers) const;
 
   const Instance& instance() const { return *instance_; }
   BufferPool* pool() const { return pool_.get(); }
+  Peers* peers() const { return peers_.get(); }
   Schedule schedule() const { return schedule_; }
   bool on_device() const { return on_device_; }
   bool reaches(Reach reach) const { return on_device_ ? reach.device : reach.host; }
@@ -52,6 +56,7 @@ class Context {
  private:
   std::shared_ptr<const Instance> instance_;
   std::shared_ptr<BufferPool> pool_;
+  std::shared_ptr<Peers> peers_;
   bool on_device_;
   Schedule schedule_;
 };

@@ -79,9 +79,14 @@ Context make_context(const Scheduled<Exec>& scheduled) {
           scheduled.schedule};
 }
 
+/// A dist::Communicator, which may stand for an instance, has its context already.
 template <class Exec>
 Context make_context(const Exec& exec) {
-  return make_context(Scheduled<Exec>{exec, Schedule::tiles});
+  if constexpr (std::is_convertible_v<Exec, Context>) {
+    return exec;
+  } else {
+    return make_context(Scheduled<Exec>{exec, Schedule::tiles});
+  }
 }
 
 template <class MemorySpace>

@@ -1,5 +1,6 @@
 #include <map>
 #include <spadix/grad/differentiate.hpp>
+#include <spadix/grad/peers.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/checkpoint.hpp>
 #include <spadix/grad/rules/entries.hpp>
@@ -55,6 +56,7 @@ Terms differentiate(const Context& ctx, const Terms& results, const Terms& seeds
   const std::vector<bool> active = graph.depending_on(
       arguments,
       [](const Node& node, std::size_t input) { return node.op->has_derivative(input); });
+  if (const Peers* peers = ctx.peers()) peers->check_replication(graph, active, results, seeds);
   std::vector<Cotangent> cotangents(graph.size());
   for (std::size_t k = 0; k < results.size(); ++k)
     cotangents[graph.index(results[k])].add(seeds[k]);

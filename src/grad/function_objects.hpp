@@ -81,7 +81,7 @@ struct GradientFunction : Transform<Function> {
   using Transform<Function>::Transform;
 
   template <class... Arguments>
-  auto operator()(const Arguments&... arguments) const {
+  auto operator()(const Arguments&... arguments) const try {
     const char* op = with_value ? "value_and_grad" : "grad";
     const Region region(with_value ? "spadix::value_and_grad::call" : "spadix::grad::call");
     const Trace trace(arguments...);
@@ -105,6 +105,8 @@ struct GradientFunction : Transform<Function> {
     wanted.insert(wanted.end(), trace.gradients.begin(), trace.gradients.end());
     return this->template deliver<Joined<Values, Gradients<nested, Arguments...>>, nested>(
         op, all, wanted, trace);
+  } catch (...) {
+    this->workspace_.rethrow();
   }
 };
 
@@ -114,7 +116,7 @@ struct JvpFunction : Transform<Function> {
 
   template <class... Arguments, class... Tangents>
   auto operator()(const std::tuple<Arguments...>& arguments,
-                  const std::tuple<Tangents...>& tangents) const {
+                  const std::tuple<Tangents...>& tangents) const try {
     constexpr bool nested = is_nested<std::decay_t<Arguments>..., std::decay_t<Tangents>...>;
     using Value = ValueType<nested, Named, MemorySpace, std::decay_t<Arguments>...>;
     const Region region("spadix::jvp::call");
@@ -126,6 +128,8 @@ struct JvpFunction : Transform<Function> {
         "jvp",
         derive("jvp", Derivative::forward, Exprs(1, result), trace.arguments, flattened(tangents)),
         {wanted, wanted}, trace);
+  } catch (...) {
+    this->workspace_.rethrow();
   }
 };
 
@@ -135,7 +139,7 @@ struct HvpFunction : Transform<Function> {
 
   template <class... Arguments, class... Tangents>
   auto operator()(const std::tuple<Arguments...>& arguments,
-                  const std::tuple<Tangents...>& tangents) const {
+                  const std::tuple<Tangents...>& tangents) const try {
     constexpr bool nested = is_nested<std::decay_t<Arguments>..., std::decay_t<Tangents>...>;
     const Region region("spadix::hvp::call");
     const auto trace = std::make_from_tuple<Trace>(arguments);
@@ -145,6 +149,8 @@ struct HvpFunction : Transform<Function> {
         derive("hvp", Derivative::second, Exprs(1, loss), trace.arguments, flattened(tangents));
     return this->template deliver<Gradients<nested, std::decay_t<Arguments>...>, nested>(
         "hvp", {all.begin() + 1, all.end()}, trace.gradients, trace);
+  } catch (...) {
+    this->workspace_.rethrow();
   }
 };
 
@@ -169,7 +175,7 @@ struct VjpFunction : Transform<Function> {
   using Transform<Function>::Transform;
 
   template <class... Arguments>
-  auto operator()(const Arguments&... arguments) const {
+  auto operator()(const Arguments&... arguments) const try {
     constexpr bool nested = is_nested<Arguments...>;
     using Value = ValueType<nested, Named, MemorySpace, Arguments...>;
     const Region region("spadix::vjp::call");
@@ -182,6 +188,8 @@ struct VjpFunction : Transform<Function> {
     return std::tuple(
         Items(std::vector<std::any>(1, recorded.value), {}).take<Value>(),
         Pullback<Gradients<nested, Arguments...>>(recorded.backward, trace.list_sizes));
+  } catch (...) {
+    this->workspace_.rethrow();
   }
 };
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <iomanip>
 #include <spadix/error.hpp>
+#include <spadix/grad/peers.hpp>
 #include <spadix/grad/program.hpp>
 #include <spadix/grad/rewriter.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -23,7 +24,9 @@ std::string support_text(const Support& support) {
 Program::Program(Setting setting, const Terms& outputs)
     : setting_(std::move(setting)),
       outputs_(rewritten(setting_, outputs)),
-      steps_(oldest_first(outputs_)) {}
+      steps_(oldest_first(outputs_)) {
+  if (Peers* peers = setting_.ctx.peers()) steps_ = peers->start(setting_, std::move(steps_));
+}
 
 double Program::bytes_of(const Term& term) const {
   return term->size() * static_cast<double>(size_of(setting_.type));
@@ -142,6 +145,7 @@ Arrays Program::run(const std::vector<std::optional<Array>>& destinations) const
 
   Arrays outputs = steps_.select(values, outputs_);
   for (const std::size_t k : to_copy) copy(ctx, outputs[k], *destinations[k]);
+  if (Peers* peers = ctx.peers()) peers->finish();
   return outputs;
 }
 

@@ -134,7 +134,11 @@ Recorded record(const Workspace& workspace, const Expr& result, const Wanted& wa
   }
   saved->gradients = substitute(gradients, replacements);
   return {results[0], [=](const Expr& cotangent) {
-            return workspace.run("pullback", pull_back(saved, cotangent), wanted_gradients);
+            try {
+              return workspace.run("pullback", pull_back(saved, cotangent), wanted_gradients);
+            } catch (...) {
+              workspace.rethrow();
+            }
           }};
 }
 

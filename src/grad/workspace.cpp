@@ -1,5 +1,6 @@
 #include <spadix/formats/conversion.hpp>
 #include <spadix/grad/pattern_memo.hpp>
+#include <spadix/grad/peers.hpp>
 #include <spadix/grad/plan.hpp>
 #include <spadix/grad/program.hpp>
 #include <spadix/grad/result_pool.hpp>
@@ -119,12 +120,19 @@ std::vector<std::any> Workspace::run(const Plan& plan) const {
 }
 
 std::vector<std::any> Workspace::run(const char* op, const Exprs& expressions,
-                                     const std::vector<Wanted>& wanted, const void* trace) const {
+                                     const std::vector<Wanted>& wanted, const void* trace) const
+    try {
   return run(plan(op, expressions, wanted, trace));
+} catch (...) {
+  rethrow();
 }
 
+void Workspace::rethrow() const { rethrow_on_all(ctx_); }
+
 std::string Workspace::explain(const Exprs& expressions, const std::vector<Wanted>& wanted) const {
-  return program_of(plan("explain", expressions, wanted, nullptr)).explain();
+  Plan unrun = plan("explain", expressions, wanted, nullptr);
+  unrun.setting.ctx = ctx_.with_peers(nullptr);
+  return program_of(unrun).explain();
 }
 
 }  // namespace spadix::detail

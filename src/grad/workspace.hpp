@@ -36,6 +36,9 @@ class Workspace {
   std::vector<std::any> run(const char* op, const Exprs& expressions,
                             const std::vector<Wanted>& wanted, const void* trace = nullptr) const;
 
+  /// For a catch block: rethrows, on every process of a distributed call.
+  [[noreturn]] void rethrow() const;
+
   /// The kernels that `run` would run.
   std::string explain(const Exprs& expressions, const std::vector<Wanted>& wanted) const;
 

@@ -18,7 +18,8 @@ struct Input final : ViewOp {
 };
 
 struct Number final : ConstantOp {
-  Number(double number, bool is_constant) : value(number), foldable(is_constant) {}
+  Number(double number, bool is_constant, bool is_argument = false)
+      : value(number), foldable(is_constant), given(is_argument) {}
   const char* name() const override { return "fill"; }
   void run(const Context& ctx, const Arrays&, const Array& out) const override {
     fill(ctx, out, value);
@@ -26,6 +27,7 @@ struct Number final : ConstantOp {
 
   double value;
   bool foldable;
+  bool given;
 };
 
 struct Copy final : KernelOp {
@@ -98,7 +100,7 @@ struct Broadcast final : ViewOp {
     const Term& x = self->inputs[0];
     const Offset rows = axes.rows ? 1 : self->rows;
     const Offset cols = axes.cols ? 1 : self->cols;
-    if (self->size() == 0) return constant(0, rows, cols);
+    if (self->size() == 0) return nullptr;  // a constant would drop the collectives behind x
     const double copies = (axes.rows && x->rows == 1 ? static_cast<double>(self->rows) : 1) *
                           (axes.cols && x->cols == 1 ? static_cast<double>(self->cols) : 1);
     return broadcast(scale(rewriter.sum(x, axes), copies), rows, cols);
@@ -113,7 +115,7 @@ Term constant(double value, Offset rows, Offset cols) {
   return broadcast(make_term<Number>({}, 1, 1, value, true), rows, cols);
 }
 
-Term variable(double value) { return make_term<Number>({}, 1, 1, value, false); }
+Term variable(double value) { return make_term<Number>({}, 1, 1, value, false, true); }
 
 Term hole(Offset rows, Offset cols) { return make_term<Number>({}, rows, cols, 0, false); }
 
@@ -150,6 +152,8 @@ Term copy(const Term& x) { return make_term<Copy>({x}, x->rows, x->cols); }
 bool is_source(const Term& x) {
   return op_as<Input>(x) != nullptr || (op_as<Number>(x) != nullptr && !constant_value(x));
 }
+
+bool is_variable(const Term& x) { return op_as<Number>(x) != nullptr && op_as<Number>(x)->given; }
 
 bool is_transpose(const Term& x) { return op_as<Transpose>(x) != nullptr; }
 

@@ -35,6 +35,7 @@ Term copy(const Term& x);
 
 /// Whether `x` is an input, a variable or a hole.
 bool is_source(const Term& x);
+bool is_variable(const Term& x);
 bool is_transpose(const Term& x);
 std::optional<double> constant_value(const Term& x);
 /// `x` before it was broadcast.
