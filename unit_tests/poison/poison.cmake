@@ -22,6 +22,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND NOT Kokkos_ENABLE_CUDA)
     io/matrix_market_test.cpp
     ops/sddmm_test.cpp
     ops/spmm_test.cpp
+    ops/strategies_test.cpp
     optim/lbfgs_test.cpp
     optim/optimizers_test.cpp
     optim/state_file_test.cpp)
