@@ -128,7 +128,9 @@ def run(options: argparse.Namespace, stack: ExitStack) -> None:
         "sample_seconds": options.seconds,
         "cases": [],
     }
-    threads = 0
+    for stale in ("results.json", "results.md", "speed-ups.png", "threads.png"):
+        (options.out / stale).unlink(missing_ok=True)
+    threads = failures = 0
     for number, case in enumerate(cases, 1):
         print(f"[{number}/{len(cases)}] {case}", file=sys.stderr)
         if case.threads != threads:
@@ -136,14 +138,18 @@ def run(options: argparse.Namespace, stack: ExitStack) -> None:
             stack.close()
             native = start(native_command, threads)
             pytorch = pytorch and start(torch_command, threads or machine["threads"])
-        results["cases"].append(measure(case, native, pytorch, options.rounds, options.seconds))
+        try:
+            results["cases"].append(measure(case, native, pytorch, options.rounds, options.seconds))
+        except BenchmarkError as error:
+            if any(worker and worker.process.poll() is not None for worker in (native, pytorch)):
+                raise
+            print(f"compare: {error}", file=sys.stderr)
+            failures += 1
         (options.out / "results.json").write_text(json.dumps(results))  # a time limit keeps these
 
     text = overview(results)
     (options.out / "results.md").write_text(text + details(results["cases"], machine))
     print(text, end="")
-    for stale in ("speed-ups.png", "threads.png"):
-        (options.out / stale).unlink(missing_ok=True)
     plot = [options.python, str(HERE / "plots.py"), str(options.out)]
     if has_module(options.python, "matplotlib"):
         subprocess.run(plot, check=True)
@@ -152,6 +158,8 @@ def run(options: argparse.Namespace, stack: ExitStack) -> None:
             f"No plots: {options.python} lacks Matplotlib. Elsewhere, run {plot[1]} on the folder."
         )
     print(f"Each case is in {options.out}/results.md and results.json.")
+    if failures:
+        raise BenchmarkError(f"{failures} cases failed, as said above, and are left out")
 
 
 def main() -> None:

@@ -32,7 +32,7 @@ class Route:
 
     def sample(self, seconds: float) -> None:
         # A call that takes long is not changed by what the last route left in the caches.
-        if not self.samples or self.samples[-1] < 5 * seconds:
+        if (self.samples[-1] if self.samples else self.first / 10) < 5 * seconds:
             self.worker.ask("time", self.index, seconds / 2)
         self.samples.append(self.worker.ask("time", self.index, seconds))
 
@@ -43,7 +43,7 @@ class Route:
             "seconds": median,
             "setup_seconds": max(self.first - median, 0),
             "peak_bytes": self.bytes if self.library == "spadix" else None,
-            "error": self.error,
+            "error": None if self.library in ("spadix", "forward") else self.error,
             "samples": self.samples,
         }
 

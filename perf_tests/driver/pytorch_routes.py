@@ -55,6 +55,7 @@ class Operands:
         self.rows: int = case["rows"]
         self.cols: int = case["cols"]
         self.width: int = case["width"]
+        self.entries: int = case["entries"]
         self.ops: int = case["ops"]
         self.by_columns = case["layout"] == "left"
         self.scalar = "f8" if case["scalar"] == "double" else "f4"
@@ -127,7 +128,7 @@ def gradient(o: Operands) -> Routes:
         def call() -> Results:
             loss = torch.dot(torch.sparse.mm(*leaves, *reduce).flatten(), g.flatten())
             da, dx = torch.autograd.grad(loss, leaves)
-            return {"dA": da.values(), "dX": dx}
+            return {"loss": loss, "dA": da.values(), "dX": dx}
 
         return Job(call)
 
@@ -135,9 +136,10 @@ def gradient(o: Operands) -> Routes:
         transpose, y, dx = Transpose(a), torch.zeros_like(g), torch.zeros_like(x)
 
         def call() -> Results:
-            torch.dot(torch.addmm(y, a, x, beta=0, out=y).flatten(), g.flatten())
+            loss = torch.dot(torch.addmm(y, a, x, beta=0, out=y).flatten(), g.flatten())
             torch.addmm(dx, transpose(a.values()), g, beta=0, out=dx)
-            return {"dA": torch.sparse.sampled_addmm(a, g, x.t(), beta=0).values(), "dX": dx}
+            da = torch.sparse.sampled_addmm(a, g, x.t(), beta=0)
+            return {"loss": loss, "dA": da.values(), "dX": dx}
 
         return Job(call)
 
@@ -153,7 +155,8 @@ def job_d(o: Operands) -> Routes:
     phi, theta = o.dense("phi").requires_grad_(), o.dense("theta", o.cols).requires_grad_()
 
     def gradients(loss: Tensor) -> Results:
-        return dict(zip(("dphi", "dtheta"), torch.autograd.grad(loss, (phi, theta)), strict=True))
+        dphi, dtheta = torch.autograd.grad(loss, (phi, theta))
+        return {"loss": loss, "dphi": dphi, "dtheta": dtheta}
 
     def dense() -> Job:
         whole = t.to_dense()
@@ -169,9 +172,10 @@ def job_d(o: Operands) -> Routes:
         def call() -> Results:
             q = theta.detach().t().contiguous()
             rates = torch.sparse.sampled_addmm(t, p, q.t(), beta=0).values() + 1e-9
-            torch.dot(t.values(), torch.log(rates))
+            loss = -torch.dot(t.values(), torch.log(rates))
             slopes = -t.values() / rates
-            return {"dphi": with_values(t, slopes) @ q, "dtheta": (transpose(slopes) @ p).t()}
+            dphi, dtheta = with_values(t, slopes) @ q, (transpose(slopes) @ p).t()
+            return {"loss": loss, "dphi": dphi, "dtheta": dtheta}
 
         return Job(call)
 
@@ -205,8 +209,9 @@ def gcn(o: Operands) -> Routes:
 
         def check() -> Results:
             w0, w1 = (w.clone().requires_grad_() for w in start)
-            d0, d1 = torch.autograd.grad(loss(w0, w1, 0), (w0, w1))
-            return {"d0": d0, "d1": d1}
+            value = loss(w0, w1, 0)
+            d0, d1 = torch.autograd.grad(value, (w0, w1))
+            return {"loss": value, "d0": d0, "d1": d1}
 
         return Job(call, check)
 
@@ -223,7 +228,8 @@ def overhead(o: Operands) -> Routes:
         y = x
         for _ in range(o.ops // 4):
             y = torch.tanh(matrix @ y + b) + y
-        return {"dx": torch.autograd.grad(y.sum(), x)[0]}
+        loss = y.sum()
+        return {"loss": loss, "dx": torch.autograd.grad(loss, x)[0]}
 
     return {
         "pytorch/csr": lambda: Job(partial(call, a)),

@@ -34,7 +34,10 @@ class Session:
         errors = []
         for name, found in (job.check() if job.check else results).items():
             expected = self.operands.like(name, found)
-            errors.append((found.detach() - expected).abs().max() / expected.abs().max())
+            scale = expected.abs().max()
+            if name == "loss" and self.operands.work == "gradient":  # its terms may cancel
+                scale = scale.clamp(min=(self.operands.entries * self.operands.width / 27) ** 0.5)
+            errors.append((found.detach() - expected).abs().max() / scale)
         return {"first": first, "error": torch.stack(errors).max().item()}
 
 

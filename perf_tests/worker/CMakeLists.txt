@@ -10,13 +10,16 @@ set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS
                                                 "SPADIX_VERSION=\"${PROJECT_VERSION}\"")
 spadix_compile_options(compare_worker)
 
-if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT Kokkos_ENABLE_CUDA)
+  set(flags -Wno-maybe-uninitialized) # from inside Kokkos Kernels, although a system header
   # Tuned for Zen 3, GCC turns Kokkos Kernels' loop over a row's entries into gathers, which makes
   # it four times slower. Without the loop vectorizer it uses vectors across the columns instead.
-  # The warning comes from inside Kokkos Kernels, although its headers are system headers.
-  set_source_files_properties(
-    kokkos_kernels.cpp PROPERTIES COMPILE_OPTIONS
-                                  "-fno-tree-vectorize;-ftree-slp-vectorize;-Wno-maybe-uninitialized")
+  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" ${spadix_native_flag} -Q --help=target
+                  OUTPUT_VARIABLE target ERROR_QUIET)
+  if(target MATCHES "-mtune=[ \t]+znver3")
+    list(APPEND flags -fno-tree-vectorize -ftree-slp-vectorize)
+  endif()
+  set_source_files_properties(kokkos_kernels.cpp PROPERTIES COMPILE_OPTIONS "${flags}")
 endif()
 
 if(Kokkos_ENABLE_CUDA)

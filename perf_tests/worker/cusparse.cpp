@@ -17,10 +17,11 @@ void check(cusparseStatus_t status) {
 
 class Session {
  public:
-  explicit Session(const Product& product)
+  Session(const Product& product, bool stores_transpose)
       : p(product), type(p.is_double ? CUDA_R_64F : CUDA_R_32F) {
     check(cusparseCreate(&handle));
     keep(handle, cusparseDestroy);
+    if (stores_transpose) transpose();
     check(cusparseCreateCsr(&a, p.rows, p.cols, p.entries, p.offsets, p.columns,
                             p.kernel == Kernel::sddmm ? p.out : p.values, CUSPARSE_INDEX_32I,
                             CUSPARSE_INDEX_32I, CUSPARSE_INDEX_BASE_ZERO, type));
@@ -65,6 +66,23 @@ class Session {
   cusparseSpMatDescr_t a = nullptr;
 
  private:
+  /// Turns the transposed product into a plain one, over a copy of the matrix with fixed values.
+  void transpose() {
+    auto* offsets = static_cast<int*>(buffer(sizeof(int) * (std::size_t{1} + p.cols)));
+    auto* columns = static_cast<int*>(buffer(sizeof(int) * p.entries));
+    void* values = buffer((p.is_double ? sizeof(double) : sizeof(float)) * p.entries);
+    const auto stage = [&](auto function, auto last) {
+      check(function(handle, p.rows, p.cols, p.entries, p.values, p.offsets, p.columns, values,
+                     offsets, columns, type, CUSPARSE_ACTION_NUMERIC, CUSPARSE_INDEX_BASE_ZERO,
+                     CUSPARSE_CSR2CSC_ALG1, last));
+    };
+    std::size_t bytes = 0;
+    stage(cusparseCsr2cscEx2_bufferSize, &bytes);
+    stage(cusparseCsr2cscEx2, buffer(bytes));
+    p = {Kernel::spmm, p.is_double, p.by_columns, p.cols, p.rows, p.entries, p.width,
+         offsets,      columns,     values,       p.g,    p.x,    p.out};
+  }
+
   template <class Pointer, class Destroy>
   Pointer keep(Pointer pointer, Destroy destroy) {
     kept_.emplace_back(pointer, destroy);
@@ -85,9 +103,7 @@ Call staged(const std::shared_ptr<Session>& s, Size size, Preprocess preprocess,
   void* buffer = s->buffer(bytes);
   status = preprocess(s->handle, arguments..., buffer);
   if (status != CUSPARSE_STATUS_NOT_SUPPORTED) check(status);
-  status = run(s->handle, arguments..., buffer);
-  if (status == CUSPARSE_STATUS_NOT_SUPPORTED) return {};
-  check(status);
+
   return [=] { check(run(s->handle, arguments..., buffer)); };
 }
 
@@ -95,14 +111,15 @@ constexpr auto plain = CUSPARSE_OPERATION_NON_TRANSPOSE;
 constexpr auto flipped = CUSPARSE_OPERATION_TRANSPOSE;
 
 Call spmv(const Product& p, cusparseSpMVAlg_t algorithm) {
-  const auto s = std::make_shared<Session>(p);
+  const auto s = std::make_shared<Session>(p, false);
   return staged(s, cusparseSpMV_bufferSize, cusparseSpMV_preprocess, cusparseSpMV, plain,
                 s->number(1), s->a, s->vector(p.x, p.cols), s->number(0), s->vector(p.out, p.rows),
                 s->type, algorithm);
 }
 
-Call spmm(const Product& p, cusparseSpMMAlg_t algorithm) {
-  const auto s = std::make_shared<Session>(p);
+Call spmm(const Product& given, cusparseSpMMAlg_t algorithm, bool stores_transpose) {
+  const auto s = std::make_shared<Session>(given, stores_transpose);
+  const Product& p = s->p;
   return staged(s, cusparseSpMM_bufferSize, cusparseSpMM_preprocess, cusparseSpMM,
                 p.kernel == Kernel::transposed ? flipped : plain, plain, s->number(1), s->a,
                 s->matrix(p.input(), p.input_rows()), s->number(0),
@@ -110,7 +127,7 @@ Call spmm(const Product& p, cusparseSpMMAlg_t algorithm) {
 }
 
 Call sddmm(const Product& p) {
-  const auto s = std::make_shared<Session>(p);
+  const auto s = std::make_shared<Session>(p, false);
   return staged(s, cusparseSDDMM_bufferSize, cusparseSDDMM_preprocess, cusparseSDDMM, plain,
                 flipped, s->number(1), s->matrix(p.g, p.rows), s->matrix(p.x, p.cols), s->number(0),
                 s->a, s->type, CUSPARSE_SDDMM_ALG_DEFAULT);
@@ -118,8 +135,8 @@ Call sddmm(const Product& p) {
 
 std::vector<Route> routes(const Product& p) {
   std::vector<Route> all;
-  const auto add = [&](const char* name, auto form, auto... algorithm) {
-    all.push_back({std::string("cusparse/") + name, [=] { return form(p, algorithm...); }});
+  const auto add = [&](const std::string& name, auto form, auto... choices) {
+    all.push_back({"cusparse/" + name, [=] { return form(p, choices...); }});
   };
   if (p.kernel == Kernel::sddmm) {
     add("default", sddmm);
@@ -127,10 +144,13 @@ std::vector<Route> routes(const Product& p) {
     add("alg1", spmv, CUSPARSE_SPMV_CSR_ALG1);
     add("alg2", spmv, CUSPARSE_SPMV_CSR_ALG2);
   } else {
-    add("default", spmm, CUSPARSE_SPMM_ALG_DEFAULT);
-    add("alg1", spmm, CUSPARSE_SPMM_CSR_ALG1);
-    add("alg2", spmm, CUSPARSE_SPMM_CSR_ALG2);
-    if (p.kernel == Kernel::spmm) add("alg3", spmm, CUSPARSE_SPMM_CSR_ALG3);
+    const bool stored = p.kernel == Kernel::transposed;
+    const std::string way = stored ? "stored_transpose_" : "";
+    add(way + "default", spmm, CUSPARSE_SPMM_ALG_DEFAULT, stored);
+    add(way + "alg1", spmm, CUSPARSE_SPMM_CSR_ALG1, stored);
+    add(way + "alg2", spmm, CUSPARSE_SPMM_CSR_ALG2, stored);
+    add(way + "alg3", spmm, CUSPARSE_SPMM_CSR_ALG3, stored);
+    if (stored) add("default", spmm, CUSPARSE_SPMM_ALG_DEFAULT, false);
   }
   return all;
 }

@@ -14,7 +14,8 @@ using Array = spadix::detail::Array;
 using Arrays = std::map<std::string, Array>;
 
 struct Job {
-  /// The first is spadix's, and the others must agree with it.
+  /// The first is spadix's, and the others must agree with it. Those named `forward` are yardsticks
+  /// that do part of the work.
   std::vector<Route> routes;
   /// What a peer in another process reads.
   std::map<std::string, Matrix> patterns;
@@ -61,5 +62,25 @@ template <class T>
 Array stored(const T& operand) {
   return spadix::detail::describe(operand).values;
 }
+
+template <class Scalar>
+Array stored_number(Scalar number) {
+  const Kokkos::View<Scalar> view("number");
+  Kokkos::deep_copy(view, number);
+  return stored(view);
+}
+
+/// What the last call of a gradient returned.
+template <class Scalar>
+struct Outcome {
+  Scalar loss = 0;
+  Arrays gradients;
+
+  Arrays all() const {
+    Arrays arrays = gradients;
+    arrays["loss"] = stored_number(loss);
+    return arrays;
+  }
+};
 
 }  // namespace perf

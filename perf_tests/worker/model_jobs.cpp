@@ -30,20 +30,20 @@ Job likelihood_job(const Matrix& counts, int rank) {
   const Matrix T = counts.with_values(random_values<float>(counts.nnz(), 1, 1, 5));
   const Dense phi = random_dense(T.rows(), rank, 2, 0.1, 1);
   const Dense theta = random_dense(rank, T.cols(), 3, 0.1, 1);
-  const auto last = std::make_shared<Arrays>();
+  const auto last = std::make_shared<Outcome<float>>();
   Job job;
   job.patterns["T"] = T;
   job.inputs = {{"values", stored(T)}, {"phi", stored(phi)}, {"theta", stored(theta)}};
-  job.results = [last] { return *last; };
+  job.results = [last] { return last->all(); };
   job.routes.push_back({"spadix/as_written", [=]() -> Call {
                           const auto f =
                               spadix::value_and_grad(Exec(), [T](const Expr& p, const Expr& t) {
                                 return -sum(T * log(matmul(p, t) + 1e-9));
                               });
                           return [=] {
-                            last->clear();
+                            last->gradients.clear();
                             const auto [loss, dphi, dtheta] = f(phi, theta);
-                            *last = {{"dphi", stored(dphi)}, {"dtheta", stored(dtheta)}};
+                            *last = {loss, {{"dphi", stored(dphi)}, {"dtheta", stored(dtheta)}}};
                           };
                         }});
   return job;
@@ -74,7 +74,7 @@ Job graph_network_job(const std::string& folder) {
   // Libraries draw different masks, so they are compared without dropout.
   job.results = [=] {
     const auto [loss, d0, d1] = std::apply(gradient(0), start());
-    return Arrays{{"d0", stored(d0)}, {"d1", stored(d1)}};
+    return Arrays{{"loss", stored_number(loss)}, {"d0", stored(d0)}, {"d1", stored(d1)}};
   };
   job.routes.push_back({"spadix/epoch", [=]() -> Call {
                           const auto w = start();
@@ -94,12 +94,12 @@ Job overhead_job() {
   const Matrix A = shape.with_values(random_values<float>(shape.nnz(), 1, -0.4, 0.4));
   const Dense x = random_dense(A.cols(), 1, 2, -1, 1);
   const Dense b = random_dense(A.cols(), 1, 3, -0.1, 0.1);
-  const auto last = std::make_shared<Arrays>();
+  const auto last = std::make_shared<Outcome<float>>();
   Job job;
   job.ops = 4 * layers + 1;
   job.patterns["A"] = A;
   job.inputs = {{"values", stored(A)}, {"x", stored(x)}, {"b", stored(b)}};
-  job.results = [last] { return *last; };
+  job.results = [last] { return last->all(); };
   const auto model = [A, b](Expr y) {
     const Expr matrix = A;
     const Expr bias = b;
@@ -108,8 +108,10 @@ Job overhead_job() {
   };
   job.routes.push_back({"spadix/value_and_grad", [=]() -> Call {
                           return [x, last, f = spadix::value_and_grad(Exec(), model)] {
-                            last->clear();
-                            last->emplace("dx", stored(std::get<1>(f(x))));
+                            last->gradients.clear();
+                            const auto [loss, dx] = f(x);
+                            last->loss = loss;
+                            last->gradients["dx"] = stored(dx);
                           };
                         }});
   job.routes.push_back({"forward/evaluate",

@@ -102,18 +102,18 @@ Job kernel_job(Kernel kernel, const Matrix& matrix, Form form) {
 template <class Scalar>
 Job gradient_job(const Matrix& matrix, Form form) {
   const Operands<Scalar> o(matrix, form);
-  const auto last = std::make_shared<Arrays>();
+  const auto last = std::make_shared<Outcome<Scalar>>();
   Job job = o.job();
-  job.results = [last] { return *last; };
+  job.results = [last] { return last->all(); };
   job.routes.push_back({"spadix/value_and_grad", [o, last]() -> Call {
                           const auto f = spadix::value_and_grad(
                               Exec(), [G = o.dense(o.g)](const Expr& A, const Expr& X) {
                                 return sum(matmul(A, X) * G);
                               });
                           return [f, last, A = o.fresh(o.values), X = o.dense(o.x)] {
-                            last->clear();
+                            last->gradients.clear();
                             const auto [loss, dA, dX] = f(A, X);
-                            *last = {{"dA", stored(dA)}, {"dX", stored(dX)}};
+                            *last = {loss, {{"dA", stored(dA)}, {"dX", stored(dX)}}};
                           };
                         }});
   job.routes.push_back({"forward/eager", [o] {

@@ -14,7 +14,7 @@ namespace spadix::detail {
 inline bool suits_column_sums(const Context& ctx, Offset rows, Offset cols, Offset entries,
                               Offset width, Offset scalar_bytes) {
   const Offset cached = core_cache_bytes / scalar_bytes;
-  return ctx.schedule() == Schedule::tiles && rows >= 3 * cols &&
+  return ctx.schedule() == Schedule::tiles && rows >= 3 * cols && entries >= rows &&
          entries >= 4 * cols * ctx.threads() && width <= 8 * cached / std::max<Offset>(cols, 1) &&
          rows * width + entries > 4 * cached;
 }

@@ -64,6 +64,22 @@ TYPED_TEST(Strategy, ATallTransposeAddsIntoPrivateCopies) {
   this->template expect_product<Left<TypeParam>>(transposed(A), a, 35);
 }
 
+TYPED_TEST(Strategy, ATallTransposeOfFewEntriesDoesNotPayForItsRows) {
+  constexpr int count = 4000;
+  std::vector<int> rows(count);
+  std::vector<int> columns(count);
+  for (int k = 0; k < count; ++k) {
+    rows[k] = k * 5000;
+    columns[k] = k % 2;
+  }
+  const Coo<TypeParam> A(exec(), count * 5000, 2, view_of<int>(rows), view_of<int>(columns),
+                         view_of<TypeParam>(std::vector<double>(count, 1)));
+  const Recorder recorder;
+  const auto sums = spadix::evaluate<Vector<TypeParam>>(exec(), sum(Expr(A), 0));
+  EXPECT_TRUE(near(values_of(sums), {count / 2.0, count / 2.0}));
+  EXPECT_LT(recorder.peak_bytes, 1000 * count);
+}
+
 TYPED_TEST(Strategy, ARowThatHoldsMostEntriesIsCutIntoPieces) {
   constexpr int length = 66'000;
   for (const Form form : {Form::csr, Form::coo}) {

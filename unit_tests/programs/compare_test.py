@@ -35,7 +35,7 @@ class Driver(unittest.TestCase):
         self.assertEqual(speed_ups(case), {"mkl": 1.5, "eigen": 4})
         self.assertEqual([route["setup_seconds"] for route in case["routes"]], [5] * 4)
 
-    def test_a_peer_that_disagrees_stops_the_run(self):
+    def test_a_peer_that_disagrees_fails_its_case(self):
         for error in (0.01, float("nan")):
             with self.assertRaisesRegex(BenchmarkError, "mkl/a differs from spadix"):
                 run({"spadix/a": (1, 0), "mkl/a": (1, error)})
