@@ -25,34 +25,35 @@ template <class Tile, class Kernel>
   constexpr int lanes = Tile::lane_count;
   constexpr int group = std::min(lanes, 4);
   const Kernel kernel = shared;  // a local copy cannot alias the output, and stays in registers
-  const auto multiply = [&](Offset p, typename Tile::Part * products)
+  const auto multiply = [&](auto ahead, Offset p, typename Tile::Part* products)
       __attribute__((always_inline)) {
-    if (p < prefetch_end) {
-      SPADIX_UNROLL
-      for (int k = 0; k < group; ++k) tile.prefetch(kernel.right(p + k + prefetch_distance));
-      const Offset ahead = p + prefetch_distance;
-      if (Tile::vector_count > 8 && !kernel.have_same_left(ahead - group, ahead)) {
-        tile.prefetch(kernel.left(ahead));
-      }
+    if (ahead > 0 && Tile::vector_count > 8 &&
+        !kernel.have_same_left(p + ahead - group, p + ahead)) {
+      tile.prefetch(kernel.left(p + ahead));
     }
     // Loading a narrow row again costs less than a branch that finds where its entries end.
     bool same_left = Tile::vector_count > 2;
     SPADIX_UNROLL
     for (int k = 1; k < group; ++k) same_left = same_left && kernel.have_same_left(p, p + k);
-    const auto right = [&](int k) { return kernel.right(p + k); };
+    const auto right = [&](Offset k) { return kernel.right(p + k); };
     if (same_left) {
-      tile.template multiply<group>([&](int) { return kernel.left(p); }, right, products);
+      tile.template multiply<group, ahead>([&](int) { return kernel.left(p); }, right, products);
     } else {
-      tile.template multiply<group>([&](int k) { return kernel.left(p + k); }, right, products);
+      tile.template multiply<group, ahead>([&](int k) { return kernel.left(p + k); }, right,
+                                           products);
     }
   };
   Offset p = begin;
-  for (; p + lanes <= end; p += lanes) {
-    typename Tile::Part products[lanes];
-    SPADIX_UNROLL
-    for (int k = 0; k < lanes; k += group) multiply(p + k, products + k);
-    kernel.template finish_entries<lanes>(p, sum_each<Scalar, lanes>(products));
-  }
+  const auto run_to = [&](auto ahead, Offset stop) __attribute__((always_inline)) {
+    for (; p + lanes <= stop; p += lanes) {
+      typename Tile::Part products[lanes];
+      SPADIX_UNROLL
+      for (int k = 0; k < lanes; k += group) multiply(ahead, p + k, products + k);
+      kernel.template finish_entries<lanes>(p, sum_each<Scalar, lanes>(products));
+    }
+  };
+  run_to(std::integral_constant<Offset, prefetch_distance>(), std::min(end, prefetch_end));
+  run_to(std::integral_constant<Offset, 0>(), end);
   for (; p < end; ++p) {
     kernel.finish_entry(p,
                         sum_lanes<Scalar, lanes>(tile.products(kernel.left(p), kernel.right(p))));
@@ -102,7 +103,7 @@ void dot_entries(const Context& ctx, const char* label, Offset entries, Offset w
     return;
   }
   const Offset prefetch_end =
-      access.read_bytes > core_cache_bytes ? entries - prefetch_distance - 4 : -1;
+      access.read_bytes > core_cache_bytes ? entries - prefetch_distance : -1;
   const ColumnTiles<typename Kernel::Scalar> tiles(width, access.unit_stride);
   // Several tiles take turns on a few entries, whose rows then stay in the cache.
   const Offset step = tiles.count == 1 ? entries : 128;

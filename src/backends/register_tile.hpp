@@ -58,8 +58,18 @@ struct RegisterTile {
   }
 
   /// The lanes of out[k] add up to the dot product of left(k) and right(k), for each k < count.
-  template <int count, class Left, class Right>
+  /// Meanwhile it prefetches right(k + ahead), a line at a time: all at once would stall the loads.
+  template <int count, Offset ahead = 0, class Left, class Right>
   [[gnu::always_inline]] void multiply(const Left& left, const Right& right, Part* out) const {
+    Row next[count];
+    const auto look_ahead = [&](int first, int last) __attribute__((always_inline)) {
+      constexpr int step = std::max<int>(1, cache_line / sizeof(Part));
+      SPADIX_UNROLL
+      for (int v = 0; ahead > 0 && v < last - first; v += step) {
+        SPADIX_UNROLL
+        for (int k = 0; k < count; ++k) detail::prefetch(next[k].data + (first + v) * lanes);
+      }
+    };
     Row a[count];
     Row b[count];
     Part sum[count];
@@ -67,6 +77,7 @@ struct RegisterTile {
     for (int k = 0; k < count; ++k) {
       a[k] = left(k);
       b[k] = right(k);
+      next[k] = right(k + ahead);
       sum[k] = part_of(a[k], 0) * part_of(b[k], 0);
     }
     const auto add = [&](int v) {
@@ -79,9 +90,11 @@ struct RegisterTile {
     // Unrolled, GCC would load all the rows first, onto the stack.
     SPADIX_ROLLED
     for (int v = 1; v < vectors - 2; v += 2) {
+      look_ahead(v - 1, v + 1);
       add(v);
       add(v + 1);
     }
+    look_ahead((vectors - 2) / 2 * 2, vectors);
     if constexpr (vectors > 1 && vectors % 2 == 1) add(vectors - 2);
     SPADIX_UNROLL
     for (int k = 0; k < count; ++k) {
@@ -95,7 +108,7 @@ struct RegisterTile {
   /// The same for one pair of rows.
   [[gnu::always_inline]] Part products(Row left, Row right) const {
     Part product;
-    multiply<1>([&](int) { return left; }, [&](int) { return right; }, &product);
+    multiply<1>([&](int) { return left; }, [&](Offset) { return right; }, &product);
     return product;
   }
 
