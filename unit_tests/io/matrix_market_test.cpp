@@ -50,11 +50,11 @@ TEST_F(MatrixMarketForms, EveryRealFileReadsAsSciPyReadsIt) {
       EXPECT_ERROR(read_matrix_market<Coo<double>>(exec(), path), ":1: the matrix is complex");
       continue;
     }
-    const auto entry_count = read_matrix_market<Coo<double>>(exec(), path);
+    const auto listed = read_matrix_market<Coo<double>>(exec(), path);
     const auto merged = read_matrix_market<Csr<double>>(exec(), path);
-    EXPECT_EQ(entry_count.nnz(), std::stol(row.at(6)));
+    EXPECT_EQ(listed.nnz(), std::stol(row.at(6)));
     EXPECT_EQ(merged.nnz(), std::stol(row.at(7)));
-    for (const Sample& s : {sample_from(entry_count), sample_from(merged),
+    for (const Sample& s : {sample_from(listed), sample_from(merged),
                             sample_from(read_matrix_market<Hybrid<double>>(exec(), path)),
                             sample_from(read_matrix_market<Dense<double>>(exec(), path)),
                             sample_from(read_matrix_market<Left<double>>(exec(), path))}) {
