@@ -24,8 +24,14 @@ class Worker:
         environment = {"OMP_PROC_BIND": "spread", "OMP_PLACES": "threads", **os.environ}
         if threads:
             environment |= {"OMP_NUM_THREADS": str(threads), "MKL_NUM_THREADS": str(threads)}
+        # A stopped process group is hung up when it loses its parent. In one of its own, the worker
+        # then ends with this process, and not with the shell that started it.
         self.process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=environment,
+            preexec_fn=os.setpgrp,  # noqa: PLW1509 (there are no threads)
         )
 
     def ask(self, *words: object) -> Any:
