@@ -45,6 +45,7 @@ if(NOT Kokkos_ENABLE_CUDA)
   add_test(NAME teams.Table COMMAND unit_tests --teams --gtest_filter=Table/* --gtest_brief=1)
 endif()
 
+include(docs/docs.cmake)
 include(programs/programs.cmake)
 include(poison/poison.cmake)
 if(SPADIX_ENABLE_MPI)
