@@ -16,9 +16,7 @@ endif()
 spadix_compile_options(unit_tests)
 # The kernels are in the library, so optimizing the tests' own code would only slow the build.
 target_compile_options(unit_tests PRIVATE $<$<CONFIG:Release>:-O1>)
-if(Kokkos_ENABLE_CUDA) # nvcc spends most of a small file's time on Kokkos' headers
-  set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
-endif()
+set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON) # most of a file's time is its headers'
 set_source_files_properties(support/environment.cpp PROPERTIES COMPILE_DEFINITIONS
                                                                "SPADIX_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
 if(SPADIX_BUILD_EXAMPLES)

@@ -9,7 +9,7 @@
 namespace spadix::detail {
 namespace {
 
-constexpr const char* op = "dist::Matrix";
+constexpr const char* matrix_op = "dist::Matrix";
 using Offsets = std::vector<Offset>;
 
 template <class T>
@@ -89,7 +89,7 @@ Offsets number_columns(const Context& ctx, Halo& halo, const Integers& row_offse
   Offsets ghosts;
   for (std::size_t p = 0; p < columns.size(); ++p) {
     if (columns[p] < 0 || columns[p] >= halo.cols) {
-      fail(op, "columns[", p, "] is ", columns[p], ", but the ranks own ", halo.cols,
+      fail(matrix_op, "columns[", p, "] is ", columns[p], ", but the ranks own ", halo.cols,
            " columns in all");
     }
     if (!is_own(columns[p])) ghosts.push_back(columns[p]);
@@ -97,7 +97,7 @@ Offsets number_columns(const Context& ctx, Halo& halo, const Integers& row_offse
   sort_without_repeats(ghosts);
   halo.ghosts = count_of(ghosts);
   halo.lower = place_in(ghosts, halo.first_col);
-  check_sparse_extents(op, halo.own_rows, halo.own_cols + halo.ghosts);
+  check_sparse_extents(matrix_op, halo.own_rows, halo.own_cols + halo.ghosts);
 
   std::vector<Index> local;
   local.reserve(columns.size());
@@ -200,7 +200,7 @@ void connect(const Context& ctx, Halo& halo, const Offsets& col_starts, const Of
   run_together(ctx, [&] {
     const Offset total = std::accumulate(asked.begin(), asked.end(), Offset{0});
     if (total > max_extent)
-      fail(op, "the other ranks read ", total, " of this one's columns, but the limit is ",
+      fail(matrix_op, "the other ranks read ", total, " of this one's columns, but the limit is ",
            max_extent);
     shared.resize(total + 1);
     for (int r = 0; r < group.size(); ++r) {
@@ -261,8 +261,8 @@ std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offse
                                       const Integers& row_offsets, std::vector<Offset> columns,
                                       const Array& values) {
   const Region region("spadix::dist::make_halo");
-  Group& group = group_of(ctx, op);
-  run_together(ctx, [&] { check_sparse_extents(op, own_rows, own_cols); });
+  Group& group = group_of(ctx, matrix_op);
+  run_together(ctx, [&] { check_sparse_extents(matrix_op, own_rows, own_cols); });
   const Offsets row_starts = starts_of(group, own_rows);
   const Offsets col_starts = starts_of(group, own_cols);
 
@@ -278,7 +278,7 @@ std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offse
   run_together(ctx, [&] {
     ghosts = number_columns(ctx, *halo, row_offsets, columns);
     columns = Offsets();
-    check_values(op, halo->given, values);
+    check_values(matrix_op, halo->given, values);
     halo->overlap = overlap_of(ctx, *halo);
   });
   connect(ctx, *halo, col_starts, ghosts);

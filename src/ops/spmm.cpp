@@ -8,8 +8,8 @@ namespace spadix::detail {
 namespace {
 
 template <class Scalar, bool permuted>
-void run(const Context& ctx, const RowPlan& plan, double alpha, const Array& values, const Array& x,
-         double beta, const Array& y) {
+void run_spmm(const Context& ctx, const RowPlan& plan, double alpha, const Array& values,
+              const Array& x, double beta, const Array& y) {
   sum_rows(ctx, "spadix::spmm::rows", plan, y.cols, access_of(plan, x, beta, y),
            make_spmm<Scalar, permuted>(plan, alpha, values, x, beta, y));
 }
@@ -19,7 +19,8 @@ void spmm_by_plan(const Context& ctx, const RowPlan& plan, double alpha, const A
   const Array packed = contiguous(ctx, values);
   with_scalar(y.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    (plan.order ? run<Scalar, true> : run<Scalar, false>)(ctx, plan, alpha, packed, x, beta, y);
+    (plan.order ? run_spmm<Scalar, true> : run_spmm<Scalar, false>)(ctx, plan, alpha, packed, x,
+                                                                    beta, y);
   });
 }
 

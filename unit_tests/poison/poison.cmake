@@ -27,7 +27,7 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND NOT Kokkos_ENABLE_CUDA)
     optim/optimizers_test.cpp
     optim/state_file_test.cpp)
   target_link_libraries(poisoned_tests PRIVATE poison)
-  set_target_properties(poisoned_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 11)
+  set_target_properties(poisoned_tests PROPERTIES UNITY_BUILD ON)
   spadix_compile_options(poisoned_tests)
   target_compile_options(poison PUBLIC -fno-sanitize=undefined)
 endif()
