@@ -1,13 +1,31 @@
-# The README's program, built and run as it stands.
+# The manual's C++, as tests. docs/architecture.md says how a block finds its test.
 
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md")
-file(READ "${PROJECT_SOURCE_DIR}/README.md" readme)
-if(NOT readme MATCHES "```cpp\n([^`]+)```")
-  message(FATAL_ERROR "README.md has no C++ program to test")
-endif()
-set(program "${CMAKE_MATCH_1}")
+include("${CMAKE_CURRENT_LIST_DIR}/extract.cmake")
+file(GLOB manual_pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/docs/*.md")
+file(GLOB manual_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*_test.cpp")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md"
+                                       ${manual_pages} ${manual_sources})
+set(manual_tests "")
+foreach(manual_source IN LISTS manual_sources)
+  file(READ "${manual_source}" text)
+  string(APPEND manual_tests "${text}")
+endforeach()
 
-# The tests of the installed package use `source`, `matrix` and `expected` too.
+set(manual_code "${PROJECT_BINARY_DIR}/include") # on the path of whatever links to spadix here
+spadix_extract_code("${PROJECT_SOURCE_DIR}/README.md" "${manual_code}" "${manual_tests}" program)
+foreach(page IN LISTS manual_pages)
+  if(page MATCHES "/mpi.md$") # ../dist tests its program
+    spadix_extract_code("${page}" "${manual_code}" "${manual_tests}" mpi_program)
+  else()
+    spadix_extract_code("${page}" "${manual_code}" "${manual_tests}")
+  endif()
+endforeach()
+
+add_test(NAME Manual.RefusesUntestedCode COMMAND "${CMAKE_COMMAND}" -P
+                                                 "${CMAKE_CURRENT_LIST_DIR}/untested_page.cmake")
+set_tests_properties(Manual.RefusesUntestedCode PROPERTIES PASS_REGULAR_EXPRESSION "page/a-title-2.inc")
+
+# The README's program. The tests of the installed package use `source`, `matrix` and `expected` too.
 set(source "${CMAKE_CURRENT_BINARY_DIR}/readme.cpp")
 file(CONFIGURE OUTPUT "${source}" CONTENT "@program@" @ONLY)
 add_executable(readme "${source}")

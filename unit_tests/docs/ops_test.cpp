@@ -1,0 +1,38 @@
+// docs/ops.md
+#include <cmath>
+
+#include "scene.hpp"
+
+namespace manual {
+namespace {
+
+TEST_F(Manual, ScalesRows) {
+  const auto A = make<Sparse>(Mat{{1, 0, 3}, {0, 0, 0}, {0, 5, 0}});
+#include "manual/ops/ops.inc"
+  EXPECT_TRUE(holds(P, {0.25, 0.75, 1}));
+}
+
+TEST_F(Manual, MultipliesEagerly) {
+  const auto A = make<Sparse>(Mat{{1, 2}, {0, 3}});
+  const auto X = make<Matrix>(Mat{{1, 2}, {3, 4}});
+  const auto dY = make<Matrix>(Mat{{1, 0}, {2, -1}});
+  const Matrix Y("Y", 2, 2);
+  const Matrix dX("dX", 2, 2);
+#include "manual/ops/eager-kernels.inc"
+  EXPECT_TRUE(holds(Y, {7, 10, 9, 12}));
+  EXPECT_TRUE(holds(dA, {1, 3, 2}));
+  EXPECT_TRUE(holds(dX, {1, 0, 8, -3}));
+}
+
+TEST_F(Manual, RunsAnotherOpEagerly) {
+  const auto A = make<Sparse>(Mat{{1, 0, 1 + std::log(3.0)}, {0, 7, 0}});
+  const auto Y = A.with_values(view_of<double>({0, 0, 0}));
+  const auto dY = A.with_values(view_of<double>({16, 0, 5}));
+  const auto dA = A.with_values(view_of<double>({0, 0, 0}));
+#include "manual/ops/other-ops.inc"
+  EXPECT_TRUE(holds(Y, {0.25, 0.75, 1}));
+  EXPECT_TRUE(holds(dA, {3, -3, 0}));
+}
+
+}  // namespace
+}  // namespace manual

@@ -1,0 +1,78 @@
+// docs/simulation.md
+#include <cmath>
+
+#include "scene.hpp"
+
+namespace manual {
+namespace {
+
+TEST_F(Manual, RecoversACoefficient) {
+  // Three springs in a row, held at one end and pulled at the other. Each stretches by 1 / kappa.
+  const test::Coo<double> elements(exec, 3, 3, view_of<int>({0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 2, 2}),
+                                   view_of<int>({0, 0, 0, 0, 0, 1, 0, 1, 1, 2, 1, 2}),
+                                   test::Vector<double>("unused", 12));
+  const auto local_stiffness = make<Matrix>(Mat{{1, 0, 0, 0}, {1, -1, -1, 1}, {1, -1, -1, 1}});
+  const auto load = view_of<double>({0, 0, 1});
+  const auto observed = view_of<double>({1, 1.5, 1.75});
+  const auto kappa = view_of<double>({1.5, 1.5, 3});
+#include "manual/simulation/gradients-in-a-simulation-code.inc"
+  EXPECT_TRUE(holds(kappa, {1, 2, 4}, 1e-5));
+}
+
+/// Cramer's rule for 2 x 2.
+template <class Right>
+void solve_on_host(const Mat& a, const Right& b, const Matrix& x) {
+  const std::vector<double> r = values_of(b);
+  const double determinant = a.at(0, 0) * a.at(1, 1) - a.at(0, 1) * a.at(1, 0);
+  test::set_values(x, {(r[0] * a.at(1, 1) - r[1] * a.at(0, 1)) / determinant,
+                       (r[1] * a.at(0, 0) - r[0] * a.at(1, 0)) / determinant});
+}
+
+TEST_F(Manual, DifferentiatesThroughTheUsersSolver) {
+  const auto my_solve = [](const Sparse& a, const auto& b, const Matrix& x) {
+    solve_on_host(test::elements_of(a), b, x);
+  };
+  const auto my_solve_transposed = [](const Sparse& a, const auto& b, const Matrix& x) {
+    solve_on_host(transpose(test::elements_of(a)), b, x);
+  };
+  const auto K = make<Sparse>(Mat{{2, 1}, {0, 4}});
+  const auto load = view_of<double>({4, 8});
+#include "manual/simulation/your-own-solver.inc"
+  EXPECT_TRUE(holds(dload, {0.5, 0.125}));
+  EXPECT_TRUE(holds(dK, {-0.5, -1, -0.25}));  // -dload x^T, with x = {1, 2}
+}
+
+#include "manual/simulation/your-own-kernels.inc"
+
+TEST_F(Manual, DifferentiatesTheUsersKernels) {
+  const auto A = make<Sparse>(Mat{{1, 0}, {-2, 3}});
+#include "manual/simulation/your-own-kernels-2.inc"
+  EXPECT_EQ(loss, 20);
+  EXPECT_TRUE(holds(dA, {3, 12, 27}));
+}
+
+TEST_F(Manual, StepsInCheckpoints) {
+  const double dt = 1e-4;
+  const auto K = make<Sparse>(Mat{{-1}});
+  const auto initial = view_of<double>({3});
+#include "manual/simulation/time-stepping.inc"
+  const double decay = std::pow(1 - dt, 20'000);
+  EXPECT_NEAR(value, 9 * decay, 1e-9);
+  EXPECT_TRUE(holds(dK, {9 * 20'000 * dt * decay / (1 - dt)}, 1e-9));
+  EXPECT_TRUE(holds(dinitial, {6 * decay}, 1e-9));
+}
+
+TEST_F(Manual, PullsBackThroughTheUsersLoop) {
+  const double dt = 0.5;
+  const int steps = 2;
+  const auto K = make<Sparse>(Mat{{2}});
+  const auto u = make<Matrix>(Mat{{1}});
+  auto du = make<Matrix>(Mat{{1}});
+#include "manual/simulation/your-own-time-loop.inc"
+  // u + u^2 takes 1 to 2 to 6, with the slopes 3 and 5.
+  EXPECT_TRUE(holds(u, {6}));
+  EXPECT_TRUE(holds(du, {15}));
+}
+
+}  // namespace
+}  // namespace manual
