@@ -1,9 +1,17 @@
 cmake_minimum_required(VERSION 3.23)
+set(spadix_parent_version "${CMAKE_PROJECT_VERSION}")
 project(
   spadix
   VERSION 0.1.0
   DESCRIPTION "Differentiable sparse kernels on Kokkos"
   LANGUAGES CXX)
+
+# CMake gives this version to a parent that has none, and its CPack would then use it.
+if(NOT PROJECT_IS_TOP_LEVEL AND spadix_parent_version STREQUAL "")
+  foreach(part "" _MAJOR _MINOR _PATCH _TWEAK)
+    unset(CMAKE_PROJECT_VERSION${part} CACHE)
+  endforeach()
+endif()
 
 option(SPADIX_BUILD_TESTS "Build the tests (needs GoogleTest)" ${PROJECT_IS_TOP_LEVEL})
 option(SPADIX_BUILD_EXAMPLES "Build the examples (needs CLI11)" ${PROJECT_IS_TOP_LEVEL})
@@ -17,12 +25,15 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 
-include(GNUInstallDirs)
+include(cmake/layout.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/compile_options.cmake)
 
 add_subdirectory(src)
 include(cmake/install.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/archive.cmake)
+endif()
 
 if(SPADIX_BUILD_TESTS)
   enable_testing()
@@ -32,9 +43,6 @@ if(SPADIX_BUILD_EXAMPLES)
 endif()
 if(SPADIX_BUILD_PERF_TESTS)
   add_subdirectory(perf_tests)
-  if(SPADIX_ENABLE_MPI)
-    add_subdirectory(perf_tests/distributed)
-  endif()
 endif()
 if(SPADIX_BUILD_TESTS)
   add_subdirectory(unit_tests)

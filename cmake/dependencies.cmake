@@ -1,9 +1,20 @@
 # Finds Kokkos, Kokkos Kernels, zlib, iconv and MPI, and names the Kernels target in spadix_kernels.
 
 # A version in find_package would reject other major versions, so it is compared afterwards.
-find_package(Kokkos QUIET)
-find_package(KokkosKernels QUIET)
-if(NOT Kokkos_FOUND OR NOT KokkosKernels_FOUND)
+# A parent project may have found both already, or may build them itself.
+if(NOT TARGET Kokkos::kokkos)
+  find_package(Kokkos QUIET)
+endif()
+if(NOT TARGET Kokkos::kokkoskernels AND NOT TARGET KokkosKernels::all_libs)
+  find_package(KokkosKernels QUIET)
+endif()
+if(TARGET Kokkos::kokkoskernels)
+  set(spadix_kernels Kokkos::kokkoskernels)
+else() # inside Trilinos
+  set(spadix_kernels KokkosKernels::all_libs)
+endif()
+
+if(NOT TARGET Kokkos::kokkos OR NOT TARGET ${spadix_kernels})
   message(
     FATAL_ERROR
       "spadix needs Kokkos and Kokkos Kernels: list their prefixes in CMAKE_PREFIX_PATH. On Debian, "
@@ -17,16 +28,12 @@ if(SPADIX_REQUIRE_CUDA AND NOT Kokkos_ENABLE_CUDA)
                       "`scripts/setup --cuda --print-prefix` builds one.")
 endif()
 
-if(TARGET Kokkos::kokkoskernels)
-  set(spadix_kernels Kokkos::kokkoskernels)
-else() # inside Trilinos
-  set(spadix_kernels KokkosKernels::all_libs)
-endif()
-
 find_package(ZLIB REQUIRED)
 find_package(Iconv REQUIRED)
 
 if(SPADIX_ENABLE_MPI)
-  set(MPI_CXX_SKIP_MPICXX ON) # the C++ bindings left the standard with MPI 3
+  if(PROJECT_IS_TOP_LEVEL) # FindMPI caches the result, for a parent too
+    set(MPI_CXX_SKIP_MPICXX ON) # the C++ bindings left the standard with MPI 3
+  endif()
   find_package(MPI 3 REQUIRED COMPONENTS CXX)
 endif()

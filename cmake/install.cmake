@@ -1,6 +1,7 @@
 include(CMakePackageConfigHelpers)
 
 set(spadix_config_dir "${CMAKE_INSTALL_LIBDIR}/cmake/spadix")
+set(spadix_entry_headers spadix.hpp io/line_reader.hpp) # the second for examples/topic_model
 
 install(TARGETS spadix EXPORT spadix_targets)
 if(SPADIX_ENABLE_MPI)
@@ -10,14 +11,12 @@ if(SPADIX_ENABLE_MPI)
     FILE spadixDistTargets.cmake
     NAMESPACE spadix::
     DESTINATION "${spadix_config_dir}")
-else()
-  set(without_dist REGEX "/src/dist$" EXCLUDE)
+  list(APPEND spadix_entry_headers dist/dist.hpp)
 endif()
 install(
-  DIRECTORY "${PROJECT_SOURCE_DIR}/src/"
-  DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/spadix"
-  FILES_MATCHING
-  PATTERN "*.hpp" ${without_dist})
+  CODE "include([[${CMAKE_CURRENT_LIST_DIR}/install_headers.cmake]])
+        spadix_install_headers([[${PROJECT_SOURCE_DIR}/src]] [[${CMAKE_INSTALL_INCLUDEDIR}/spadix]]
+                               ${spadix_entry_headers})")
 install(
   EXPORT spadix_targets
   FILE spadixTargets.cmake
@@ -26,7 +25,8 @@ install(
 
 configure_package_config_file(cmake/spadixConfig.cmake.in spadixConfig.cmake
                               INSTALL_DESTINATION "${spadix_config_dir}")
+# A program that builds with one release builds with every later one.
 write_basic_package_version_file(spadixConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES "${PROJECT_BINARY_DIR}/spadixConfig.cmake"
               "${PROJECT_BINARY_DIR}/spadixConfigVersion.cmake" DESTINATION "${spadix_config_dir}")
-install(FILES LICENSE TYPE DOC)
+install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATADIR}/doc/spadix")

@@ -1,3 +1,15 @@
+# Part of spadix's build, or a project of its own on an installed spadix.
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  cmake_minimum_required(VERSION 3.23)
+  project(spadix_examples LANGUAGES CXX)
+  set(CMAKE_CXX_EXTENSIONS OFF)
+  find_package(spadix REQUIRED OPTIONAL_COMPONENTS dist)
+  set(spadix_kernels Kokkos::kokkoskernels)
+  if(NOT TARGET ${spadix_kernels}) # inside Trilinos
+    set(spadix_kernels KokkosKernels::all_libs)
+  endif()
+endif()
+
 find_package(CLI11 REQUIRED)
 
 add_library(example_common STATIC common/program.cpp)
@@ -6,16 +18,14 @@ target_link_libraries(
   example_common
   PUBLIC spadix::spadix
   PRIVATE CLI11::CLI11)
-spadix_compile_options(example_common)
 
 function(spadix_add_example name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE example_common)
-  spadix_compile_options(${name})
 endfunction()
 
 spadix_add_example(factorize topic_model/main.cpp topic_model/corpus.cpp topic_model/report.cpp)
-if(SPADIX_ENABLE_MPI)
+if(TARGET spadix::dist)
   spadix_add_example(distributed_factorize distributed_factorize.cpp)
   target_link_libraries(distributed_factorize PRIVATE spadix::dist)
 endif()
@@ -26,7 +36,23 @@ spadix_add_example(heat_equation heat_equation/main.cpp heat_equation/simulation
 target_link_libraries(heat_equation PRIVATE ${spadix_kernels})
 
 spadix_add_example(inverse_diffusion inverse_diffusion/main.cpp inverse_diffusion/mesh.cpp)
-include(../cmake/suitesparse.cmake)
-if(TARGET direct_solver)
+find_path(SPADIX_UMFPACK_INCLUDE_DIR umfpack.h PATH_SUFFIXES suitesparse)
+find_library(SPADIX_UMFPACK_LIBRARY umfpack)
+mark_as_advanced(SPADIX_UMFPACK_INCLUDE_DIR SPADIX_UMFPACK_LIBRARY)
+if(SPADIX_UMFPACK_INCLUDE_DIR AND SPADIX_UMFPACK_LIBRARY)
+  add_library(direct_solver STATIC common/direct_solver.cpp)
+  target_include_directories(direct_solver SYSTEM PRIVATE "${SPADIX_UMFPACK_INCLUDE_DIR}")
+  target_compile_definitions(direct_solver PUBLIC SPADIX_HAS_SUITESPARSE)
+  target_link_libraries(
+    direct_solver
+    PUBLIC example_common
+    PRIVATE "${SPADIX_UMFPACK_LIBRARY}")
   target_link_libraries(inverse_diffusion PRIVATE direct_solver)
+endif()
+
+if(COMMAND spadix_compile_options)
+  get_directory_property(targets BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    spadix_compile_options(${target})
+  endforeach()
 endif()

@@ -5,24 +5,33 @@ file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}/include/sp
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB dist_sources CONFIGURE_DEPENDS dist/*.cpp)
 list(REMOVE_ITEM sources ${dist_sources})
-add_library(spadix ${sources})
-add_library(spadix::spadix ALIAS spadix)
-set_target_properties(spadix PROPERTIES POSITION_INDEPENDENT_CODE ON VERSION ${PROJECT_VERSION})
+
+function(spadix_add_library target exported_name)
+  add_library(${target} ${ARGN})
+  add_library(spadix::${exported_name} ALIAS ${target})
+  # Templates in the headers call into spadix::detail, so the binary interface is a minor release's.
+  set_target_properties(
+    ${target}
+    PROPERTIES EXPORT_NAME ${exported_name}
+               POSITION_INDEPENDENT_CODE ON
+               DEFINE_SYMBOL ""
+               VERSION ${PROJECT_VERSION}
+               SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  set_property(TARGET ${target} PROPERTY CXX_VISIBILITY_PRESET) # a parent's would hide every name
+  spadix_install_rpath(${target} "${CMAKE_INSTALL_LIBDIR}")
+  spadix_compile_options(${target})
+endfunction()
+
+spadix_add_library(spadix spadix ${sources})
 target_compile_features(spadix PUBLIC cxx_std_17)
 target_include_directories(spadix PUBLIC "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>"
                                          "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
-target_link_libraries(
-  spadix
-  PUBLIC Kokkos::kokkos
-  PRIVATE ${spadix_kernels} ZLIB::ZLIB Iconv::Iconv)
-spadix_compile_options(spadix)
 
 # A library of its own, so that the rest is the same with and without MPI.
 if(SPADIX_ENABLE_MPI)
-  add_library(spadix_dist ${dist_sources})
-  add_library(spadix::dist ALIAS spadix_dist)
-  set_target_properties(spadix_dist PROPERTIES EXPORT_NAME dist POSITION_INDEPENDENT_CODE ON
-                                               VERSION ${PROJECT_VERSION})
+  spadix_add_library(spadix_dist dist ${dist_sources})
   target_link_libraries(spadix_dist PUBLIC spadix MPI::MPI_CXX)
-  spadix_compile_options(spadix_dist)
 endif()
+
+include(../cmake/link_kokkos.cmake)
+target_link_libraries(spadix PRIVATE ZLIB::ZLIB Iconv::Iconv)

@@ -1,0 +1,13 @@
+# An application outside spadix's build. It fetches spadix from GIT_URL, or else finds an install.
+cmake_minimum_required(VERSION 3.23)
+project(application LANGUAGES CXX)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+if(DEFINED GIT_URL)
+  include(fetch.cmake)
+else()
+  find_package(spadix ${WANTED_VERSION} REQUIRED)
+endif()
+
+add_executable(likelihood likelihood.cpp)
+target_link_libraries(likelihood PRIVATE spadix::spadix)

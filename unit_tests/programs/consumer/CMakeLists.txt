@@ -1,7 +1,0 @@
-# An application outside the build, which knows only the installed package.
-cmake_minimum_required(VERSION 3.23)
-project(consumer LANGUAGES CXX)
-
-find_package(spadix 0.1 REQUIRED)
-add_executable(consumer "${PROGRAM}")
-target_link_libraries(consumer PRIVATE spadix::spadix)
