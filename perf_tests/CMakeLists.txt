@@ -1,9 +1,22 @@
+include(install.cmake)
+
 add_subdirectory(worker)
+if(SPADIX_ENABLE_MPI)
+  add_subdirectory(distributed)
+endif()
 file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/compare" "${CMAKE_CURRENT_BINARY_DIR}/compare" SYMBOLIC)
 add_test(NAME Benchmark.CompareRuns COMMAND "${CMAKE_CURRENT_BINARY_DIR}/compare" --set smoke --rounds 1
                                             --seconds 0 --python python3 --out smoke)
 add_test(NAME Benchmark.CompareDriver
          COMMAND python3 -B "${PROJECT_SOURCE_DIR}/unit_tests/programs/compare_test.py")
+
+file(GLOB modules CONFIGURE_DEPENDS driver/*.py)
+list(FILTER modules EXCLUDE REGEX "/main.py$")
+install(FILES ${modules} DESTINATION "${benchmark_dir}")
+install(PROGRAMS driver/main.py DESTINATION "${benchmark_dir}")
+spadix_install_command(spadix-compare main.py)
+spadix_install_job(compare.slurm [["${BUILD:-build/release}/perf_tests/compare"]] spadix-compare
+                   "DIR_OR_FILE... [flags of spadix-compare]")
 
 find_package(benchmark QUIET)
 if(NOT benchmark_FOUND)
@@ -19,6 +32,8 @@ foreach(name adjoints embedding)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE perf_harness)
   spadix_compile_options(${name})
+  spadix_install_benchmark(${name})
+  spadix_install_command(spadix-${name} ${name})
 endforeach()
 
 set(briefly --benchmark_repetitions=1 --benchmark_min_time=0.001)

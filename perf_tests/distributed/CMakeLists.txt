@@ -1,3 +1,8 @@
 add_executable(distributed_stencil stencil.cpp)
 target_link_libraries(distributed_stencil PRIVATE spadix::dist)
 spadix_compile_options(distributed_stencil)
+
+spadix_install_benchmark(distributed_stencil)
+spadix_install_command(spadix-stencil distributed_stencil)
+spadix_install_job(scaling.slurm build/release/perf_tests/distributed/distributed_stencil
+                   spadix-stencil "[STRONG_SIDE] [WEAK_SIDE]")

@@ -2,13 +2,13 @@
 """Times spadix beside each peer that is present, after checking that their results agree."""
 
 import argparse
-import datetime
 import json
 import os
 import platform
 import re
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -20,16 +20,22 @@ from workers import Worker
 HERE = Path(__file__).resolve().parent
 
 
+def default_worker() -> Path:
+    installed = HERE / "compare_worker"
+    if installed.exists():
+        return installed
+    beside = Path(sys.argv[0]).absolute().parent
+    if beside.resolve() == HERE.parent:  # the link in the checkout, not the one in a build
+        return HERE.parents[1] / "build/release/perf_tests/compare_worker"
+    return beside / "compare_worker"
+
+
 def parse_arguments() -> argparse.Namespace:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spadix"
     peers = os.environ.get("SPADIX_PEERS") or Path(
         os.environ.get("SPADIX_CACHE_DIR") or cache, "peers"
     )
     installed = Path(peers, "pytorch/bin/python")
-    beside = Path(sys.argv[0]).absolute().parent
-    built = (
-        HERE.parents[1] / "build/release/perf_tests" if beside.resolve() == HERE.parent else beside
-    )
 
     parser = argparse.ArgumentParser(prog="compare", description=__doc__)
     add = parser.add_argument
@@ -62,7 +68,7 @@ def parse_arguments() -> argparse.Namespace:
         default=str(installed) if installed.exists() else sys.executable,
         help="the Python that has PyTorch and Matplotlib (default: %(default)s)",
     )
-    add("--worker", type=Path, default=built / "compare_worker", help="(default: %(default)s)")
+    add("--worker", type=Path, default=default_worker(), help="(default: %(default)s)")
     add(
         "--require",
         action="append",
@@ -122,7 +128,7 @@ def run(options: argparse.Namespace, stack: ExitStack) -> None:
     if not cases:
         raise BenchmarkError("no case is left to run")
     results: Record = {
-        "date": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "date": time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime()),
         "machine": machine,
         "rounds": options.rounds,
         "sample_seconds": options.seconds,

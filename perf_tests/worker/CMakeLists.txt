@@ -9,6 +9,7 @@ target_link_libraries(compare_worker PRIVATE spadix::spadix ${spadix_kernels})
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS
                                                 "SPADIX_VERSION=\"${PROJECT_VERSION}\"")
 spadix_compile_options(compare_worker)
+spadix_install_benchmark(compare_worker)
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT Kokkos_ENABLE_CUDA)
   set(flags -Wno-maybe-uninitialized) # from inside Kokkos Kernels, although a system header
@@ -50,4 +51,5 @@ if(SPADIX_MKL_INCLUDE_DIR AND NOT mkl_libraries MATCHES NOTFOUND)
   cmake_path(GET SPADIX_MKL_core PARENT_PATH mkl_folder)
   set(CMAKE_CXX_STANDARD_LIBRARIES "-Wl,--no-as-needed \"${quoted}\" ${CMAKE_CXX_STANDARD_LIBRARIES}")
   set_target_properties(compare_worker PROPERTIES BUILD_RPATH "${mkl_folder}")
+  set_property(TARGET compare_worker APPEND PROPERTY INSTALL_RPATH "${mkl_folder}")
 endif()
