@@ -1,0 +1,120 @@
+import os
+import re
+from pathlib import Path
+
+from spack.package import (
+    Executable,
+    SkipTest,
+    cache_extra_test_sources,
+    conflicts,
+    depends_on,
+    get_cmake_prefix_path,
+    license,
+    requires,
+    run_after,
+    test_part,
+    variant,
+    version,
+)
+from spack_repo.builtin.build_systems.cmake import CMakePackage
+from spack_repo.builtin.build_systems.cuda import CudaPackage
+
+
+class Spadix(CMakePackage, CudaPackage):
+    """Differentiable sparse kernels on Kokkos."""
+
+    # The checkout that holds this recipe.
+    git = Path(__file__).resolve().parents[5].as_uri()
+
+    test_requires_compiler = True
+
+    license("BSD-3-Clause")
+
+    version("main", branch="main")
+
+    variant("openmp", default=True, description="Run on Kokkos' OpenMP back end")
+    variant("mpi", default=False, description="Build spadix::dist, for matrices over several ranks")
+    variant("shared", default=True, description="Build shared libraries")
+    variant("perf_tests", default=False, description="Install the benchmarks")
+
+    depends_on("cxx", type="build")
+    depends_on("cmake@3.23:", type="build")
+    depends_on("cli11@2:", type="build")  # for the examples, which the stand-alone test builds
+    depends_on("googletest+gmock", type="test")
+    depends_on("zlib-api")
+    depends_on("iconv")
+    depends_on("mpi@3:", when="+mpi")
+
+    # spadix has no switch for a back end: it compiles its kernels for those of its Kokkos.
+    depends_on("kokkos@3.7: +serial")
+    depends_on("kokkos+openmp", when="+openmp")
+    depends_on("kokkos~openmp", when="~openmp")
+    depends_on("kokkos+cuda+wrapper", when="+cuda")
+    depends_on("kokkos~cuda", when="~cuda")
+    depends_on("kokkos+pic", when="+shared")
+    depends_on("kokkos-kernels@3.7:")
+    depends_on("kokkos-kernels+openmp", when="+openmp")
+    for arch in CudaPackage.cuda_arch_values:
+        depends_on(f"kokkos cuda_arch={arch}", when=f"+cuda cuda_arch={arch}")
+        depends_on(f"kokkos-kernels+cuda cuda_arch={arch}", when=f"+cuda cuda_arch={arch}")
+    requires("^kokkos+cuda_lambda", when="+cuda ^kokkos@:4")
+    conflicts("cuda_arch=none", when="+cuda", msg="name the GPU, as in cuda_arch=90")
+    conflicts("^kokkos cxxstd=14", msg="spadix needs C++17")
+
+    depends_on("benchmark", when="+perf_tests")
+    depends_on("python@3.10:", when="+perf_tests", type="run")
+    depends_on("eigen@3.4:", when="+perf_tests~cuda", type="build")
+    depends_on("cuda@12.4:", when="+perf_tests+cuda")
+
+    def toolchain_args(self) -> "list[str]":
+        """What the library and a program that uses it must agree on."""
+        args = []
+        if self.spec.satisfies("+cuda"):
+            args.append(self.define("CMAKE_CXX_COMPILER", self["kokkos"].kokkos_cxx))
+        if self.spec.satisfies("+mpi"):
+            args.append(self.define("MPI_CXX_COMPILER", self.spec["mpi"].mpicxx))
+        return args
+
+    def cmake_args(self) -> "list[str]":
+        return [
+            self.define_from_variant("BUILD_SHARED_LIBS", "shared"),
+            self.define_from_variant("SPADIX_ENABLE_MPI", "mpi"),
+            self.define_from_variant("SPADIX_REQUIRE_CUDA", "cuda"),
+            self.define_from_variant("SPADIX_BUILD_PERF_TESTS", "perf_tests"),
+            self.define("SPADIX_BUILD_TESTS", bool(self.run_tests)),
+            self.define("SPADIX_BUILD_EXAMPLES", False),
+            *self.toolchain_args(),
+        ]
+
+    @run_after("install")
+    def cache_examples(self) -> None:
+        cache_extra_test_sources(self, ["examples"])
+
+    def test_examples(self) -> None:
+        """build the examples against the install, and fit a topic model"""
+        source = Path(self.test_suite.current_test_cache_dir, "examples")
+        build = source / "build"
+        prefixes = self.define("CMAKE_PREFIX_PATH", [self.prefix, *get_cmake_prefix_path(self)])
+        cmake = Executable(self.spec["cmake"].prefix.bin.cmake)
+        cmake("-S", str(source), "-B", str(build), prefixes, *self.toolchain_args())
+        cmake("--build", str(build))
+
+        counts = build / "counts.mtx"
+        counts.write_text(
+            "%%MatrixMarket matrix coordinate integer general\n2 3 3\n1 1 8\n1 3 4\n2 2 6\n"
+        )
+        programs = ["factorize"]
+        if self.spec.satisfies("+mpi"):
+            programs.append("distributed_factorize")
+        for name in programs:
+            with test_part(self, f"test_examples_{name}", purpose=f"{name} lowers its loss"):
+                output = Executable(str(build / name))(str(counts), "--rank", "2", output=str)
+                losses = re.search(r"first_loss=(\S+) last_loss=(\S+)", output)
+                assert losses and float(losses.group(2)) < float(losses.group(1)), output
+
+    def test_compare(self) -> None:
+        """check that spadix and its peers agree on a few small cases"""
+        if not self.spec.satisfies("+perf_tests"):
+            raise SkipTest("needs +perf_tests")
+        compare = Executable(os.path.join(self.prefix.bin, "spadix-compare"))
+        compare("--set", "smoke", "--rounds", "1", "--seconds", "0", "--require", "kokkos_kernels")

@@ -1,0 +1,3 @@
+repo:
+  namespace: spadix
+  api: v2.2

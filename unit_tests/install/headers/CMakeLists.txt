@@ -1,0 +1,22 @@
+# Compiles each installed header alone.
+cmake_minimum_required(VERSION 3.23)
+project(headers LANGUAGES CXX)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+find_package(spadix REQUIRED COMPONENTS dist)
+get_target_property(folder spadix::spadix INTERFACE_INCLUDE_DIRECTORIES)
+file(GLOB_RECURSE headers RELATIVE "${folder}" "${folder}/spadix/*")
+
+add_library(core OBJECT)
+add_library(dist OBJECT)
+target_link_libraries(core PRIVATE spadix::spadix)
+target_link_libraries(dist PRIVATE spadix::dist)
+foreach(header IN LISTS headers)
+  set(source "${PROJECT_BINARY_DIR}/${header}.cpp")
+  file(CONFIGURE OUTPUT "${source}" CONTENT "#include <${header}>\n")
+  if(header MATCHES "^spadix/dist/")
+    target_sources(dist PRIVATE "${source}")
+  else()
+    target_sources(core PRIVATE "${source}")
+  endif()
+endforeach()
