@@ -22,7 +22,7 @@ void replace_typography(std::string& text) {
   std::size_t kept = 0;
   for (std::size_t k = 0; k < text.size(); ++kept) {
     const auto match = std::find_if(table.begin(), table.end(), [&](const auto& row) {
-      return text.compare(k, row.first.size(), row.first) == 0;
+      return text[k] == row.first[0] && text.compare(k, row.first.size(), row.first) == 0;
     });
     text[kept] = match == table.end() ? text[k] : match->second;
     k += match == table.end() ? 1 : match->first.size();
@@ -50,9 +50,24 @@ bool FieldReader::next(std::size_t expected) {
   std::string_view line;
   while (lines_.next(line)) {
     split(line.substr(0, line.find('%')), expected);
-    if (!fields_.empty()) return true;
+    if (fields_.empty()) {
+      count_skipped(line);
+      continue;
+    }
+    skipped_lines_ = skipped_bytes_ = 0;
+    if (expected > 0 && line_.find('*') != std::string_view::npos) expand_repeats(expected);
+    return true;
   }
   return false;
+}
+
+void FieldReader::count_skipped(std::string_view line) {
+  constexpr std::size_t most_lines = std::size_t{1} << 22;
+  skipped_bytes_ += line.size();
+  if (++skipped_lines_ > most_lines || skipped_bytes_ > LineReader::longest_line) {
+    lines_.fail("comments and blank lines go on for more than ", most_lines, " lines or ",
+                LineReader::longest_line >> 20, " MiB");
+  }
 }
 
 void FieldReader::split(std::string_view line, std::size_t expected) {
@@ -74,7 +89,6 @@ void FieldReader::split(std::string_view line, std::size_t expected) {
       split_at(true);
     }
   }
-  if (line_.find('*') != std::string_view::npos) expand_repeats();
 }
 
 void FieldReader::split_at(bool commas) {
@@ -85,27 +99,32 @@ void FieldReader::split_at(bool commas) {
     while (k < line_.size() && !ends_field(line_[k])) ++k;
     std::string_view field = line_.substr(begin, k - begin);
     while (!field.empty() && field.back() == ',') field.remove_suffix(1);
-    if (!field.empty()) fields_.push_back(field);
+    if (field.empty()) continue;
+    if (fields_.size() == most_fields) {
+      lines_.fail("the line has more than ", most_fields, " fields");
+    }
+    fields_.push_back(field);
   }
 }
 
-// Fortran's list-directed output may write three equal numbers as 3*0.5.
-void FieldReader::expand_repeats() {
-  constexpr std::size_t most_fields = LineReader::longest_line / 2;
+Offset FieldReader::take_repeat_count(std::size_t k) {
+  std::string_view& field = fields_[k];
+  const std::size_t star = field.find('*');
+  Offset copies = 0;
+  if (star >= field.size() - 1 || parse(field.substr(0, star), copies) != std::errc() ||
+      copies < 1) {
+    return 1;
+  }
+  field.remove_prefix(star + 1);
+  return copies;
+}
+
+// One field more than expected is enough to refuse the line.
+void FieldReader::expand_repeats(std::size_t expected) {
   std::vector<std::string_view> expanded;
-  for (std::string_view field : fields_) {
-    const std::size_t star = field.find('*');
-    std::size_t copies = 0;
-    if (star < field.size() - 1 && parse(field.substr(0, star), copies) == std::errc() &&
-        copies > 0) {
-      field.remove_prefix(star + 1);
-    } else {
-      copies = 1;
-    }
-    if (copies > most_fields - expanded.size()) {
-      lines_.fail("the line's repeat counts exceed ", most_fields, " numbers");
-    }
-    expanded.insert(expanded.end(), copies, field);
+  for (std::size_t k = 0; k < fields_.size() && expanded.size() <= expected; ++k) {
+    const auto copies = static_cast<std::size_t>(take_repeat_count(k));
+    expanded.insert(expanded.end(), std::min(copies, expected + 1), fields_[k]);
   }
   fields_ = std::move(expanded);
 }

@@ -9,15 +9,24 @@ namespace spadix::detail {
 
 class FieldReader {
  public:
+  static constexpr std::size_t most_fields = std::size_t{1} << 22;  // on one line
+
   explicit FieldReader(LineReader& lines) : lines_(lines) {}
 
   /// Moves to the next line that has fields, and returns false if there is none. Blanks and
   /// semicolons separate fields, and `%` starts a comment. Commas separate them too, unless the
-  /// line has `expected` fields without that; they are then decimal commas.
+  /// line has `expected` fields without that; they are then decimal commas. An `expected` of 0
+  /// stands for any number, and leaves repeat counts to `take_repeat_count`.
   bool next(std::size_t expected);
 
-  /// The same for the given text.
+  /// Splits the given text in the same way, with no regard to comments and repeat counts.
   void split(std::string_view line, std::size_t expected);
+
+  /// Throws Error once the lines without data in a row are so many that they may never end.
+  void count_skipped(std::string_view line);
+
+  /// Fortran may write three equal numbers as 3*0.5. This leaves 0.5 as field k, and returns 3.
+  Offset take_repeat_count(std::size_t k);
 
   std::size_t size() const { return fields_.size(); }
   std::string_view operator[](std::size_t k) const { return fields_[k]; }
@@ -30,13 +39,15 @@ class FieldReader {
 
  private:
   void split_at(bool commas);
-  void expand_repeats();
+  void expand_repeats(std::size_t expected);
   std::string in_c_syntax(std::string_view field, const char* what) const;
 
   LineReader& lines_;
   std::string_view line_;
   std::string plain_;
   std::vector<std::string_view> fields_;
+  std::size_t skipped_lines_ = 0;
+  std::size_t skipped_bytes_ = 0;
 };
 
 }  // namespace spadix::detail

@@ -24,14 +24,17 @@ FileWriter::FileWriter(std::string path) : path_(std::move(path)) {
   }
   check(!exists || access(target_.c_str(), W_OK) == 0);
 
+  const char* mode = std::filesystem::path(path_).extension() == ".gz" ? "w" : "wT";
   std::random_device random;
-  const auto temporary = target_.parent_path() / join(".spadix-", random(), "-", random(), ".tmp");
+  auto temporary = target_.parent_path() / join(".spadix-", random(), "-", random(), ".tmp");
   descriptor_ = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   check(descriptor_ >= 0);
-  temporary_ = temporary;
+  temporary_ = std::move(temporary);
   check(!exists || fchmod(descriptor_, existing.st_mode & 0777) == 0);
   // zlib closes the descriptor that it is given, and this one is still needed for fsync.
-  file_ = gzdopen(dup(descriptor_), std::filesystem::path(path_).extension() == ".gz" ? "w" : "wT");
+  const int copy = dup(descriptor_);
+  file_ = gzdopen(copy, mode);
+  if (file_ == nullptr && copy >= 0) close(copy);
   check(file_ != nullptr);
 }
 

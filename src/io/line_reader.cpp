@@ -1,25 +1,18 @@
 #include <iconv.h>
-#include <zlib.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <spadix/io/line_reader.hpp>
-#include <system_error>
 
 namespace spadix::detail {
 namespace {
 
-constexpr std::size_t chunk = std::size_t{1} << 18;
+constexpr std::size_t read_size = std::size_t{1} << 16;
 constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
 
 }  // namespace
 
-LineReader::LineReader(std::string path)
-    : path_(std::move(path)), file_(gzopen(path_.c_str(), "rb"), gzclose) {
-  if (!file_) {
-    throw Error(join(path_, ": cannot open the file: ", std::generic_category().message(errno)));
-  }
-  read_bytes(text_);
+LineReader::LineReader(std::string path) : file_(std::move(path)) {
+  file_.append_to(text_, read_size);
   if (text_.rfind("\xFF\xFE", 0) == 0 || text_.rfind("\xFE\xFF", 0) == 0) {
     const iconv_t converter = iconv_open("UTF-8", "UTF-16");
     if (reinterpret_cast<std::intptr_t>(converter) == -1) fail_at(1, "cannot convert UTF-16 here");
@@ -30,23 +23,9 @@ LineReader::LineReader(std::string path)
   }
 }
 
-void LineReader::read_bytes(std::string& target) {
-  const std::size_t before = target.size();
-  target.resize(before + chunk);
-  const int count = gzread(file_.get(), &target[before], chunk);
-  target.resize(before + static_cast<std::size_t>(std::max(count, 0)));
-  int code = Z_OK;
-  gzerror(file_.get(), &code);
-  if (count > 0 || code == Z_OK) return;
-  fail_at(line_number_ + 1, code == Z_ERRNO
-                                ? "cannot read the file: " + std::generic_category().message(errno)
-                            : code == Z_BUF_ERROR ? "the gzip data is truncated"
-                                                  : "the gzip data is damaged");
-}
-
 bool LineReader::read_more() {
   const std::size_t before = text_.size();
-  read_bytes(utf16_ ? raw_ : text_);
+  file_.append_to(utf16_ ? raw_ : text_, read_size);
   if (!raw_.empty()) {
     std::size_t in_left = raw_.size();
     std::size_t out_left = 2 * in_left;
@@ -70,10 +49,10 @@ bool LineReader::next(std::string_view& line) {
       after_cr_ = false;
     }
     while (end < text_.size() && text_[end] != '\n' && text_[end] != '\r') ++end;
-    if (end < text_.size()) break;
     if (end - start_ > longest_line) {
       fail_at(line_number_ + 1, join("the line is longer than ", longest_line >> 20, " MiB"));
     }
+    if (end < text_.size()) break;
     text_.erase(0, start_);
     end -= start_;
     start_ = 0;
@@ -89,7 +68,7 @@ bool LineReader::next(std::string_view& line) {
 }
 
 void LineReader::fail_at(Offset line, const std::string& message) const {
-  throw Error(join(path_, ":", std::max<Offset>(line, 1), ": ", message));
+  throw Error(join(file_.path(), ":", std::max<Offset>(line, 1), ": ", message));
 }
 
 std::string printable(std::string_view text) {

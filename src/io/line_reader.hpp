@@ -3,10 +3,9 @@
 #include <memory>
 #include <spadix/backends/types.hpp>
 #include <spadix/error.hpp>
+#include <spadix/io/file_reader.hpp>
 #include <string>
 #include <string_view>
-
-struct gzFile_s;
 
 namespace spadix::detail {
 
@@ -33,10 +32,8 @@ class LineReader {
  private:
   /// Appends text to the buffer, and returns false if the file has no more.
   bool read_more();
-  void read_bytes(std::string& target);
 
-  std::string path_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  FileReader file_;
   std::shared_ptr<void> utf16_;  // the converter, if the file needs one
   std::string raw_;              // bytes that it has yet to convert
   std::string text_;

@@ -1,6 +1,7 @@
 // Matrix Market text to and from host memory.
 #pragma once
 
+#include <functional>
 #include <spadix/backends/types.hpp>
 #include <string>
 #include <vector>
@@ -18,8 +19,24 @@ struct MatrixFile {
   std::vector<Scalar> values;
 };
 
+/// What a file declares, before the memory for it is taken.
+struct DeclaredSize {
+  bool is_array = false;
+  Offset rows = 0;
+  Offset cols = 0;
+  double entries = 0;        // about how many there are with the symmetry expanded, or 0 so far
+  bool is_unsorted = false;  // known not to be by rows and then columns without repeats
+
+  /// "3 x 4", or "3 x 4 with 5 entries".
+  std::string text() const;
+};
+
+/// Throws to refuse a size. It is called after the size line and, unless the file is short, again
+/// with the entries. Once it accepts those, the parser reserves room for them.
+using SizeCheck = std::function<void(const DeclaredSize&)>;
+
 template <class Scalar>
-MatrixFile<Scalar> parse_matrix_file(const std::string& path);
+MatrixFile<Scalar> parse_matrix_file(const std::string& path, const SizeCheck& check = {});
 
 /// The rows [first, end) of a coordinate file, with their indices as in the whole. The other rows
 /// are checked as they go by, and not kept.
@@ -30,10 +47,9 @@ MatrixFile<Scalar> parse_matrix_rows(const std::string& path, Offset first, Offs
 struct RowCounts {
   Offset rows = 0;
   Offset cols = 0;
-  Offset first_row = 0;
   std::vector<Offset> counts;
 };
-RowCounts count_matrix_rows(const std::string& path, int share, int shares);
+RowCounts count_matrix_rows(const std::string& path, int share, int shares, const SizeCheck& check);
 
 template <class Scalar>
 void save_matrix_file(const std::string& path, const MatrixFile<Scalar>& matrix);

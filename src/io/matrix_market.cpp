@@ -1,4 +1,5 @@
 // Moves a file's matrix between host memory and the instance.
+#include <algorithm>
 #include <spadix/io/matrix_file.hpp>
 #include <spadix/io/matrix_market.hpp>
 
@@ -10,10 +11,12 @@ Offset bytes_of(const std::vector<T>& items) {
   return static_cast<Offset>(items.size() * sizeof(T));
 }
 
-Buffer<Index> uploaded(const Context& ctx, const std::vector<Index>& indices) {
+/// It frees the host's copy.
+Buffer<Index> moved_to_instance(const Context& ctx, std::vector<Index>& indices) {
   auto buffer =
       ctx.allocate<Index>("spadix::pattern::indices", static_cast<Offset>(indices.size()));
   ctx.upload(buffer.get(), indices.data(), bytes_of(indices));
+  indices = std::vector<Index>();
   return buffer;
 }
 
@@ -24,22 +27,76 @@ std::vector<T> downloaded(const Context& ctx, const T* source, Offset count) {
   return items;
 }
 
+/// The host memory that reading takes at its peak, with a Hybrid's block as small as it can be. A
+/// device holds all but the parsed file, and refuses by itself what it cannot hold.
+double bytes_to_read(const Context& ctx, const DeclaredSize& size, ScalarType type, Format format) {
+  constexpr double index = sizeof(Index);
+  constexpr double offset = sizeof(Offset);
+  const auto scalar = static_cast<double>(size_of(type));
+  const auto rows = static_cast<double>(size.rows);
+  const bool stays_array = size.is_array && format == Format::dense;
+  const double parsed = size.entries * (scalar + (stays_array ? 0 : 2 * index));
+  if (ctx.on_device()) return parsed;
+
+  const double values = size.entries * scalar;
+  if (stays_array || format == Format::coo) {
+    return parsed + (stays_array ? rows * static_cast<double>(size.cols) * scalar : values);
+  }
+  // A sort has two buffers of keys and positions, and leaves the order and the sorted indices.
+  const double sorting = size.entries * 2 * (index + offset);
+  const double sorted = size.is_unsorted ? size.entries * (offset + 2 * index) : 0;
+  if (format == Format::hybrid) {  // it sorts the rows of the entries, too
+    const double block = values + size.entries * offset;
+    return parsed + std::max(sorting + size.entries * index,
+                             block + (size.is_unsorted ? sorted + values : 0));
+  }
+  const double result = format == Format::csr ? values + rows * offset
+                                              : rows * static_cast<double>(size.cols) * scalar;
+  return parsed + std::max(size.is_unsorted ? sorting : 0, sorted + result);
+}
+
+std::string reading_as(const std::string& path, const DeclaredSize& size, Format format) {
+  const char* name = format == Format::dense ? "view"
+                     : format == Format::csr ? "Csr"
+                     : format == Format::coo ? "Coo"
+                                             : "Hybrid";
+  return join(path, ": the file declares ", size.text(), ", which as a ", name);
+}
+
+/// A Hybrid stores the whole of each row that has an entry, so only the entries tell its size.
+void require_block(const Context& ctx, const std::string& path, const Operand& file) {
+  if (ctx.on_device()) return;
+  const Offset values = converted_structure(ctx, file, Format::hybrid)->nnz;
+  const auto with_source = static_cast<double>(size_of(file.values.type) + Offset{sizeof(Offset)});
+  require_memory(reading_as(path, {false, file.rows(), file.cols()}, Format::hybrid),
+                 static_cast<double>(values) * with_source);
+}
+
 template <class Scalar>
-Operand load(const Context& ctx, const std::string& path, Format format) {
-  MatrixFile<Scalar> file = parse_matrix_file<Scalar>(path);
+Operand load(const Context& ctx, const std::string& path, Format format, int rank) {
+  constexpr ScalarType type = scalar_type_of<Scalar>();
+  MatrixFile<Scalar> file = parse_matrix_file<Scalar>(path, [&](const DeclaredSize& size) {
+    if (rank == 1 && size.rows != 1 && size.cols != 1) {
+      throw Error(join(path, ": the matrix is ", size.text(), ", which is not a vector"));
+    }
+    require_memory(reading_as(path, size, format), bytes_to_read(ctx, size, type, format));
+  });
   const auto count = static_cast<Offset>(file.values.size());
-  const Array values =
-      scratch_array(ctx, "spadix::read::values", scalar_type_of<Scalar>(), 1, count);
+  const Array values = scratch_array(ctx, "spadix::read::values", type, 1, count);
   ctx.upload(values.data, file.values.data(), values.bytes());
+  file.values = std::vector<Scalar>();
   if (file.is_array) {
     if (format == Format::dense) return {{}, values.reshaped(file.cols, file.rows).transposed()};
+    file.row_indices.resize(count);
+    file.columns.resize(count);
     for (Offset k = 0; k < count; ++k) {
-      file.row_indices.push_back(static_cast<Index>(k % file.rows));
-      file.columns.push_back(static_cast<Index>(k / file.rows));
+      file.row_indices[k] = static_cast<Index>(k % file.rows);
+      file.columns[k] = static_cast<Index>(k / file.rows);
     }
   }
-  return {{Structure::coordinates(ctx, file.rows, file.cols, count, uploaded(ctx, file.row_indices),
-                                  uploaded(ctx, file.columns))},
+  return {{Structure::coordinates(ctx, file.rows, file.cols, count,
+                                  moved_to_instance(ctx, file.row_indices),
+                                  moved_to_instance(ctx, file.columns))},
           values};
 }
 
@@ -61,20 +118,19 @@ void save(const Context& ctx, const std::string& path, const Operand& matrix) {
 Operand load_operand(const Context& ctx, const std::string& path, ScalarType type, Format format,
                      int rank) {
   const Region region("spadix::read::call");
-  Operand file = type == ScalarType::float32 ? load<float>(ctx, path, format)
-                                             : load<double>(ctx, path, format);
-  if (rank == 2 || file.rows() == 1) return file;
-  if (file.cols() != 1) {
-    throw Error(join(path, ": the matrix is ", to_string(file.shape()), ", which is not a vector"));
-  }
-  return file.transposed();
+  const Operand file =
+      (type == ScalarType::float32 ? load<float> : load<double>)(ctx, path, format, rank);
+  if (format == Format::hybrid) require_block(ctx, path, file);
+  return rank == 2 || file.rows() == 1 ? file : file.transposed();
 }
 
 void save_operand(const Context& ctx, const std::string& path, const Operand& operand) {
   const Region region("spadix::write::call");
   check_operands(ctx, "write_matrix_market", {{"the matrix", operand}});
   const Operand matrix = operand.rank == 1 ? operand.transposed() : operand;
-  (matrix.values.type == ScalarType::float32 ? save<float> : save<double>)(ctx, path, matrix);
+  with_memory_errors(path, [&] {
+    (matrix.values.type == ScalarType::float32 ? save<float> : save<double>)(ctx, path, matrix);
+  });
 }
 
 }  // namespace spadix::detail

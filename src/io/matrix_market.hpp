@@ -1,6 +1,7 @@
 #pragma once
 
 #include <spadix/formats/convert.hpp>
+#include <spadix/io/memory.hpp>
 #include <string>
 
 namespace spadix {
@@ -13,31 +14,37 @@ Operand load_operand(const Context& ctx, const std::string& path, ScalarType typ
 
 void save_operand(const Context& ctx, const std::string& path, const Operand& operand);
 
+template <class Result>
+Result load_matrix(const Context& ctx, const std::string& path) {
+  using Own = Traits<Result>;
+  const Operand file =
+      load_operand(ctx, path, scalar_type_of<typename Own::Scalar>(), Own::format, Own::rank);
+  NewViews allocator;
+  Result result;
+  if constexpr (Own::format == Format::coo) {
+    result = Own::create(ctx, allocator, file.shape(), file.support.structure);
+    copy(ctx, file.values, describe(result).values);
+  } else {
+    result = convert<Result>(ctx, allocator, file);
+  }
+  ctx.fence();
+  return result;
+}
+
 }  // namespace detail
 
 /// Reads a plain or gzipped Matrix Market file as a Csr, a Coo, a Hybrid or a view of rank 1 or 2.
 /// Symmetry is expanded, a pattern's entries are 1, and stored zeros are kept. A Coo has the file's
 /// entries in the file's order, then the mirrored ones; the other formats add up repeats.
 ///
-/// Throws Error, with the file and the line, for a file that is complex, damaged or ambiguous.
-/// Fences.
+/// Throws Error, with the file and the line, for a file that is complex, damaged or ambiguous, and
+/// for one that needs more memory than the process can have. Fences.
 template <class Result, class Exec>
 Result read_matrix_market(const Exec& exec, const std::string& path) {
   using Traits = detail::Traits<Result>;
   static_assert(Traits::rank > 0, "a file holds a matrix or a vector");
   const detail::Context ctx = detail::context_for<typename Traits::MemorySpace>(exec);
-  const detail::Operand file = detail::load_operand(
-      ctx, path, detail::scalar_type_of<typename Traits::Scalar>(), Traits::format, Traits::rank);
-  detail::NewViews allocator;
-  Result result;
-  if constexpr (Traits::format == detail::Format::coo) {
-    result = Traits::create(ctx, allocator, file.shape(), file.support.structure);
-    detail::copy(ctx, file.values, detail::describe(result).values);
-  } else {
-    result = detail::convert<Result>(ctx, allocator, file);
-  }
-  ctx.fence();
-  return result;
+  return detail::with_memory_errors(path, [&] { return detail::load_matrix<Result>(ctx, path); });
 }
 
 /// Writes a sparse matrix's entries, in their stored order, as a coordinate file, and a view as an

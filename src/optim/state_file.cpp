@@ -1,14 +1,15 @@
 // An optimizer's saved state. docs/optimizers.md gives the format.
 #include <zlib.h>
 
-#include <cerrno>
+#include <algorithm>
 #include <cstring>
 #include <spadix/error.hpp>
 #include <spadix/grad/peers.hpp>
+#include <spadix/io/file_reader.hpp>
 #include <spadix/io/file_writer.hpp>
 #include <spadix/io/line_reader.hpp>
+#include <spadix/io/memory.hpp>
 #include <spadix/optim/optimizer.hpp>
-#include <system_error>
 
 namespace spadix::detail {
 namespace {
@@ -18,6 +19,7 @@ static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the file is little-end
 constexpr std::string_view magic = "spadix optimizer";
 constexpr std::int64_t version = 1;
 constexpr std::size_t name_bytes = 16;
+constexpr Offset piece_bytes = Offset{1} << 20;  // of an array, on the host at a time
 
 uLong checksum(uLong before, std::string_view bytes) {
   return bytes.empty()
@@ -25,10 +27,16 @@ uLong checksum(uLong before, std::string_view bytes) {
              : crc32_z(before, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
-std::string downloaded(const Context& ctx, const void* source, Offset bytes) {
-  std::string host(static_cast<std::size_t>(bytes), '\0');
-  ctx.download(host.data(), source, bytes);
-  return host;
+/// Calls visit(piece) on the host for each piece of the instance's memory in turn.
+template <class Visit>
+void download_pieces(const Context& ctx, const void* source, Offset bytes, const Visit& visit) {
+  std::string piece;
+  for (Offset done = 0; done < bytes; done += piece_bytes) {
+    const Offset count = std::min(piece_bytes, bytes - done);
+    piece.resize(static_cast<std::size_t>(count));
+    ctx.download(piece.data(), static_cast<const char*>(source) + done, count);
+    visit(piece);
+  }
 }
 
 /// What a parameter must match for saved state to be its own.
@@ -41,7 +49,10 @@ struct Signature {
 
   std::string text() const {
     return join(rows, " x ", cols, entries < 0 ? " dense" : join(" with ", entries, " entries"),
-                " in ", scalar_bytes == 4 ? "float" : "double");
+                " in ",
+                scalar_bytes == 4   ? "float"
+                : scalar_bytes == 8 ? "double"
+                                    : "an unknown type");
   }
 };
 
@@ -49,11 +60,13 @@ Signature signature_of(const Context& ctx, const Operand& parameter) {
   Signature signature{size_of(parameter.values.type), parameter.rows(), parameter.cols(), -1, 0};
   if (!parameter.support) return signature;
   const StructurePtr entries = as_coordinates(ctx, parameter.support);
-  const Offset bytes = entries->nnz * Offset{sizeof(Index)};
+  uLong positions = 0;
+  for (const Index* indices : {entries->row_indices.get(), entries->columns.get()}) {
+    download_pieces(ctx, indices, entries->nnz * Offset{sizeof(Index)},
+                    [&](std::string_view piece) { positions = checksum(positions, piece); });
+  }
   signature.entries = entries->nnz;
-  signature.positions = static_cast<std::int64_t>(
-      checksum(checksum(0, downloaded(ctx, entries->row_indices.get(), bytes)),
-               downloaded(ctx, entries->columns.get(), bytes)));
+  signature.positions = static_cast<std::int64_t>(positions);
   return signature;
 }
 
@@ -82,23 +95,16 @@ class Writer {
 /// Every size that it is asked for comes from the optimizer, and none from the file.
 class Reader {
  public:
-  explicit Reader(std::string path)
-      : path_(std::move(path)), file_(gzopen(path_.c_str(), "rb"), gzclose) {
-    if (!file_) fail("cannot open the file: ", std::generic_category().message(errno));
-  }
+  explicit Reader(const std::string& path) : file_(path) {}
 
   template <class... Parts>
   [[noreturn]] void fail(const Parts&... parts) const {
-    throw Error(join(path_, ": ", parts...));
+    throw Error(join(file_.path(), ": ", parts...));
   }
 
   std::string at_most(std::size_t count) {
-    std::string data(count, '\0');
-    data.resize(gzfread(data.data(), 1, count, file_.get()));
-    int code = Z_OK;
-    gzerror(file_.get(), &code);
-    if (code == Z_ERRNO) fail("cannot read the file: ", std::generic_category().message(errno));
-    if (code != Z_OK) fail("the gzip data is truncated or damaged");
+    std::string data;
+    file_.append_to(data, count);
     checksum_ = checksum(checksum_, data);
     return data;
   }
@@ -113,6 +119,12 @@ class Reader {
     std::memcpy(&x, bytes(sizeof x).data(), sizeof x);
     return x;
   }
+  void upload(const Context& ctx, const Array& target) {
+    for (Offset done = 0; done < target.bytes(); done += piece_bytes) {
+      const Offset count = std::min(piece_bytes, target.bytes() - done);
+      ctx.upload(target.as<char>() + done, bytes(static_cast<std::size_t>(count)).data(), count);
+    }
+  }
   void finish() {
     const auto expected = static_cast<std::int64_t>(checksum_);
     if (get<std::int64_t>() != expected) fail("the file is damaged: its checksum does not match");
@@ -120,8 +132,7 @@ class Reader {
   }
 
  private:
-  std::string path_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> file_;
+  FileReader file_;
   uLong checksum_ = 0;
 };
 
@@ -146,13 +157,13 @@ void read_header(Reader& file, const char* name) {
 }  // namespace
 
 void Optimizer::save(const std::string& path) const {
-  run_together(ctx_, [&] { write_state(path); });
+  run_together(ctx_, [&] { with_memory_errors(path, [&] { write_state(path); }); });
 }
 
 void Optimizer::load(const std::string& path) {
   State state;
-  run_together(ctx_, [&] { state = read_state(path); });
-  method_ = state.method;
+  run_together(ctx_, [&] { state = with_memory_errors(path, [&] { return read_state(path); }); });
+  method_ = std::move(state.method);
   steps_ = state.steps;
   parameters_ = std::move(state.parameters);
 }
@@ -171,7 +182,8 @@ void Optimizer::write_state(const std::string& path) const {
     file.put(static_cast<std::int64_t>(parameter.state.size()));
     for (const Array& state : parameter.state) {
       const Array by_rows = contiguous(ctx_, state);
-      file.bytes(downloaded(ctx_, by_rows.data, by_rows.bytes()));
+      download_pieces(ctx_, by_rows.data, by_rows.bytes(),
+                      [&](std::string_view piece) { file.bytes(piece); });
     }
   }
   file.finish();
@@ -182,7 +194,8 @@ Optimizer::State Optimizer::read_state(const std::string& path) const {
   read_header(file, method_.name);
   Method method = method_;
   for (Method::Option& option : method.options) option.value = file.get<double>();
-  method.lazy = file.get<std::int64_t>() != 0;
+  const auto lazy = file.get<std::int64_t>();
+  method.lazy = lazy != 0;
   const auto steps = file.get<std::int64_t>();
   if (const auto count = file.get<std::int64_t>();
       count != static_cast<Offset>(parameters_.size())) {
@@ -208,14 +221,14 @@ Optimizer::State Optimizer::read_state(const std::string& path) const {
     for (std::int64_t k = 0; k < count; ++k) {
       const Array by_rows = scratch_array(ctx_, "spadix::optimizer::state", p.values.type,
                                           p.values.rows, p.values.cols);
-      ctx_.upload(by_rows.data, file.bytes(static_cast<std::size_t>(by_rows.bytes())).data(),
-                  by_rows.bytes());
+      file.upload(ctx_, by_rows);
       const bool is_laid_out = p.values.has_unit_col_stride();
       loaded.back().state.push_back(is_laid_out ? by_rows : new_state(p));
       if (!is_laid_out) copy(ctx_, by_rows, loaded.back().state.back());
     }
   }
   file.finish();
+  if (lazy != 0 && lazy != 1) file.fail("the file is damaged: it gives lazy as ", lazy);
   if (steps < 0 || steps > Offset{1} << 62)
     file.fail("the file is damaged: it counts ", steps, " steps");
   check_options(join(method.name, ": ", path).c_str(), method);

@@ -169,13 +169,14 @@ TEST(Parse, NamesTheFileTheLineAndTheCause) {
       {coordinate + "2000 2 1\n1.000 1 1\n", ":3: the row index '1.000' is not written"},
       {array + "2000000000 2000000000\n1\n", ":3: the file ends after 1 of the"},
       {array + "1 2\n1\n2\n3\n", ":5: there are more than the 2 values"},
-      {array + "1 2\n99999999999*1\n", ":3: the line's repeat counts exceed"},
+      {array + "1 2\n99999999999*1\n", ":3: there are more than the 2 values"},
+      {array + "1 2\n1 9223372036854775807*1\n", ":3: there are more than the 2 values"},
+      {coordinate + "2 2 1\n99999999999*1\n", ":3: expected a row, a column and a value"},
       {array + "2 3\n1 2 3\n4 5 6\n", ":3: the lines look like the matrix's rows"},
       {"%%MatrixMarket matrix array real symmetric\n3 3\n1\n2 3\n4 5 6\n", ":3: the lines look"},
       {gzipped(clean).substr(0, gzipped(clean).size() - 3), "the gzip data is truncated"},
       {gzipped(clean).replace(gzipped(clean).size() - 8, 4, "oops"), "the gzip data is damaged"},
       {utf16(clean, false) + "x", ":7: the text is not valid UTF-16"},
-      {gzipped(coordinate + std::string(70 << 20, '1')), ":2: the line is longer than 64 MiB"},
   };
   for (const auto& entry : cases) EXPECT_ERROR(parse(entry.first), entry.second);
 

@@ -1,6 +1,12 @@
+#include <zlib.h>
+
+#include <cstring>
+#include <numeric>
 #include <spadix/optim/optimizers.hpp>
 
+#include "io/memory_cap.hpp"
 #include "support/containers.hpp"
+#include "support/tools.hpp"
 
 namespace test {
 namespace {
@@ -128,6 +134,56 @@ TEST(StateFile, NamesWhatDoesNotMatch) {
   std::string newer = version_1();
   newer[16] = 2;
   EXPECT_ERROR(spadix::Sgd(exec(), {}, p).load(folder.write("newer", newer)), "format version 2");
+}
+
+/// Version 1 with another number in one of its 8-byte fields, and the checksum to match.
+std::string with_field(std::size_t field, std::int64_t number) {
+  std::string bytes = version_1();
+  std::memcpy(&bytes[8 * field], &number, 8);
+  const std::uint64_t checksum =
+      crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size() - 8);
+  std::memcpy(&bytes[bytes.size() - 8], &checksum, 8);
+  return bytes;
+}
+
+TEST(StateFile, TakesNoSizeFromTheFile) {
+  const Folder folder;
+  constexpr std::int64_t vast = 1'000'000'000'000;
+  spadix::Sgd sgd(exec(), {1}, two_zeros({2, 0}));
+  sgd.save(folder / "before");
+  const auto load = [&](std::size_t field, std::int64_t number) {
+    sgd.load(folder.write("state", with_field(field, number)));
+  };
+  const Recorder recorder;
+  const MemoryCap cap;
+  EXPECT_ERROR(load(8, 2), "it gives lazy as 2");
+  EXPECT_ERROR(load(9, -1), "it counts -1 steps");
+  EXPECT_ERROR(load(10, vast), "is for 1000000000000 parameters");
+  EXPECT_ERROR(load(11, vast), "with 2 entries in an unknown type");
+  EXPECT_ERROR(load(12, vast), "is for 1000000000000 x 3");
+  EXPECT_ERROR(load(14, vast), "with 1000000000000 entries");
+  EXPECT_ERROR(load(16, vast), "1000000000000 arrays of state");
+  EXPECT_ERROR(sgd.load("/dev/zero"), "not the saved state");
+  EXPECT_LT(recorder.peak_bytes, 10'000);
+  sgd.save(folder / "after");
+  EXPECT_EQ(read_bytes(folder / "after"), read_bytes(folder / "before"));
+}
+
+TEST(StateFile, MovesLargeArraysInPieces) {
+  const Folder folder;
+  std::vector<double> gradient(300'000);
+  std::iota(gradient.begin(), gradient.end(), 0);
+  const Vector<double> p("p", gradient.size());
+  spadix::Sgd first(exec(), {0, 0.5}, p);
+  first.step(view_of<double>(gradient));
+  first.save(folder / "state");
+
+  spadix::Sgd second(exec(), {}, p);
+  second.load(folder / "state");
+  second.set_options({2, 0.5});
+  second.step(Vector<double>("zeros", gradient.size()));
+  for (double& g : gradient) g = -g;
+  EXPECT_TRUE(values_of(p) == gradient);
 }
 
 }  // namespace
