@@ -1,0 +1,41 @@
+# The libFuzzer targets, as a project of their own because they need Clang. scripts/fuzz runs them.
+cmake_minimum_required(VERSION 3.23)
+project(spadix_fuzz LANGUAGES CXX)
+
+if(NOT CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  message(FATAL_ERROR "libFuzzer comes with Clang: set CMAKE_CXX_COMPILER")
+endif()
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF)
+find_package(Kokkos REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(Iconv REQUIRED)
+
+cmake_path(SET src NORMALIZE "${PROJECT_SOURCE_DIR}/../src")
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/include")
+file(CREATE_LINK "${src}" "${PROJECT_BINARY_DIR}/include/spadix" SYMBOLIC)
+include_directories("${PROJECT_BINARY_DIR}/include")
+link_libraries(Kokkos::kokkos ZLIB::ZLIB Iconv::Iconv)
+set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all)
+
+file(GLOB io CONFIGURE_DEPENDS "${src}/io/*.cpp")
+add_library(parsers OBJECT ${io} "${src}/optim/state_file.cpp")
+target_compile_options(parsers PRIVATE -O1 -g1 ${sanitize} -fsanitize=fuzzer-no-link)
+target_compile_definitions(parsers PRIVATE _GLIBCXX_ASSERTIONS)
+
+# What the parsers call, with no instrumentation and one file a folder.
+file(GLOB backends CONFIGURE_DEPENDS "${src}/backends/*.cpp")
+list(FILTER backends EXCLUDE REGEX "/blas.cpp$")
+file(GLOB formats CONFIGURE_DEPENDS "${src}/formats/*.cpp")
+set(optim "${src}/optim/methods.cpp" "${src}/optim/optimizer.cpp" "${src}/optim/parameters.cpp")
+foreach(folder backends formats optim)
+  set_source_files_properties(${${folder}} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
+add_library(rest STATIC ${backends} ${formats} ${optim})
+set_target_properties(rest PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+
+foreach(target matrix_market optimizer_state)
+  add_executable(${target} ${target}.cpp)
+  target_link_libraries(${target} PRIVATE parsers rest)
+  target_link_options(${target} PRIVATE ${sanitize} -fsanitize=fuzzer)
+endforeach()
