@@ -1,15 +1,21 @@
 # shellcheck shell=bash
-# Downloads Debian's source packages.
+# Downloads Debian's source packages, from the mirror that this machine uses.
+
+debian_release() { sed -n 's/^VERSION_CODENAME=//p' /etc/os-release; }
+
+debian_mirror() {
+  apt-get indextargets --no-release-info --format "\$(RELEASE) \$(REPO_URI)" |
+    awk -v release="$(debian_release)" '$1 == release && !found { print $2; found = 1 } END { exit !found }' ||
+    fail "apt's configuration names no mirror for Debian '$(debian_release)'"
+}
 
 # download_sources FOLDER PACKAGE...
 # It uses a private source list, which leaves the machine's own as it is.
 download_sources() {
   local folder=$1 mirror release
   shift
-  release=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
-  mirror=$(apt-get indextargets --no-release-info --format "\$(RELEASE) \$(REPO_URI)" |
-    awk -v release="$release" '$1 == release && !found { print $2; found = 1 }')
-  [[ -n $mirror ]] || fail "apt's configuration names no mirror for Debian '$release'"
+  release=$(debian_release)
+  mirror=$(debian_mirror)
   mkdir -p "$folder"/{lists/partial,cache,parts}
   echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $release main" \
     >"$folder/sources.list"

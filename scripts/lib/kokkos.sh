@@ -77,14 +77,14 @@ install_kokkos() {
     install_project "$folder/kokkos-kernels" "$prefix" "${kernels[@]}"
 }
 
-# build_kokkos PREFIX [CUDA_ARCHITECTURE]
+# build_kokkos PREFIX CUDA_ARCHITECTURE BLAS, where the last two may be empty
 build_kokkos() {
-  local prefix=$1 architecture=${2:-} work=$1.work
+  local prefix=$1 architecture=$2 blas=$3 work=$1.work
   rm -rf "$work" "$prefix"
   mkdir -p "$work"
   unpack_kokkos "$work"
   say "building Kokkos and Kokkos Kernels 3.4.01 into $prefix (log: $work/log)"
-  (CMAKE_GENERATOR=Ninja install_kokkos "$work" "$prefix" "$architecture" openblas) >"$work/log" 2>&1 || {
+  (CMAKE_GENERATOR=Ninja install_kokkos "$work" "$prefix" "$architecture" "$blas") >"$work/log" 2>&1 || {
     tail -n 30 "$work/log" >&2
     fail "building Kokkos failed; the whole log is $work/log"
   }
