@@ -43,9 +43,12 @@ Buffer<char> BufferPool::reuse(Offset size) {
   return nullptr;
 }
 
-void BufferPool::give_back(Offset size, Buffer<char> memory) {
+void BufferPool::give_back(Offset size, Buffer<char> memory) noexcept {
   const std::lock_guard lock(mutex_);
-  free_[size].push_back({std::move(memory), round_});
+  try {
+    free_[size].push_back({std::move(memory), round_});
+  } catch (const std::bad_alloc&) {  // the block is freed instead
+  }
 }
 
 }  // namespace spadix::detail

@@ -31,7 +31,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   };
 
   Buffer<char> reuse(Offset size);
-  void give_back(Offset size, Buffer<char> memory);
+  void give_back(Offset size, Buffer<char> memory) noexcept;
 
   std::mutex mutex_;
   std::map<Offset, std::vector<Block>> free_;  // by size class, each from oldest to newest

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <spadix/backends/types.hpp>
+#include <vector>
 
 namespace spadix::detail {
 
@@ -17,6 +18,9 @@ enum class Schedule { tiles, teams };
 class Context {
  public:
   Context(std::shared_ptr<const Instance> instance, Schedule schedule);
+  // There is no move, so whatever holds a context has an instance even after it is moved from.
+  Context(const Context&) = default;
+  Context& operator=(const Context&) = default;
 
   /// The same instance, with scratch memory recycled through a new pool.
   Context with_pool() const;
@@ -51,6 +55,13 @@ class Context {
     T value{};
     download(&value, source, sizeof(T));
     return value;
+  }
+
+  template <class T>
+  std::vector<T> read(const T* source, Offset count) const {
+    std::vector<T> items(static_cast<std::size_t>(count));
+    download(items.data(), source, count * Offset{sizeof(T)});
+    return items;
   }
 
  private:

@@ -4,16 +4,9 @@
 namespace spadix::detail {
 namespace {
 
-template <class T>
-std::vector<T> on_host(const Context& ctx, const Buffer<T>& buffer, Offset count) {
-  std::vector<T> items(static_cast<std::size_t>(count));
-  ctx.download(items.data(), buffer.get(), count * Offset{sizeof(T)});
-  return items;
-}
-
 std::vector<Index> level_of_each(const Context& ctx, const RowGroups& groups, bool backwards) {
-  const std::vector<Offset> offsets = on_host(ctx, groups.offsets, groups.rows + 1);
-  const std::vector<Index> columns = on_host(ctx, groups.columns, groups.entries);
+  const std::vector<Offset> offsets = ctx.read(groups.offsets.get(), groups.rows + 1);
+  const std::vector<Index> columns = ctx.read(groups.columns.get(), groups.entries);
   std::vector<Index> level(groups.rows);
   for (Offset k = 0; k < groups.rows; ++k) {
     const Offset i = backwards ? groups.rows - 1 - k : k;

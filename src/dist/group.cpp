@@ -181,6 +181,11 @@ void Group::share_failure() {
   throw Error(message);  // not reached: a meeting with a failure throws
 }
 
+bool Group::communicates(const Term& x) const {
+  const Ordered<Node> graph(Terms(1, x));
+  return std::any_of(graph.begin(), graph.end(), collective_of);
+}
+
 void Group::check_replication(const Ordered<Node>& graph, const std::vector<bool>& active,
                               const Terms& results, const Terms& seeds) const {
   detail::check_replication(graph, active, results, seeds);

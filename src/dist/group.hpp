@@ -35,6 +35,7 @@ class Group final : public Peers, public std::enable_shared_from_this<Group> {
   Ordered<Node> start(const Setting& setting, Ordered<Node> steps) override;
   void finish() override;
   [[noreturn]] void share_failure() override;
+  bool communicates(const Term& x) const override;
   void check_replication(const Ordered<Node>& graph, const std::vector<bool>& active,
                          const Terms& results, const Terms& seeds) const override;
   double total(double own) override;

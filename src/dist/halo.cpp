@@ -34,13 +34,6 @@ Support pattern_of(const Context& ctx, Offset cols, const Offsets& offsets,
                                 uploaded(ctx, offsets), uploaded(ctx, columns))};
 }
 
-template <class T>
-std::vector<T> downloaded(const Context& ctx, const T* source, Offset count) {
-  std::vector<T> items(count);
-  ctx.download(items.data(), source, count * Offset{sizeof(T)});
-  return items;
-}
-
 template <class Signed>
 Offset widened(const char* bytes, bool is_signed) {
   std::make_unsigned_t<Signed> value = 0;
@@ -50,9 +43,10 @@ Offset widened(const char* bytes, bool is_signed) {
 
 Offsets downloaded(const Context& ctx, const Integers& integers) {
   if (integers.count == 0) return {};
+  if (integers.data == nullptr) fail(matrix_op, "columns is a null view");
   const Offset step = integers.stride * integers.bytes;
-  const std::vector<char> bytes = downloaded(ctx, static_cast<const char*>(integers.data),
-                                             (integers.count - 1) * step + integers.bytes);
+  const std::vector<char> bytes = ctx.read(static_cast<const char*>(integers.data),
+                                           (integers.count - 1) * step + integers.bytes);
   const auto widen = integers.bytes == 8   ? widened<std::int64_t>
                      : integers.bytes == 4 ? widened<std::int32_t>
                      : integers.bytes == 2 ? widened<std::int16_t>
@@ -122,8 +116,8 @@ Offsets number_columns(const Context& ctx, Halo& halo, const Integers& row_offse
 std::optional<Overlap> overlap_of(const Context& ctx, const Halo& halo) {
   if (halo.ghosts == 0) return std::nullopt;
   const auto groups = row_groups(ctx, halo.pattern);
-  const Offsets offsets = downloaded(ctx, groups->offsets.get(), halo.own_rows + 1);
-  std::vector<Index> columns = downloaded(ctx, groups->columns.get(), groups->entries);
+  const Offsets offsets = ctx.read(groups->offsets.get(), halo.own_rows + 1);
+  std::vector<Index> columns = ctx.read(groups->columns.get(), groups->entries);
   const auto is_ghost = [&](Offset j) { return j < halo.lower || j >= halo.lower + halo.own_cols; };
 
   Offsets rows;
@@ -228,8 +222,8 @@ void connect(const Context& ctx, Halo& halo, const Offsets& col_starts, const Of
 std::shared_ptr<const Block> own_block(const Context& ctx, const Halo& halo, bool only_diagonal) {
   const auto build = [&] {
     const auto groups = row_groups(ctx, halo.pattern);
-    const Offsets all_offsets = downloaded(ctx, groups->offsets.get(), halo.own_rows + 1);
-    const std::vector<Index> all_columns = downloaded(ctx, groups->columns.get(), groups->entries);
+    const Offsets all_offsets = ctx.read(groups->offsets.get(), halo.own_rows + 1);
+    const std::vector<Index> all_columns = ctx.read(groups->columns.get(), groups->entries);
     Offsets offsets(1, 0);
     std::vector<Index> columns;
     Offsets entries;

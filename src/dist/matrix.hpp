@@ -36,7 +36,8 @@ class Matrix : public MatrixExpr {
     const auto plan =
         detail::make_halo(ctx, own_rows, own_cols, detail::integers_of<Exec>(row_offsets),
                           detail::integers_of<Exec>(columns), detail::array_of(values));
-    detail::ExistingValues<Kokkos::View<Scalar*, MemorySpace>> existing{values};
+    using Values = Kokkos::View<Scalar*, MemorySpace>;
+    detail::ExistingValues<Values> existing{detail::without_strides<Values>(values)};
     *this = Matrix(plan, detail::Traits<Local>::create(ctx, existing, {}, plan->given));
   }
 

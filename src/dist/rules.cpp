@@ -76,11 +76,8 @@ struct Product final : HaloOp {
 
 class SpreadRows final : public SpreadMatrix {
  public:
-  SpreadRows(Context ctx, const Halo& halo, const Array& values, bool transposed)
-      : ctx_(std::move(ctx)),
-        halo_(halo),
-        values_(contiguous(ctx_, values)),
-        transposed_(transposed) {}
+  SpreadRows(const Context& ctx, const Halo& halo, const Array& values, bool transposed)
+      : ctx_(ctx), halo_(halo), values_(contiguous(ctx_, values)), transposed_(transposed) {}
 
   Offset all_rows() const override { return halo_.rows; }
   Offset first_row() const override { return halo_.first_row; }

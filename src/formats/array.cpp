@@ -1,4 +1,3 @@
-#include <cstdint>
 #include <spadix/backends/elementwise.hpp>
 #include <spadix/formats/array.hpp>
 
@@ -32,15 +31,6 @@ void update(const Context& ctx, const char* label, const Function& function, con
             const Array& target) {
   map_elements(ctx, label, target.rows, target.cols, function, source.strided<const Scalar>(),
                target.strided<const Scalar>(), target.strided<Scalar>());
-}
-
-// How far an array's elements reach past its first one, counted modulo `period` elements. Axes
-// whose stride is a multiple of the period add nothing. A period of zero counts plainly.
-Offset reach_modulo(const Array& a, Offset period) {
-  const auto along = [&](Offset extent, Offset stride) {
-    return (extent - 1) * (period == 0 ? stride : stride % period);
-  };
-  return along(a.rows, a.row_stride) + along(a.cols, a.col_stride);
 }
 
 }  // namespace
@@ -129,21 +119,6 @@ Array contiguous(const Context& ctx, const Array& source) {
 double read_scalar(const Context& ctx, const Array& array) {
   return array.type == ScalarType::float32 ? ctx.read(array.as<const float>())
                                            : ctx.read(array.as<const double>());
-}
-
-bool may_overlap(const Array& a, const Array& b) {
-  if (a.size() == 0 || b.size() == 0) return false;
-  const auto address = [](const Array& x) { return reinterpret_cast<std::intptr_t>(x.data); };
-  if (address(a) > address(b)) return may_overlap(b, a);
-  const Offset gap = (address(b) - address(a)) / size_of(a.type);
-  if (gap > reach_modulo(a, 0)) return false;
-  for (const Offset period : {a.row_stride, a.col_stride, b.row_stride, b.col_stride}) {
-    if (period > 1 && gap % period > reach_modulo(a, period) &&
-        gap % period + reach_modulo(b, period) < period) {
-      return false;
-    }
-  }
-  return true;
 }
 
 }  // namespace spadix::detail

@@ -21,6 +21,7 @@ struct Array {
 
   Offset size() const { return rows * cols; }
   Offset bytes() const { return size() * size_of(type); }
+  bool is_null() const { return data == nullptr && size() > 0; }
   bool has_unit_col_stride() const { return cols <= 1 || col_stride == 1; }
   /// Row-major without gaps.
   bool is_contiguous() const { return has_unit_col_stride() && (rows <= 1 || row_stride == cols); }
@@ -64,8 +65,5 @@ Array contiguous(const Context& ctx, const Array& source);
 
 /// The single element of `array`. Fences.
 double read_scalar(const Context& ctx, const Array& array);
-
-/// False if the arrays certainly share no element, as with two column blocks of one matrix.
-bool may_overlap(const Array& a, const Array& b);
 
 }  // namespace spadix::detail

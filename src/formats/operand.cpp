@@ -1,5 +1,6 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/operand.hpp>
+#include <spadix/formats/overlap.hpp>
 
 namespace spadix::detail {
 
@@ -11,10 +12,17 @@ std::string to_string(const Shape& shape) {
 
 void check_operands(const Context& ctx, const char* op, std::initializer_list<NamedOperand> inputs,
                     std::initializer_list<NamedOperand> outputs) {
-  const NamedOperand& first = *inputs.begin();
+  const NamedOperand& first = inputs.size() > 0 ? *inputs.begin() : *outputs.begin();
+  for (const NamedOperand& output : outputs) {
+    if (overlaps_itself(output.operand.values)) {
+      fail(op, "the strides of the output ", output.name,
+           " put two of its elements at one address");
+    }
+  }
   for (const auto& list : {inputs, outputs}) {
     for (const NamedOperand& named : list) {
       const Operand& x = named.operand;
+      if (x.values.is_null()) fail(op, named.name, " is a default-constructed or null view");
       if (!ctx.reaches(x.values.reach) || (x.support && !ctx.reaches(x.support.structure->reach))) {
         fail(op, named.name, " is in a memory space that the execution space cannot reach");
       }

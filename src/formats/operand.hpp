@@ -45,7 +45,7 @@ struct NamedOperand {
 };
 
 /// Throws unless the instance reaches every operand, all hold one scalar type, and no output
-/// shares memory with another operand.
+/// shares memory with itself or another operand.
 void check_operands(const Context& ctx, const char* op, std::initializer_list<NamedOperand> inputs,
                     std::initializer_list<NamedOperand> outputs = {});
 

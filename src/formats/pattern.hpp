@@ -5,7 +5,10 @@
 #include <spadix/formats/validation.hpp>
 
 namespace spadix {
-namespace detail {
+
+/// The types of `detail` that reach users. They have a namespace without functions, or
+/// argument-dependent lookup would offer all of ours to the user's own unqualified calls.
+namespace detail::exposed {
 template <class Values>
 class SparseMatrix;
 }
@@ -27,7 +30,7 @@ class Pattern {
 
  private:
   template <class Values>
-  friend class detail::SparseMatrix;
+  friend class detail::exposed::SparseMatrix;
   detail::StructurePtr structure_;
 };
 
@@ -51,9 +54,24 @@ Context context_for(const Exec& exec) {
   return make_context(exec);
 }
 
+/// A view that `check_values` has passed. Kokkos would abort over the strides of an empty one.
+template <class Values, class View>
+Values without_strides(const View& view) {
+  if constexpr (std::is_same_v<typename View::array_layout, Kokkos::LayoutStride>) {
+    if constexpr (rank_of<View> == 1) {
+      if (view.size() == 0) return Values();
+    } else {
+      if (view.size() == 0) return Values(view.data(), view.extent(0), view.extent(1));
+    }
+  }
+  return view;
+}
+
+using exposed::SparseMatrix;
+
 /// What Csr, Coo and Hybrid have in common: a pattern, and one value for each entry.
 template <class Values>
-class SparseMatrix {
+class exposed::SparseMatrix {
  public:
   using value_type = typename Values::value_type;
   using memory_space = typename Values::memory_space;
@@ -79,7 +97,7 @@ class SparseMatrix {
         "the block is shared, so it must be row-major: use a spadix::Dense");
     check_values(format, structure, array_of(values));
     pattern_.structure_ = structure;
-    values_ = values;
+    values_ = without_strides<Values>(values);
   }
 
   const StructurePtr& structure() const { return pattern_.structure_; }

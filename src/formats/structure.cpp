@@ -1,37 +1,8 @@
-#include <algorithm>
 #include <spadix/backends/search.hpp>
 #include <spadix/formats/structure.hpp>
 
 namespace spadix::detail {
 namespace {
-
-/// What is derived from a structure can be a long chain. So it is all handed to the outermost of
-/// these objects on the thread, which frees it in a loop.
-class Garbage {
- public:
-  Garbage() {
-    if (outermost() == nullptr) outermost() = this;
-  }
-  ~Garbage() {
-    while (!items_.empty()) {
-      const std::shared_ptr<const void> last = std::move(items_.back());
-      items_.pop_back();
-    }
-    if (outermost() == this) outermost() = nullptr;
-  }
-  Garbage(const Garbage&) = delete;
-  Garbage& operator=(const Garbage&) = delete;
-
-  void add(std::shared_ptr<const void> item) { outermost()->items_.push_back(std::move(item)); }
-
- private:
-  static Garbage*& outermost() {
-    thread_local Garbage* garbage = nullptr;
-    return garbage;
-  }
-
-  std::vector<std::shared_ptr<const void>> items_;
-};
 
 std::shared_ptr<Structure> blank(const Context& ctx, Structure::Kind kind, Offset rows, Offset cols,
                                  Offset nnz) {
@@ -158,62 +129,6 @@ StructurePtr Structure::whole_rows(const Context& ctx, StructurePtr row_list, Of
 StructurePtr Structure::row_list_of(const Context& ctx, Offset rows, Offset count,
                                     Buffer<Index> row_indices) {
   return coordinates(ctx, rows, 1, count, std::move(row_indices), ramp(ctx, count, 0));
-}
-
-Structure::~Structure() {
-  Garbage garbage;
-  for (const auto& keeper : keepers_) {
-    if (const StructurePtr alive = keeper.lock()) alive->forget(this);
-  }
-  for (Derived& d : derived_) garbage.add(std::move(d.value));
-}
-
-void Structure::forget(const Structure* partner) const {
-  Garbage garbage;  // it outlives the lock, since freeing can call this function again
-  const std::lock_guard lock(mutex_);
-  for (Derived& d : derived_) {
-    if (d.key.partner == partner) garbage.add(std::move(d.value));
-  }
-  derived_.erase(
-      std::remove_if(derived_.begin(), derived_.end(), [](const Derived& d) { return !d.value; }),
-      derived_.end());
-}
-
-std::shared_ptr<const void> Structure::find(const Key& key) const {
-  const std::lock_guard lock(mutex_);
-  for (const Derived& d : derived_) {
-    if (d.key == key) return d.value;
-  }
-  return nullptr;
-}
-
-std::shared_ptr<const void> Structure::insert(const Key& key, const StructurePtr& partner,
-                                              std::shared_ptr<const void> value) const {
-  if (partner) {
-    const std::lock_guard lock(partner->mutex_);
-    auto& keepers = partner->keepers_;
-    if (keepers.size() == keepers.capacity()) {
-      keepers.erase(
-          std::remove_if(keepers.begin(), keepers.end(), [](const auto& k) { return k.expired(); }),
-          keepers.end());
-    }
-    keepers.push_back(weak_from_this());
-  }
-  std::shared_ptr<const void> evicted;  // freed after the lock
-  const std::lock_guard lock(mutex_);
-  for (const Derived& from_another_thread : derived_) {
-    if (from_another_thread.key == key) return from_another_thread.value;
-  }
-  const auto is_alike = [&](const Derived& d) {
-    return d.key.what == key.what && d.key.partner == key.partner;
-  };
-  if (std::count_if(derived_.begin(), derived_.end(), is_alike) >= most_variants) {
-    const auto oldest = std::find_if(derived_.begin(), derived_.end(), is_alike);
-    evicted = std::move(oldest->value);
-    derived_.erase(oldest);
-  }
-  derived_.push_back({key, value});
-  return value;
 }
 
 StructurePtr as_coordinates(const Context& ctx, const Support& support) {

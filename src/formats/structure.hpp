@@ -2,6 +2,7 @@
 
 #include <Kokkos_Macros.hpp>
 #include <array>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <spadix/backends/context.hpp>
@@ -70,12 +71,12 @@ class Structure : public std::enable_shared_from_this<Structure> {
   auto cached(const Context& ctx, const Build& build, const StructurePtr& partner = nullptr,
               const Variant& variant = {}) const {
     using Result = const decltype(build());
-    const Key key{typeid(Build), partner.get(), variant};
-    auto found = find(key);
+    const Key key{typeid(Build), variant};
+    auto found = find(key, partner.get());
     if (!found) {
       found = std::make_shared<Result>(build());
       ctx.fence();  // another instance may be the next to use it
-      found = insert(key, partner, found);
+      found = insert(key, partner.get(), found);
     }
     return std::static_pointer_cast<Result>(found);
   }
@@ -83,11 +84,10 @@ class Structure : public std::enable_shared_from_this<Structure> {
  private:
   struct Key {
     std::type_index what;
-    const Structure* partner;
     Variant variant;
 
     bool operator==(const Key& other) const {
-      return what == other.what && partner == other.partner && variant == other.variant;
+      return what == other.what && variant == other.variant;
     }
   };
   struct Derived {
@@ -95,20 +95,32 @@ class Structure : public std::enable_shared_from_this<Structure> {
     std::shared_ptr<const void> value;
   };
 
-  std::shared_ptr<const void> find(const Key& key) const;
-  std::shared_ptr<const void> insert(const Key& key, const StructurePtr& partner,
-                                     std::shared_ptr<const void> value) const;
+  using ByPartner =
+      std::multimap<const Structure*, Derived>;  // each partner's from oldest to newest
+  class Garbage;
 
+  // In structure_cache.cpp.
+  std::shared_ptr<const void> find(const Key& key, const Structure* partner) const;
+  std::shared_ptr<const void> insert(const Key& key, const Structure* partner,
+                                     std::shared_ptr<const void> value) const;
+  bool keeps(const Structure* partner) const;
+  void add_keeper(const Structure& keeper) const;
   void forget(const Structure* partner) const;
 
   mutable std::mutex mutex_;
-  mutable std::vector<Derived> derived_;
+  mutable ByPartner derived_;
   /// The structures that keep something derived with this one as the partner.
   mutable std::vector<std::weak_ptr<const Structure>> keepers_;
 };
 
 /// A structure, or its transpose with the entries in the same order. Null stands for dense.
 struct Support {
+  // Not an aggregate: given `Operand{{structure}, f()}`, GCC destroys a nested aggregate's members
+  // twice if f throws.
+  Support() = default;
+  Support(StructurePtr its_structure, bool is_transposed = false)
+      : structure(std::move(its_structure)), transposed(is_transposed) {}
+
   StructurePtr structure;
   bool transposed = false;
 

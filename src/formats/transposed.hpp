@@ -5,10 +5,13 @@
 namespace spadix {
 namespace detail {
 
+namespace exposed {
 template <class Matrix>
 struct Transposed {
   Matrix matrix;
 };
+}  // namespace exposed
+using exposed::Transposed;
 
 template <class Matrix>
 struct Traits<Transposed<Matrix>> {

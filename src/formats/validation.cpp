@@ -44,9 +44,14 @@ Buffer<T> converted(const Context& ctx, const char* label, const Integers& a) {
   return buffer;
 }
 
+void check_not_null(const char* op, const char* name, const Integers& a) {
+  if (a.data == nullptr && a.count > 0) fail(op, name, " is a null view");
+}
+
 Buffer<Index> checked_indices(const Context& ctx, const char* format, const char* name,
                               const Integers& a, Offset bound, const char* unit,
                               const Buffer<Index>& shared = nullptr) {
+  check_not_null(format, name, a);
   const Offset bad = find_first(
       ctx, "spadix::validate::range", a.count,
       KOKKOS_LAMBDA(Offset i) { return at(a, i) < 0 || at(a, i) >= bound; });
@@ -68,6 +73,7 @@ Buffer<Offset> checked_offsets(const Context& ctx, const char* op, const char* n
     ctx.upload(offsets.get(), &nnz, sizeof nnz);
     return offsets;
   }
+  check_not_null(op, name, a);
   if (a.count != rows + 1) {
     fail(op, name, " has ", a.count, " elements, but ", rows, " rows need ", rows + 1);
   }
@@ -145,6 +151,7 @@ StructurePtr validated_bags(const Context& ctx, const char* op, const Integers& 
 }
 
 bool still_holds(const Context& ctx, const Integers& integers, const Structure& validated) {
+  if (integers.data == nullptr) return integers.count == 0;
   const Offset* offsets = validated.offsets.get();
   const Index* list = validated.row_indices.get();
   const auto differs = KOKKOS_LAMBDA(Offset i) {
@@ -162,7 +169,10 @@ void check_values(const char* format, const StructurePtr& structure, const Array
   if (values.size() != s.nnz) {
     fail(format, "there are ", values.size(), " values for ", s.nnz, " entries");
   }
-  if (values.size() > 0 && !values.is_contiguous()) {
+  if (values.is_null()) fail(format, "the values are a null view");
+  // Kokkos holds even an axis of one element to this, and would abort.
+  if (values.size() > 0 &&
+      (values.col_stride != 1 || (s.row_list && values.row_stride != s.cols))) {
     fail(format, "the values are shared, not copied, so they must be contiguous",
          s.row_list ? " and row-major: copy the block into a spadix::Dense" : "");
   }

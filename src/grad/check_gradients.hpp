@@ -8,8 +8,6 @@ struct [[nodiscard]] GradientCheck {
   bool passed = true;
   /// One line for each argument and mode, with the derivative, the difference and their error.
   std::string report;
-
-  explicit operator bool() const { return passed; }
 };
 
 namespace detail {
@@ -27,7 +25,11 @@ GradientCheck compare_with_differences(const Workspace& workspace,
 template <class Exec, class Function>
 auto check_gradients(const Exec& exec, Function function, double tolerance = 0,
                      const Options& options = {}) {
-  const detail::Workspace workspace(detail::make_context(exec), options);
+  const detail::Context ctx = detail::make_context(exec);
+  if (ctx.peers() != nullptr) {
+    detail::fail("check_gradients", "it runs on one rank: give it an instance, not a communicator");
+  }
+  const detail::Workspace workspace(ctx, options);
   return [workspace, function, tolerance](const auto&... arguments) {
     Function own = function;
     const detail::Trace trace(arguments...);

@@ -39,9 +39,9 @@ struct CustomOp {
   using Inputs = std::vector<Input>;
   using Outputs = std::vector<Output>;
 
-  explicit CustomOp(std::string its_name) : name(std::move(its_name)) {}
+  /// The name appears in errors and in `explain`.
+  explicit CustomOp(std::string name) : name_(std::move(name)) {}
 
-  std::string name;
   /// The result's extents: none for a scalar, one for a vector. If not set, those of x[0].
   std::function<std::vector<std::int64_t>(const std::vector<Expr>& x)> shape;
 
@@ -79,8 +79,8 @@ struct CustomOp {
   template <class Kernel, class Call>
   detail::CustomKernels::Kernel erased(const Kernel& kernel, Call call) const {
     if (!kernel) return nullptr;
-    return [op = name, kernel, call](const detail::Context& ctx, const Arrays& x, const Arrays& a,
-                                     const Arrays& b, const Arrays& out) {
+    return [op = name_, kernel, call](const detail::Context& ctx, const Arrays& x, const Arrays& a,
+                                      const Arrays& b, const Arrays& out) {
       call(kernel, detail::instance_as<Exec>(ctx, op.c_str()), views<const Scalar>(x),
            views<const Scalar>(a), views<const Scalar>(b), views<Scalar>(out));
     };
@@ -90,7 +90,7 @@ struct CustomOp {
     using In = const Inputs&;
     using Out = const Outputs&;
     return {
-        name,
+        name_,
         detail::scalar_type_of<Scalar>(),
         erased(forward, [](auto& f, auto& exec, In x, In, In, Out y) { f(exec, x, y[0]); }),
         erased(adjoint,
@@ -99,6 +99,8 @@ struct CustomOp {
         erased(curvature,
                [](auto& f, auto& exec, In x, In dy, In v, Out h) { f(exec, x, dy[0], v, h); })};
   }
+
+  std::string name_;
 };
 
 }  // namespace spadix

@@ -155,19 +155,24 @@ Ordered<Node> oldest_first(const std::vector<std::shared_ptr<const Node>>& roots
   return graph;
 }
 
-/// For a node's destructor: takes over the inputs of each node that is about to go.
+/// For a node's destructor: lets go of its inputs, and of theirs if they go too. The nodes wait in
+/// a list through their own `next_to_go`, since a destructor must not fail for want of memory.
 template <class Node>
-void release(std::vector<std::shared_ptr<const Node>>& inputs) {
-  while (!inputs.empty()) {
-    const std::shared_ptr<const Node> last = std::move(inputs.back());
-    inputs.pop_back();
-    if (last.use_count() != 1) continue;
-    auto& theirs = const_cast<Node&>(*last).inputs;
-    for (auto& input : theirs) {
-      if (input.use_count() == 1) inputs.push_back(std::move(input));
-      input = nullptr;
+void release(std::vector<std::shared_ptr<const Node>>& inputs) noexcept {
+  std::shared_ptr<const Node> waiting;
+  const auto take = [&](std::vector<std::shared_ptr<const Node>>& nodes) {
+    for (; !nodes.empty(); nodes.pop_back()) {
+      if (nodes.back().use_count() != 1) continue;
+      std::atomic_thread_fence(std::memory_order_acquire);  // after other threads' last reads
+      nodes.back()->next_to_go = std::move(waiting);
+      waiting = std::move(nodes.back());
     }
-    theirs.clear();
+  };
+  take(inputs);
+  while (waiting) {
+    const std::shared_ptr<const Node> node = std::move(waiting);
+    waiting = std::move(node->next_to_go);
+    take(const_cast<Node&>(*node).inputs);
   }
 }
 

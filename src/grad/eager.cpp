@@ -5,16 +5,18 @@
 namespace spadix::detail {
 
 void write_outputs(const Context& ctx, const char* op, const Exprs& expressions,
-                   const std::vector<Operand>& inputs, const std::vector<Operand>& outputs,
-                   bool are_cotangents) {
+                   const std::vector<Operand>& outputs, bool are_cotangents) {
+  const Ordered<Formula> graph(formulas_of(expressions));
   Exprs variables;
   std::vector<Wanted> wanted(outputs.size());
   for (std::size_t k = 0; k < outputs.size(); ++k) {
     const Operand& output = outputs[k];
     const std::string name = join("number ", k);
-    check_operands(ctx, op, {{"an output", output}});
-    for (const Operand& input : inputs)
-      check_operands(ctx, op, {{"an input", input}}, {{name.c_str(), output}});
+    check_operands(ctx, op, {}, {{name.c_str(), output}});
+    for (const auto& formula : graph) {
+      if (formula->operand)
+        check_operands(ctx, op, {{"an input", *formula->operand}}, {{name.c_str(), output}});
+    }
     for (std::size_t i = 0; i < k; ++i) {
       check_operands(ctx, op, {{"another output", outputs[i]}}, {{name.c_str(), output}});
     }

@@ -1,8 +1,7 @@
-// The eager form of every op of expr_ops.hpp, which writes to the caller's own containers:
+// The eager forms of the ops of expr_ops.hpp, which write to the caller's own containers:
 //
 //   op(exec, arguments..., Y)                          Y = op(arguments...)
-//   op_adjoint(exec, arguments..., dY, cotangents...)  one cotangent for each matrix among the
-//   arguments
+//   op_adjoint(exec, arguments..., dY, cotangents...)  a cotangent for each matrix argument
 //
 // Inputs and outputs may have any format. A sparse output is computed at its own entries, so give a
 // sparse input's cotangent as `A.with_values(v)`. Outputs are overwritten, and may not share memory
@@ -20,25 +19,17 @@ namespace detail {
 
 /// Checks the operands, and writes each expression to its output.
 void write_outputs(const Context& ctx, const char* op, const Exprs& expressions,
-                   const std::vector<Operand>& inputs, const std::vector<Operand>& outputs,
-                   bool are_cotangents = false);
+                   const std::vector<Operand>& outputs, bool are_cotangents = false);
 
 template <class Exec, class = void>
 inline constexpr bool is_instance = Kokkos::is_execution_space<Exec>::value;
 template <class Exec>
 inline constexpr bool is_instance<Scheduled<Exec>> = true;
 
-template <class T>
-void add_if_operand(std::vector<Operand>& operands, [[maybe_unused]] const T& x) {
-  if constexpr (is_operand<T>) operands.push_back(describe(x));
-}
-
 template <class Op, class Tuple, std::size_t... k>
 void run_forward(const Context& ctx, const char* name, const Op& op, const Tuple& all,
                  std::index_sequence<k...> /*arguments*/) {
-  std::vector<Operand> inputs;
-  (add_if_operand(inputs, std::get<k>(all)), ...);
-  write_outputs(ctx, name, Exprs(1, op(std::get<k>(all)...)), inputs,
+  write_outputs(ctx, name, Exprs(1, op(std::get<k>(all)...)),
                 std::vector(1, describe_output(std::get<sizeof...(k)>(all))));
 }
 
@@ -72,12 +63,9 @@ void run_adjoint(const Context& ctx, const char* name, const Op& op, const Tuple
   const auto& cotangent = std::get<sizeof...(k)>(all);
   const Exprs derived = derive(name, Derivative::reverse, Exprs(1, std::apply(op, arguments)),
                                variables, Exprs(1, cotangent));
-  std::vector<Operand> inputs;
-  (add_if_operand(inputs, std::get<k>(all)), ...);
-  add_if_operand(inputs, cotangent);
   std::vector<Operand> outputs;
   (outputs.push_back(describe_output(std::get<sizeof...(k) + 1 + c>(all))), ...);
-  write_outputs(ctx, name, {derived.begin() + 1, derived.end()}, inputs, outputs, true);
+  write_outputs(ctx, name, {derived.begin() + 1, derived.end()}, outputs, true);
 }
 
 }  // namespace detail
@@ -134,7 +122,6 @@ SPADIX_EAGER(stop_gradient)
 SPADIX_EAGER(matmul)
 SPADIX_EAGER(addmm)
 SPADIX_EAGER(transpose)
-SPADIX_EAGER(as_column)
 SPADIX_EAGER(sum)
 SPADIX_EAGER(mean)
 SPADIX_EAGER(norm)

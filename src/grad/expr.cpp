@@ -25,11 +25,13 @@ Expr number(const Term& stored) {
 
 Expr leaf(const Operand& operand) {
   if (operand.support) return assembled(operand.support, leaf({{}, operand.values, 1}));
-  const auto formula =
-      make_formula("Expr", operand.shape(), {}, [operand](const Setting& setting, const Values&) {
-        check_operands(setting.ctx, "Expr", {{"an operand", operand}});
-        return Value{term::input(operand.values), {}};
-      });
+  auto kept = std::make_shared<const Operand>(operand);
+  const auto formula = make_formula("Expr", operand.shape(), {},
+                                    [own = kept.get()](const Setting& setting, const Values&) {
+                                      check_operands(setting.ctx, "Expr", {{"an operand", *own}});
+                                      return Value{term::input(own->values), {}};
+                                    });
+  formula->operand = std::move(kept);
   formula->type = operand.values.type;
   formula->data = operand.values.data;
   formula->bytes = operand.values.bytes();
@@ -42,6 +44,13 @@ const std::shared_ptr<const Formula>& formula_of(const Expr& x) {
   const auto& formula = ExprAccess::formula(x);
   if (!formula) fail("Expr", "the expression is default-constructed or moved from: assign to it");
   return formula;
+}
+
+std::vector<std::shared_ptr<const Formula>> formulas_of(const Exprs& expressions) {
+  std::vector<std::shared_ptr<const Formula>> formulas;
+  formulas.reserve(expressions.size());
+  for (const Expr& x : expressions) formulas.push_back(formula_of(x));
+  return formulas;
 }
 
 Expr expr_of(std::shared_ptr<const Formula> formula) {

@@ -77,8 +77,7 @@ Expr fitted(const char* op, const char* what, const Expr& x, const char* other,
 }
 
 Values lower(Setting& setting, const char* op, const Exprs& expressions) {
-  std::vector<std::shared_ptr<const Formula>> roots;
-  for (const Expr& x : expressions) roots.push_back(formula_of(x));
+  const auto roots = formulas_of(expressions);
   const Ordered<Formula> graph = oldest_first(roots);
 
   std::unordered_map<const void*, Offset> leaves;  // a matrix that is used twice counts once

@@ -55,11 +55,14 @@ struct Formula {
   /// them.
   std::size_t differentiated = 0;
   std::int64_t serial = next_serial();
+  mutable std::shared_ptr<const Formula> next_to_go;  // for `release`
 
   /// For a sparse matrix in the caller's order of entries. Its one input is then the values.
   Support given;
   /// For an argument of a function: alive for as long as its call is.
   std::weak_ptr<const void> trace;
+  /// For a leaf: the caller's elements or values.
+  std::shared_ptr<const Operand> operand;
   /// The caller's memory that this node reads, which the guard counts.
   const void* data = nullptr;
   Offset bytes = 0;
@@ -67,6 +70,7 @@ struct Formula {
 
 /// Throws for an Expr that is default-constructed or moved from.
 const std::shared_ptr<const Formula>& formula_of(const Expr& x);
+std::vector<std::shared_ptr<const Formula>> formulas_of(const Exprs& expressions);
 Expr expr_of(std::shared_ptr<const Formula> formula);
 
 inline const Shape& shape_of(const Expr& x) { return formula_of(x)->shape; }

@@ -16,19 +16,19 @@ using ValueType = std::conditional_t<
     std::conditional_t<std::is_void_v<Named>, Dense<ScalarOf<Arguments...>, MemorySpace>, Named>>;
 
 /// A sparse value is made dense only if the caller named the type.
-template <class Value>
+template <class Output>
 Wanted wanted_value(bool is_named) {
   Wanted wanted;
-  if constexpr (!std::is_same_v<Value, Expr>) wanted = wanted_as<Value>();
+  if constexpr (!std::is_same_v<Output, Expr>) wanted = wanted_as<Output>();
   wanted.may_densify = is_named;
   return wanted;
 }
 
-template <class... Values>
-std::vector<Wanted> wanted_values(std::tuple<Values...>* /*type*/,
+template <class... Outputs>
+std::vector<Wanted> wanted_values(std::tuple<Outputs...>* /*type*/,
                                   [[maybe_unused]] bool are_named) {
   std::vector<Wanted> wanted;
-  (wanted.push_back(wanted_value<Values>(are_named)), ...);
+  (wanted.push_back(wanted_value<Outputs>(are_named)), ...);
   return wanted;
 }
 
@@ -55,11 +55,13 @@ using Same = T;
 template <class T, std::size_t... k>
 std::tuple<Same<T, k>...> repeated_type(std::index_sequence<k...>);
 
+namespace exposed {
+
 template <class Function>
 class Transform {
  public:
-  Transform(Workspace workspace, Function function)
-      : workspace_(std::move(workspace)), function_(std::move(function)) {}
+  Transform(const Workspace& workspace, Function function)
+      : workspace_(workspace), function_(std::move(function)) {}
 
  protected:
   /// The expressions themselves in a nested call, and otherwise their values.
@@ -95,15 +97,15 @@ struct GradientFunction : Transform<Function> {
     using Unnamed = decltype(repeated_type<ValueType<nested, void, MemorySpace, Arguments...>>(
         std::make_index_sequence<count>()));
     using Loss = std::tuple<std::conditional_t<nested, Expr, ScalarOf<Arguments...>>>;
-    using Values = Joined<std::conditional_t<with_value, Loss, std::tuple<>>,
-                          std::conditional_t<nested || named == 0, Unnamed, NamedAuxiliaries>>;
+    using Outputs = Joined<std::conditional_t<with_value, Loss, std::tuple<>>,
+                           std::conditional_t<nested || named == 0, Unnamed, NamedAuxiliaries>>;
 
     Exprs all = derive_gradient(op, flattened(returned), trace.arguments);
     if (!with_value) all.erase(all.begin());
-    std::vector<Wanted> wanted = wanted_values(static_cast<Values*>(nullptr), named > 0);
+    std::vector<Wanted> wanted = wanted_values(static_cast<Outputs*>(nullptr), named > 0);
     if (with_value) wanted[0].may_densify = true;
     wanted.insert(wanted.end(), trace.gradients.begin(), trace.gradients.end());
-    return this->template deliver<Joined<Values, Gradients<nested, Arguments...>>, nested>(
+    return this->template deliver<Joined<Outputs, Gradients<nested, Arguments...>>, nested>(
         op, all, wanted, trace);
   } catch (...) {
     this->workspace_.rethrow();
@@ -118,13 +120,13 @@ struct JvpFunction : Transform<Function> {
   auto operator()(const std::tuple<Arguments...>& arguments,
                   const std::tuple<Tangents...>& tangents) const try {
     constexpr bool nested = is_nested<std::decay_t<Arguments>..., std::decay_t<Tangents>...>;
-    using Value = ValueType<nested, Named, MemorySpace, std::decay_t<Arguments>...>;
+    using Output = ValueType<nested, Named, MemorySpace, std::decay_t<Arguments>...>;
     const Region region("spadix::jvp::call");
     const auto trace = std::make_from_tuple<Trace>(arguments);
     const Expr result =
         trace.template call<std::decay_t<Arguments>...>(this->function_, trace.arguments);
-    const Wanted wanted = wanted_value<Value>(!std::is_void_v<Named>);
-    return this->template deliver<std::tuple<Value, Value>, nested>(
+    const Wanted wanted = wanted_value<Output>(!std::is_void_v<Named>);
+    return this->template deliver<std::tuple<Output, Output>, nested>(
         "jvp",
         derive("jvp", Derivative::forward, Exprs(1, result), trace.arguments, flattened(tangents)),
         {wanted, wanted}, trace);
@@ -162,6 +164,7 @@ class Pullback {
 
   Tuple operator()(const Expr& cotangent) const {
     const Region region("spadix::pullback::call");
+    if (!backward_) fail("pullback", "it has been moved from");
     return Items(backward_(cotangent), list_sizes_).take_all(static_cast<Tuple*>(nullptr));
   }
 
@@ -177,20 +180,21 @@ struct VjpFunction : Transform<Function> {
   template <class... Arguments>
   auto operator()(const Arguments&... arguments) const try {
     constexpr bool nested = is_nested<Arguments...>;
-    using Value = ValueType<nested, Named, MemorySpace, Arguments...>;
+    using Output = ValueType<nested, Named, MemorySpace, Arguments...>;
     const Region region("spadix::vjp::call");
     const Trace trace(arguments...);
     const Expr result = trace.call<Arguments...>(this->function_, trace.arguments);
     const Recorded recorded =
         nested ? record_nested(result, trace.arguments)
-               : record(this->workspace_, result, wanted_value<Value>(!std::is_void_v<Named>),
+               : record(this->workspace_, result, wanted_value<Output>(!std::is_void_v<Named>),
                         trace.arguments, trace.gradients, trace.token.get());
     return std::tuple(
-        Items(std::vector<std::any>(1, recorded.value), {}).take<Value>(),
+        Items(std::vector<std::any>(1, recorded.value), {}).take<Output>(),
         Pullback<Gradients<nested, Arguments...>>(recorded.backward, trace.list_sizes));
   } catch (...) {
     this->workspace_.rethrow();
   }
 };
 
+}  // namespace exposed
 }  // namespace spadix::detail

@@ -127,6 +127,9 @@ struct Node {
       : op(std::move(node_op)), inputs(std::move(node_inputs)), rows(node_rows), cols(node_cols) {
     factored = op->is_factored(*this);
     settled = !op->rewrites();
+    if (!inputs.empty() && op->is_view()) {
+      viewed = inputs[0]->viewed != nullptr ? inputs[0]->viewed : inputs.data();
+    }
     for (const Term& input : inputs) settled = settled && input->settled;
   }
   ~Node() { release(inputs); }
@@ -139,10 +142,13 @@ struct Node {
   Terms inputs;
   Offset rows;
   Offset cols;
+  /// For a view of another node: the first node along such inputs that is not one.
+  const Term* viewed = nullptr;
   bool factored = false;
   bool settled = false;  // whether no op rewrites, from here down
   /// Programs run nodes in this order, but each no later than its first reader.
   std::int64_t serial = next_serial();
+  mutable Term next_to_go;  // for `release`
 };
 
 template <class OpType, class... Attributes>

@@ -20,6 +20,9 @@ class Peers {
   /// For a catch block: throws the exception in hand, as an Error, on every process.
   [[noreturn]] virtual void share_failure() = 0;
 
+  /// Whether computing `x` takes a collective.
+  virtual bool communicates(const Term& x) const = 0;
+
   /// Throws if differentiating the active nodes would take a value that all processes hold alike
   /// for one that each holds a part of, or the reverse. It does not communicate.
   virtual void check_replication(const Ordered<Node>& graph, const std::vector<bool>& active,

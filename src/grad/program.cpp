@@ -24,9 +24,7 @@ std::string support_text(const Support& support) {
 Program::Program(Setting setting, const Terms& outputs)
     : setting_(std::move(setting)),
       outputs_(rewritten(setting_, outputs)),
-      steps_(oldest_first(outputs_)) {
-  if (Peers* peers = setting_.ctx.peers()) steps_ = peers->start(setting_, std::move(steps_));
-}
+      steps_(oldest_first(outputs_)) {}
 
 double Program::bytes_of(const Term& term) const {
   return term->size() * static_cast<double>(size_of(setting_.type));
@@ -43,7 +41,7 @@ const Op* Program::reader_of(std::size_t k) const {
   return nullptr;
 }
 
-void Program::check() const {
+void Program::start() {
   const auto guard = [&](const Term& term, const char* op, std::size_t k) {
     if (!setting_.refuses(bytes_of(term))) return;
     const Op* reader = reader_of(k);
@@ -56,6 +54,11 @@ void Program::check() const {
     if (!steps_[k]->op->is_view()) guard(steps_[k], steps_[k]->op->name(), k);
   }
   for (const Term& output : outputs_) guard(output, output->op->name(), steps_.index(output));
+  if (Peers* peers = setting_.ctx.peers()) steps_ = peers->start(setting_, std::move(steps_));
+}
+
+void Program::finish() const {
+  if (Peers* peers = setting_.ctx.peers()) peers->finish();
 }
 
 std::size_t Program::partner_of(std::size_t k) const {
@@ -145,7 +148,6 @@ Arrays Program::run(const std::vector<std::optional<Array>>& destinations) const
 
   Arrays outputs = steps_.select(values, outputs_);
   for (const std::size_t k : to_copy) copy(ctx, outputs[k], *destinations[k]);
-  if (Peers* peers = ctx.peers()) peers->finish();
   return outputs;
 }
 

@@ -10,12 +10,16 @@ class Program {
  public:
   Program(Setting setting, const Terms& outputs);
 
-  /// Throws if the guard refuses a step. Call it before allocating any destination.
-  void check() const;
+  /// Throws if the guard refuses a step, and then meets any other processes. Call it before
+  /// allocating any destination.
+  void start();
 
   /// Runs the kernels and returns the outputs, without a fence. Output k is written to
   /// destinations[k] if there is one; otherwise it may be an input or memory from the pool.
   Arrays run(const std::vector<std::optional<Array>>& destinations = {}) const;
+
+  /// Meets the other processes again. Call it after the last thing that can fail.
+  void finish() const;
 
   /// One line for each kernel.
   std::string explain() const;

@@ -27,7 +27,7 @@ class Rewriter {
   bool should_push(const Term& x, const Support& support);
 
  private:
-  explicit Rewriter(Context ctx) : ctx_(std::move(ctx)) {}
+  explicit Rewriter(const Context& ctx) : ctx_(ctx) {}
 
   Context ctx_;
   std::map<std::tuple<Term, StructurePtr, bool>, Term> restrictions_;

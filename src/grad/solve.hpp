@@ -25,11 +25,12 @@ Expr solve(const Expr& a, const Expr& b, const SolveOptions& options = {});
 /// instance is fenced before each, and a callback finishes its work, or queues it on that instance.
 /// For `transpose` of a sparse matrix, they get that matrix, and so change places.
 template <class Scalar, class MemorySpace = Kokkos::DefaultExecutionSpace::memory_space>
-struct Solver {
+class Solver {
   using Callback = std::function<void(const Csr<Scalar, MemorySpace>& A,
                                       const Dense<const Scalar, MemorySpace>& b,
                                       const Dense<Scalar, MemorySpace>& x)>;
 
+ public:
   Callback solve;             // x = A^-1 b; x starts at 0
   Callback solve_transposed;  // x = A^-T b
   /// A result with |b - A x| above this times |b| is an error.

@@ -68,11 +68,14 @@ class Items {
   std::size_t next_list_ = 0;
 };
 
+namespace exposed {
 /// What `gradient_as` returns.
 template <class Result, class View>
 struct GradientAs {
   View view;
 };
+}  // namespace exposed
+using exposed::GradientAs;
 
 /// For each type of argument: what the function receives, and the type of the gradient.
 template <class T, class = void>

@@ -40,17 +40,17 @@ Result evaluate(const Exec& exec, const Expr& x, const Options& options = {}) {
 /// types.
 template <class... Auxiliaries, class Exec, class Function>
 auto value_and_grad(const Exec& exec, Function function, const Options& options = {}) {
-  return detail::GradientFunction<true, std::tuple<Auxiliaries...>, typename Exec::memory_space,
-                                  Function>({detail::make_context(exec), options},
-                                            std::move(function));
+  return detail::exposed::GradientFunction<true, std::tuple<Auxiliaries...>,
+                                           typename Exec::memory_space, Function>(
+      {detail::make_context(exec), options}, std::move(function));
 }
 
 /// The same without the scalar. What only that needs is not computed.
 template <class... Auxiliaries, class Exec, class Function>
 auto grad(const Exec& exec, Function function, const Options& options = {}) {
-  return detail::GradientFunction<false, std::tuple<Auxiliaries...>, typename Exec::memory_space,
-                                  Function>({detail::make_context(exec), options},
-                                            std::move(function));
+  return detail::exposed::GradientFunction<false, std::tuple<Auxiliaries...>,
+                                           typename Exec::memory_space, Function>(
+      {detail::make_context(exec), options}, std::move(function));
 }
 
 /// For a function with any result: a function object that returns the value and a pullback. The
@@ -62,7 +62,7 @@ auto grad(const Exec& exec, Function function, const Options& options = {}) {
 /// its type named.
 template <class Result = void, class Exec, class Function>
 auto vjp(const Exec& exec, Function function, const Options& options = {}) {
-  return detail::VjpFunction<Result, typename Exec::memory_space, Function>(
+  return detail::exposed::VjpFunction<Result, typename Exec::memory_space, Function>(
       {detail::make_context(exec), options}, std::move(function));
 }
 
@@ -71,7 +71,7 @@ auto vjp(const Exec& exec, Function function, const Options& options = {}) {
 /// shape and any format; that of a sparse argument is read on the argument's pattern.
 template <class Result = void, class Exec, class Function>
 auto jvp(const Exec& exec, Function function, const Options& options = {}) {
-  return detail::JvpFunction<Result, typename Exec::memory_space, Function>(
+  return detail::exposed::JvpFunction<Result, typename Exec::memory_space, Function>(
       {detail::make_context(exec), options}, std::move(function));
 }
 
@@ -79,7 +79,8 @@ auto jvp(const Exec& exec, Function function, const Options& options = {}) {
 /// `jvp` does, and returns the Hessian times the tangents, as a tuple typed like the gradients.
 template <class Exec, class Function>
 auto hvp(const Exec& exec, Function function, const Options& options = {}) {
-  return detail::HvpFunction<Function>({detail::make_context(exec), options}, std::move(function));
+  return detail::exposed::HvpFunction<Function>({detail::make_context(exec), options},
+                                                std::move(function));
 }
 
 /// Stands for a view as an argument, and asks for its gradient as a Hybrid, a Csr or a Coo. That

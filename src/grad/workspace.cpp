@@ -87,8 +87,8 @@ Workspace::Plan Workspace::plan(const char* op, const Exprs& expressions,
 }
 
 std::vector<std::any> Workspace::run(const Plan& plan) const {
-  const Program program = program_of(plan);
-  program.check();
+  Program program = program_of(plan);
+  program.start();
 
   std::vector<std::any> results(plan.outputs.size());
   std::vector<std::optional<Array>> destinations;
@@ -116,6 +116,7 @@ std::vector<std::any> Workspace::run(const Plan& plan) const {
       results[k] = read_scalar(ctx_, arrays[k]);
     }
   }
+  program.finish();
   return results;
 }
 
@@ -130,9 +131,7 @@ std::vector<std::any> Workspace::run(const char* op, const Exprs& expressions,
 void Workspace::rethrow() const { rethrow_on_all(ctx_); }
 
 std::string Workspace::explain(const Exprs& expressions, const std::vector<Wanted>& wanted) const {
-  Plan unrun = plan("explain", expressions, wanted, nullptr);
-  unrun.setting.ctx = ctx_.with_peers(nullptr);
-  return program_of(unrun).explain();
+  return program_of(plan("explain", expressions, wanted, nullptr)).explain();
 }
 
 }  // namespace spadix::detail

@@ -31,6 +31,9 @@ struct Wanted {
 class Workspace {
  public:
   Workspace(const Context& ctx, const Options& options);
+  // There is no move, so a function object that is moved from keeps its pools.
+  Workspace(const Workspace&) = default;
+  Workspace& operator=(const Workspace&) = default;
 
   /// One object for each expression. `trace` is that of the call's arguments, if it has any.
   std::vector<std::any> run(const char* op, const Exprs& expressions,

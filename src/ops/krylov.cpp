@@ -51,12 +51,12 @@ struct System {
   }
 
   double dot(const Array& u, const Array& v) const {
-    const double own = u.size() > 0 ? inner_product(ctx, u, v) : 0;
+    const double own = inner_product(ctx, u, v);
     return spread != nullptr ? spread->total(own) : own;
   }
   double length(const Array& v) const { return std::sqrt(dot(v, v)); }
   double largest(const Array& v) const {
-    const double own = v.size() > 0 ? largest_magnitude(ctx, v) : 0;
+    const double own = largest_magnitude(ctx, v);
     return spread != nullptr ? spread->largest(own) : own;
   }
   double largest_value() const {
@@ -137,12 +137,9 @@ struct RightHandSide {
 
 class Solver {
  public:
-  Solver(Context ctx, const char* op, const Operand& a, const SolveOptions& options,
+  Solver(const Context& ctx, const char* op, const Operand& a, const SolveOptions& options,
          const SpreadMatrix* spread)
-      : ctx_(std::move(ctx)),
-        op_(op),
-        system_{ctx_, in_row_order(ctx_, a), spread},
-        options_(options) {
+      : ctx_(ctx), op_(op), system_{ctx_, in_row_order(ctx_, a), spread}, options_(options) {
     if (options_.tolerance == 0)
       options_.tolerance = a.values.type == ScalarType::float32 ? 1e-5 : 1e-10;
     if (!std::isfinite(system_.largest_value())) stop("the matrix holds NaN or infinity");

@@ -6,6 +6,7 @@
 #include <spadix/ops/vectors.hpp>
 #include <spadix/optim/lbfgs.hpp>
 #include <spadix/optim/line_search.hpp>
+#include <utility>
 
 namespace spadix {
 
@@ -113,12 +114,11 @@ Lbfgs::Point Lbfgs::evaluate_at(const Evaluate& evaluate, const Array& x) {
   run_together(ctx_, [&] {
     move_to(x);
     ctx_.fence();
-    const auto [loss, gradients] = evaluate();
-    check_gradient_count(op, gradients.size(), parameters_.size());
+    const auto [loss, given] = evaluate();
+    const std::vector<Operand> gradients = checked_gradients(ctx_, op, parameters_, given);
     point = {x, new_row(), loss};
     for (std::size_t k = 0; k < gradients.size(); ++k) {
-      const Operand gradient = checked_gradient(ctx_, op, k, parameters_[k], gradients[k]);
-      copy(ctx_, gradient_values(ctx_, parameters_[k], gradient), part(point.gradient, k));
+      copy(ctx_, gradient_values(ctx_, parameters_[k], gradients[k]), part(point.gradient, k));
     }
   });
   ++evaluations_;
@@ -181,6 +181,10 @@ std::optional<Lbfgs::Point> Lbfgs::search(const Evaluate& evaluate) {
 
 Lbfgs::Progress Lbfgs::iterate(const Evaluate& evaluate) {
   const Region region("spadix::lbfgs::call");
+  // The ranks meet before their first inner product, in case one has failed since the last step.
+  run_together(ctx_, [&] {
+    if (parameters_.empty()) fail(op, "the optimizer has been moved from");
+  });
   ctx_.pool()->next_round();
   if (!point_.x.owner) {
     const Array x = new_row();
@@ -207,14 +211,16 @@ Lbfgs::Progress Lbfgs::iterate(const Evaluate& evaluate) {
   }
   if (next) {
     // The old point's arrays become the differences.
-    axpby(ctx_, 1, next->x, -1, point_.x);
-    axpby(ctx_, 1, next->gradient, -1, point_.gradient);
-    const double sy = dot(point_.x, point_.gradient);
-    if (sy > 0) history_.push_back({point_.x, point_.gradient, sy});
+    const Point old = std::exchange(point_, *next);
+    move_to(point_.x);
+    axpby(ctx_, 1, point_.x, -1, old.x);
+    axpby(ctx_, 1, point_.gradient, -1, old.gradient);
+    const double sy = dot(old.x, old.gradient);
+    if (sy > 0) history_.push_back({old.x, old.gradient, sy});
     if (history_.size() > static_cast<std::size_t>(options_.history)) history_.pop_front();
-    point_ = *next;
+  } else {
+    move_to(point_.x);
   }
-  move_to(point_.x);
   return progress(next ? Status::moving : Status::stalled);
 }
 

@@ -43,6 +43,12 @@ struct ScaledRule {
   }
 };
 
+/// Written so that a square that overflows gives infinity, which stops the element, and not NaN.
+template <class T>
+KOKKOS_INLINE_FUNCTION T mean_square(T mean, T weight, T x) {
+  return (1 - weight) * mean + weight * x * x;
+}
+
 template <class T>
 struct AdadeltaRule {
   static constexpr int states = 2;
@@ -50,9 +56,9 @@ struct AdadeltaRule {
 
   KOKKOS_FUNCTION void operator()(T& p, T g, T& s, T& u) const {
     g = decayed(g, decay, p);
-    s += new_weight * (g * g - s);
+    s = mean_square(s, new_weight, g);
     const T d = ratio(g * math::sqrt(u + epsilon), math::sqrt(s + epsilon));
-    u += new_weight * (d * d - u);
+    u = mean_square(u, new_weight, d);
     p -= rate * d;
   }
 };
@@ -65,7 +71,7 @@ struct AdamRule {
   KOKKOS_FUNCTION void operator()(T& p, T g, T& m, T& v) const {
     g = decayed(g, decay, p);
     m += mean_weight * (g - m);
-    v += square_weight * (g * g - v);
+    v = mean_square(v, square_weight, g);
     p = shrink * p - step_size * ratio(m, math::sqrt(v) * root_scale + epsilon);
   }
 };

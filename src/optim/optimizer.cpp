@@ -34,15 +34,21 @@ Array Optimizer::new_state(const Operand& parameter) const {
              : scratch_array(ctx_, label, like.type, like.cols, like.rows).transposed();
 }
 
+const Method& Optimizer::method() const {
+  if (method_.options.empty()) fail(method_.name, "the optimizer has been moved from");
+  return method_;
+}
+
 void Optimizer::set_method(const Method& method) {
-  run_together(ctx_, [&] { check_options(method.name, method); });
+  run_together(ctx_, [&] { check_options(this->method().name, method); });
   for (Parameter& parameter : parameters_) {
     while (parameter.state.size() < method.state_count(method)) {
-      parameter.state.push_back(new_state(parameter.operand));
-      fill(ctx_, parameter.state.back(), 0);
+      const Array zeros = new_state(parameter.operand);
+      fill(ctx_, zeros, 0);
+      parameter.state.push_back(zeros);
     }
   }
-  method_ = method;
+  method_ = Method(method);  // whole or not at all
 }
 
 Update Optimizer::update_for(const Parameter& parameter, const Operand& gradient) const {
@@ -66,15 +72,14 @@ Update Optimizer::update_for(const Parameter& parameter, const Operand& gradient
 }
 
 void Optimizer::step(std::vector<Operand> gradients) {
-  const char* op = method_.name;
+  const char* op = method().name;
   const Region region("spadix::optimizer::call");
   // Everything that can fail, if only for want of memory, comes before the first change.
   std::vector<Update> updates;
   run_together(ctx_, [&] {
-    check_gradient_count(op, gradients.size(), parameters_.size());
-    for (std::size_t k = 0; k < gradients.size(); ++k) {
-      gradients[k] = checked_gradient(ctx_, op, k, parameters_[k].operand, gradients[k]);
-    }
+    std::vector<Operand> operands;
+    for (const Parameter& parameter : parameters_) operands.push_back(parameter.operand);
+    gradients = checked_gradients(ctx_, op, operands, std::move(gradients));
     pooled_.pool()->next_round();
     for (std::size_t k = 0; k < gradients.size(); ++k) {
       updates.push_back(update_for(parameters_[k], gradients[k]));

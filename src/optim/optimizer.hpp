@@ -50,7 +50,8 @@ class Optimizer {
 
   void step(std::vector<Operand> gradients);
 
-  const Method& method() const { return method_; }
+  /// Throws if this object has been moved from.
+  const Method& method() const;
   void set_method(const Method& method);
 
   // In state_file.cpp.

@@ -74,6 +74,8 @@ Method method_of(const Options& options);
 template <class Options>
 Options options_of(const Method& method);
 
+namespace exposed {
+
 template <class Options>
 class TypedOptimizer {
  public:
@@ -109,13 +111,14 @@ class TypedOptimizer {
   Optimizer optimizer_;
 };
 
+}  // namespace exposed
 }  // namespace detail
 
-using Sgd = detail::TypedOptimizer<SgdOptions>;
-using Adagrad = detail::TypedOptimizer<AdagradOptions>;
-using Rmsprop = detail::TypedOptimizer<RmspropOptions>;
-using Adadelta = detail::TypedOptimizer<AdadeltaOptions>;
-using Adam = detail::TypedOptimizer<AdamOptions>;
-using AdamW = detail::TypedOptimizer<AdamWOptions>;
+using Sgd = detail::exposed::TypedOptimizer<SgdOptions>;
+using Adagrad = detail::exposed::TypedOptimizer<AdagradOptions>;
+using Rmsprop = detail::exposed::TypedOptimizer<RmspropOptions>;
+using Adadelta = detail::exposed::TypedOptimizer<AdadeltaOptions>;
+using Adam = detail::exposed::TypedOptimizer<AdamOptions>;
+using AdamW = detail::exposed::TypedOptimizer<AdamWOptions>;
 
 }  // namespace spadix

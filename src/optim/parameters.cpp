@@ -1,36 +1,53 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/conversion.hpp>
+#include <spadix/formats/overlap.hpp>
 #include <spadix/formats/structure_algebra.hpp>
 #include <spadix/optim/parameters.hpp>
 
 namespace spadix::detail {
+namespace {
+
+std::vector<const Array*> arrays_of(const std::vector<Operand>& first,
+                                    const std::vector<Operand>& second = {}) {
+  std::vector<const Array*> arrays;
+  for (const auto* list : {&first, &second}) {
+    for (const Operand& operand : *list) arrays.push_back(&operand.values);
+  }
+  return arrays;
+}
+
+}  // namespace
 
 void check_parameters(const Context& ctx, const char* op, const std::vector<Operand>& parameters) {
   for (std::size_t k = 0; k < parameters.size(); ++k) {
-    const std::string name = join("parameter ", k);
-    check_operands(ctx, op, {{name.c_str(), parameters[k]}});
-    for (std::size_t i = 0; i < k; ++i) {
-      if (may_overlap(parameters[i].values, parameters[k].values))
-        fail(op, name, " shares memory with parameter ", i);
+    check_operands(ctx, op, {}, {{join("parameter ", k).c_str(), parameters[k]}});
+  }
+  if (const auto pair = find_overlap(arrays_of(parameters), parameters.size())) {
+    fail(op, "parameter ", pair->second, " shares memory with parameter ", pair->first);
+  }
+}
+
+std::vector<Operand> checked_gradients(const Context& ctx, const char* op,
+                                       const std::vector<Operand>& parameters,
+                                       std::vector<Operand> gradients) {
+  const std::size_t count = parameters.size();
+  if (gradients.size() != count) {
+    fail(op, "there are ", gradients.size(), " gradients for ", count, " parameters");
+  }
+  for (std::size_t k = 0; k < count; ++k) {
+    Operand& gradient = gradients[k];
+    if (parameters[k].rank == 1 && gradient.shape() == Shape{2, parameters[k].cols(), 1}) {
+      gradient = gradient.transposed();
+      gradient.rank = 1;
     }
+    const std::string name = "gradient " + std::to_string(k);
+    check_shape(op, {name.c_str(), gradient}, parameters[k].shape(), "like its parameter");
+    check_operands(ctx, op, {{name.c_str(), gradient}, {"its parameter", parameters[k]}});
   }
-}
-
-void check_gradient_count(const char* op, std::size_t gradients, std::size_t parameters) {
-  if (gradients != parameters)
-    fail(op, "there are ", gradients, " gradients for ", parameters, " parameters");
-}
-
-Operand checked_gradient(const Context& ctx, const char* op, std::size_t index,
-                         const Operand& parameter, Operand gradient) {
-  if (parameter.rank == 1 && gradient.shape() == Shape{2, parameter.cols(), 1}) {
-    gradient = gradient.transposed();
-    gradient.rank = 1;
+  if (const auto pair = find_overlap(arrays_of(parameters, gradients), count)) {
+    fail(op, "gradient ", pair->second - count, " shares memory with parameter ", pair->first);
   }
-  const std::string name = join("gradient ", index);
-  check_shape(op, {name.c_str(), gradient}, parameter.shape(), "like its parameter");
-  check_operands(ctx, op, {{name.c_str(), gradient}}, {{"parameter", parameter}});
-  return gradient;
+  return gradients;
 }
 
 Array gradient_values(const Context& ctx, const Operand& parameter, const Operand& gradient) {

@@ -36,11 +36,11 @@ std::vector<Operand> operands(const T&... x) {
 /// Throws unless the instance reaches them and no two share memory.
 void check_parameters(const Context& ctx, const char* op, const std::vector<Operand>& parameters);
 
-void check_gradient_count(const char* op, std::size_t gradients, std::size_t parameters);
-
-/// The gradient of parameter `index`, in its shape. Throws if it does not fit.
-Operand checked_gradient(const Context& ctx, const char* op, std::size_t index,
-                         const Operand& parameter, Operand gradient);
+/// Each gradient in its parameter's shape. Throws if one does not fit, or shares memory with any
+/// parameter.
+std::vector<Operand> checked_gradients(const Context& ctx, const char* op,
+                                       const std::vector<Operand>& parameters,
+                                       std::vector<Operand> gradients);
 
 /// The gradient of each of the parameter's values, in the shape of those.
 Array gradient_values(const Context& ctx, const Operand& parameter, const Operand& gradient);

@@ -1,4 +1,6 @@
 // The last rank alone does something wrong. All must throw the same error, and stay in step.
+#include <numeric>
+
 #include "ranks.hpp"
 
 namespace test {
@@ -112,6 +114,69 @@ TEST_F(Errors, FromTheGuard) {
               shared("refusing to allocate"));
 }
 
+TEST_F(Errors, FromTheGuardAtACollectiveOrFromTheLastConversion) {
+  const auto one_entry = [](Count extent) {
+    return spadix::Coo<double>(Exec(), extent, extent, to_view(Counts(1, 0)), to_view(Counts(1, 0)),
+                               to_view(Numbers(1, 1)));
+  };
+  EXPECT_THAT(error_of([&] { value(sum(dist::sum_over_ranks(one_entry(4'000'000)))); }),
+              HasSubstr("refusing to allocate"));
+  // One whole row for each of 50,000 entries is 800 TB.
+  Counts rows(is_last_rank() ? 50'000 : 0);
+  std::iota(rows.begin(), rows.end(), 0);
+  const spadix::Coo<double> wide(Exec(), 50'000, 2'000'000'000, to_view(rows), to_view(rows),
+                                 Vector("values", rows.size()));
+  EXPECT_THAT(error_of([&] { spadix::evaluate<spadix::Hybrid<double>>(world, Expr(wide) * 2); }),
+              shared("cannot allocate"));
+}
+
+TEST_F(Errors, BetweenTwoStepsOfLbfgs) {
+  const auto f = spadix::value_and_grad(world, [](const Expr& v) { return dist::sum(cos(v)); });
+  spadix::Lbfgs lbfgs(world, {}, x);
+  const auto step = [&] { return lbfgs.step([&] { return f(x); }).loss; };
+  const double first = step();
+  EXPECT_THAT(error_of([&] {
+                world.together([&] {
+                  if (is_last_rank()) throw std::logic_error("the application's own");
+                  step();
+                });
+              }),
+              shared("the application's own"));
+  EXPECT_LT(step(), first);
+}
+
+TEST_F(Errors, OfEmptyObjectsAndWrongKinds) {
+  // NOLINTBEGIN(bugprone-use-after-move, performance-move-const-arg)
+  const World other_world = std::move(world);  // which leaves it usable, as TearDown checks
+  const Matrix other_part = std::move(part);
+  for (const Matrix& none : {Matrix(), part}) {
+    const std::vector<std::function<void()>> calls{[&] { dist::matmul(none, x); },
+                                                   [&] { dist::transposed_matmul(none, x); },
+                                                   [&] { dist::sddmm(none, x, x); },
+                                                   [&] { dist::with_halo(none, x); },
+                                                   [&] { dist::solve(none.with_local(x), x); },
+                                                   [&] { none.first_col(); },
+                                                   [&] { none.global_columns(); },
+                                                   [&] { dist::sum(Expr()); },
+                                                   [&] { dist::dot(x, Expr()); },
+                                                   [&] { dist::norm(Expr()); },
+                                                   [&] { dist::sum_over_ranks(Expr()); },
+                                                   [&] { dist::replicate(Expr()); }};
+    for (const auto& call : calls) EXPECT_THAT(error_of(call), HasSubstr("default-constructed"));
+  }
+  // NOLINTEND(bugprone-use-after-move, performance-move-const-arg)
+  EXPECT_EQ(other_world.rank(), my_rank());
+  EXPECT_EQ(other_part.first_col(), own.first);
+  EXPECT_THAT(error_of([&] { dist::matmul(other_part, 1.0); }), HasSubstr("x is a scalar"));
+  EXPECT_THAT(error_of([&] { spadix::check_gradients(world, dist::sum); }),
+              HasSubstr("not a communicator"));
+  const auto strided = Kokkos::subview(Dense("values", 1, 2), Kokkos::ALL, 0);
+  EXPECT_THAT(error_of([&] {
+                Matrix(world, 1, 1, to_view<int>({0, 1}), to_view(Counts(1, 0)), strided);
+              }),
+              HasSubstr("must be contiguous"));
+}
+
 TEST_F(Errors, InASolve) {
   using spadix::Krylov;
   using spadix::Preconditioner;
@@ -151,8 +216,10 @@ TEST_F(Errors, WhenTheRanksDoDifferentThings) {
               shared("with matrix 2"));
   EXPECT_THAT(error_of([&] { is_last_rank() ? world.together([] {}) : void(value(dist::sum(x))); }),
               HasSubstr("in different calls"));
-  // To explain is not collective.
+  // A local conversion is not collective, and nor is it to explain.
+  EXPECT_EQ(value(dist::sum(is_last_rank() ? spadix::to_csr(x) : x)), value(dist::sum(x)));
   if (is_last_rank()) {
+    EXPECT_THAT(spadix::explain(world, dist::sum(spadix::to_csr(x))), HasSubstr("dist::sum"));
     EXPECT_THAT(spadix::explain(world, dist::matmul(part, x)), HasSubstr("dist::spmm"));
   }
 }

@@ -1,6 +1,7 @@
 #include "support/containers.hpp"
 
 #include <spadix/formats/convert.hpp>
+#include <spadix/formats/overlap.hpp>
 
 namespace test {
 namespace {

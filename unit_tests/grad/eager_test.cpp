@@ -1,4 +1,4 @@
-// The eager form of each op, against the oracle and its finite differences.
+// The eager form of each op: what it refuses, and then its results against the oracle's.
 #include <spadix/grad/eager.hpp>
 
 #include "support/check.hpp"
@@ -34,6 +34,7 @@ class Eager : public testing::Test {
     const Mat weights =
         value.rank == 1 ? random.matrix(value.cols, 1) : random.matrix(value.rows, value.cols);
     const auto Y = make<Dense<double>>(weights * not_a_number);
+    expect_refusals(used.front(), Y, forward, adjoint);
     forward(Y);
     EXPECT_TRUE(near(values_of(Y), value.elements, 1e-13));
 
@@ -48,6 +49,49 @@ class Eager : public testing::Test {
                finite_differences([&](const Sample& x) { return with(k, x); }, samples[k], weights),
                1e-7));
     }
+  }
+
+  /// With a wrong shape, shared memory or an empty object in each place in turn.
+  void expect_refusals(int first, const Dense<double>& Y,
+                       const std::function<void(const Dense<double>&)>& forward,
+                       const std::function<void(const Dense<double>&)>& adjoint) {
+    const auto outputs = [&] {
+      return std::vector{values_of(Y), values_of(dA), values_of(dB), values_of(dC)};
+    };
+    fill(Y, 7);
+    fill(dA, 7);
+    fill(dB, 7);
+    fill(dC, 7);
+    const auto before = outputs();
+
+    const Dense<double> wrong("wrong", 7, 11);
+    EXPECT_ERROR(forward(wrong), "7 x 11");
+    EXPECT_ERROR(adjoint(wrong), "7 x 11");
+    EXPECT_ERROR(forward(Dense<double>()), "0 x 0");
+    EXPECT_ERROR(adjoint(Dense<double>()), "0 x 0");
+    const auto at = [&](double* data) { return Dense<double>(data, Y.extent(0), Y.extent(1)); };
+    const std::array inputs{A.values().data(), B.data(), C.data()};
+    const std::array cotangents{dA.values().data(), dB.data(), dC.data()};
+    EXPECT_ERROR(forward(at(inputs.at(first))), "shares memory with an input");
+    EXPECT_ERROR(adjoint(at(cotangents.at(first))), "shares memory with an input");
+
+    const auto with = [](auto& operand, const auto& other, const auto& body) {
+      const auto kept = std::exchange(operand, other);
+      body();
+      operand = kept;
+    };
+    if (first == 0) {
+      with(A, Coo<double>(), [&] {
+        EXPECT_ERROR(forward(Y), "default-constructed");
+        EXPECT_ERROR(adjoint(Y), "default-constructed");
+      });
+      with(dA, Coo<double>(), [&] { EXPECT_ERROR(adjoint(Y), "default-constructed"); });
+      with(dA, A, [&] { EXPECT_ERROR(adjoint(Y), "shares memory with an input"); });
+    } else {
+      with(dB, Strided<double>(wrong), [&] { EXPECT_ERROR(adjoint(Y), "7 x 11"); });
+      with(dB, B, [&] { EXPECT_ERROR(adjoint(Y), "shares memory with an input"); });
+    }
+    EXPECT_EQ(outputs(), before);
   }
 
   Generator random{1};
@@ -144,6 +188,8 @@ TEST_F(Eager, IndexingAndFormats) {
   EXPECT_EAGER(solve_triangular, solve_triangular(x[0], x[1], Triangle::upper, Diagonal::unit),
                (0, 1), (A, B, Triangle::upper, Diagonal::unit), (dA, dB));
   ON_SPARSE(values);
+  EXPECT_EAGER(with_values, with_values(x[2], x[1]), (1, 2), (C, B), (dC, dB));
+  EXPECT_EAGER(assemble, assemble(x[2], x[1]), (1, 2), (C, B), (dC, dB));
   ON_BOTH(concat_columns);
 }
 
@@ -177,6 +223,9 @@ TEST(EagerOutputs, AreUntouchedByAnError) {
   const auto Y = make<Dense<double>>(Mat{{7, 7}});
   EXPECT_ERROR(spadix::transpose(exec(), X, Y), "the result is 2 x 1 but output number 0 is 1 x 2");
   EXPECT_ERROR(spadix::exp(exec(), Y, Y), "shares memory with an input");
+  EXPECT_ERROR(spadix::add(exec(), X, 2 * Expr(Y), Y), "shares memory with an input");
+  const auto capturing = [&](const Expr& x) { return x + Y; };
+  EXPECT_ERROR(spadix::stored::map(exec(), X, capturing, Y), "shares memory with an input");
   EXPECT_ERROR(spadix::exp(exec(), Dense<float>("X", 1, 2), Y), "holds float");
   EXPECT_ERROR(spadix::add_adjoint(exec(), X, X, X, Y, Y), "shares memory with another output");
   EXPECT_ERROR(spadix::take_rows(exec(), X, view_of<int>({1}), Y), "indices[0] is 1");

@@ -180,16 +180,16 @@ void expect_checks() {
   };
   const auto good =
       run([](const Expr& a, const Exprs& x, const Expr& s) { return s * tanh(matmul(a, x[0])); });
-  EXPECT_TRUE(good) << good.report;
+  EXPECT_TRUE(good.passed) << good.report;
   const auto sparse =
       run([](const Expr& a, const Exprs&, const Expr& s) { return stored::softmax(s * a); });
-  EXPECT_TRUE(sparse) << sparse.report;
+  EXPECT_TRUE(sparse.passed) << sparse.report;
   EXPECT_EQ(values_of(A), before);
 
   const auto wrong = run([](const Expr& a, const Exprs& x, const Expr&) {
     return matmul(a, x[0] + stop_gradient(x[0]) / 4);
   });
-  EXPECT_FALSE(wrong);
+  EXPECT_FALSE(wrong.passed);
   EXPECT_THAT(
       wrong.report,
       testing::ContainsRegex("argument 1, reverse[^\n]*FAILED\nargument 1, forward[^\n]*FAILED"));
@@ -212,9 +212,11 @@ TEST(CheckGradients, NoticesAWrongSignAmongManyValues) {
   const Expr weights = make<Dense<float>>(random.matrix(500, 500));
   const auto run = [&](const Unary& f) { return spadix::check_gradients(exec(), f)(x); };
   const auto right = run([&](const Expr& a) { return sum(weights * sin(a)); });
-  EXPECT_TRUE(right) << right.report;
-  EXPECT_FALSE(run([&](const Expr& a) { return sum(weights * (2 * stop_gradient(a) - a)); }));
-  EXPECT_FALSE(run([&](const Expr& a) { return weights * (1.2 * a - 0.2 * stop_gradient(a)); }));
+  EXPECT_TRUE(right.passed) << right.report;
+  EXPECT_FALSE(
+      run([&](const Expr& a) { return sum(weights * (2 * stop_gradient(a) - a)); }).passed);
+  EXPECT_FALSE(
+      run([&](const Expr& a) { return weights * (1.2 * a - 0.2 * stop_gradient(a)); }).passed);
 }
 
 TEST(CheckGradients, PassesRightDerivativesAndNamesWrongOnes) {

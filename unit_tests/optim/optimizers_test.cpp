@@ -193,7 +193,7 @@ TEST(Optimizers, RefuseBadArgumentsBeforeChangingAnything) {
   EXPECT_ERROR(adam.step(g), "1 gradients for 2 parameters");
   EXPECT_ERROR(adam.step(g, g), "gradient 1 is a vector of 2 but must be 1 x 2");
   EXPECT_ERROR(adam.step(view_of<float>({1, 1}), A), "holds float");
-  EXPECT_ERROR(adam.step(g, A), "shares memory with gradient 1");
+  EXPECT_ERROR(adam.step(g, A), "gradient 1 shares memory with parameter 1");
   EXPECT_ERROR(adam.set_options({0.1, 1}), "beta1 is 1 but must be");
   EXPECT_ERROR(spadix::Rmsprop(exec(), {not_a_number}, p), "Rmsprop: learning_rate is nan");
   EXPECT_ERROR(spadix::AdamW(exec(), {}, p, p), "parameter 1 shares memory with parameter 0");

@@ -46,7 +46,7 @@ constexpr Rule over_rule{pointwise::over, Kind::adjoint, over_b, of_divisor};
 constexpr Rule pow_rule{
     pointwise::pow, Kind::other,
     [](const Site& s) {
-      return times(s.g, times(s.b, apply(pow_rule, {s.a, subtract(s.b, filled_like(s.b, 1))})));
+      return times(s.g, times(s.b, apply(s.rule, {s.a, subtract(s.b, filled_like(s.b, 1))})));
     },
     [](const Site& s) { return times(s.g, times(s.y, log(s.a))); }};
 
@@ -70,7 +70,7 @@ constexpr Rule keep_if_rule{pointwise::keep_if, Kind::mask,
                             [](const Site& s) { return keep_if(s.g, s.b); }, nullptr};
 constexpr Rule keep_unless_rule{pointwise::keep_unless, Kind::adjoint,
                                 [](const Site& s) {
-                                  return apply(keep_unless_rule, {s.g, s.b});
+                                  return apply(s.rule, {s.g, s.b});
                                 },
                                 nullptr};
 

@@ -56,8 +56,7 @@ std::vector<Segment> find_segments(const Ordered<Node>& graph, std::vector<int>&
 
 Exprs checkpointed(const std::function<Exprs()>& build) {
   const std::int64_t id = next_serial();
-  std::vector<std::shared_ptr<const Formula>> roots;
-  for (const Expr& x : build()) roots.push_back(formula_of(x));
+  const auto roots = formulas_of(build());
 
   // What is older than this call lies outside. The rest is copied, to read that through entries.
   const Ordered<Formula> graph(roots, id);

@@ -2,6 +2,7 @@
 #include <set>
 #include <spadix/formats/structure_algebra.hpp>
 #include <spadix/grad/pattern_memo.hpp>
+#include <spadix/grad/peers.hpp>
 #include <spadix/grad/program.hpp>
 #include <spadix/grad/rules/conversions.hpp>
 #include <spadix/grad/rules/entries.hpp>
@@ -39,9 +40,14 @@ Value sparse_value(const Setting& setting, const char* op, const Value& x) {
   check_sparse_extents(op, x.rows(), x.cols());
   Value known = without_structural_zeros(setting, x);
   if (known.support) return known;
-  const Program program(setting, {x.term});
-  program.check();
-  const Support support{nonzeros(setting.ctx, program.run().front())};
+  Setting own = setting;  // a local conversion stays local, so that ranks may branch over it
+  if (const Peers* peers = own.ctx.peers(); peers != nullptr && !peers->communicates(x.term)) {
+    own.ctx = own.ctx.with_peers(nullptr);
+  }
+  Program program(own, {x.term});
+  program.start();
+  const Support support{nonzeros(own.ctx, program.run().front())};
+  program.finish();
   return {values_at(x, support), support};
 }
 

@@ -9,10 +9,7 @@ namespace spadix::detail::term {
 namespace {
 
 /// An adjoint kernel is linear in the cotangent, and so its own adjoint.
-template <const Rule& adjoint>
-Term again(const Site& s) {
-  return apply(adjoint, {s.g, s.b});
-}
+Term again(const Site& s) { return apply(s.rule, {s.g, s.b}); }
 
 template <const Rule& adjoint>
 Term at_operand(const Site& s) {
@@ -33,12 +30,12 @@ constexpr Rule log_rule{pointwise::log, Kind::other, [](const Site& s) { return 
                         nullptr};
 
 constexpr Rule log1p_adjoint{
-    pointwise::log1p_adjoint, Kind::adjoint, again<log1p_adjoint>, [](const Site& s) {
+    pointwise::log1p_adjoint, Kind::adjoint, again, [](const Site& s) {
       return apply(log1p_adjoint, {times_if_both(scale(s.g, -1), s.y), s.b});
     }};
 constexpr Rule log1p_rule{pointwise::log1p, Kind::other, at_operand<log1p_adjoint>, nullptr};
 
-constexpr Rule square_adjoint{pointwise::square_adjoint, Kind::adjoint, again<square_adjoint>,
+constexpr Rule square_adjoint{pointwise::square_adjoint, Kind::adjoint, again,
                               [](const Site& s) { return scale(both(s), 2); }};
 
 struct SumOfSquares final : KernelOp {
@@ -55,49 +52,46 @@ Term total_of_squares(const Terms& in) { return make_term<SumOfSquares>(in, 1, 1
 constexpr Rule square_rule{pointwise::square, Kind::other, at_operand<square_adjoint>, nullptr,
                            total_of_squares};
 
-constexpr Rule sqrt_adjoint{
-    pointwise::sqrt_adjoint, Kind::adjoint, again<sqrt_adjoint>,
-    [](const Site& s) { return over(times_if_both(scale(s.g, -1), s.y), s.b); }};
+constexpr Rule sqrt_adjoint{pointwise::sqrt_adjoint, Kind::adjoint, again, [](const Site& s) {
+                              return over(times_if_both(scale(s.g, -1), s.y), s.b);
+                            }};
 constexpr Rule sqrt_rule{pointwise::sqrt, Kind::other, at_result<sqrt_adjoint>, nullptr};
 
-constexpr Rule rsqrt_adjoint{
-    pointwise::rsqrt_adjoint, Kind::adjoint, again<rsqrt_adjoint>,
-    [](const Site& s) { return times(both(s), scale(apply(square_rule, {s.b}), -1.5)); }};
+constexpr Rule rsqrt_adjoint{pointwise::rsqrt_adjoint, Kind::adjoint, again, [](const Site& s) {
+                               return times(both(s), scale(apply(square_rule, {s.b}), -1.5));
+                             }};
 constexpr Rule rsqrt_rule{pointwise::rsqrt, Kind::other, at_result<rsqrt_adjoint>, nullptr};
 
 Term sin_curvature(const Site& s);
-constexpr Rule sin_adjoint{pointwise::sin_adjoint, Kind::adjoint, again<sin_adjoint>,
-                           sin_curvature};
-constexpr Rule cos_adjoint{pointwise::cos_adjoint, Kind::adjoint, again<cos_adjoint>,
-                           [](const Site& s) {
+constexpr Rule sin_adjoint{pointwise::sin_adjoint, Kind::adjoint, again, sin_curvature};
+constexpr Rule cos_adjoint{pointwise::cos_adjoint, Kind::adjoint, again, [](const Site& s) {
                              return apply(sin_adjoint, {scale(both(s), -1), s.b});
                            }};
 Term sin_curvature(const Site& s) { return apply(cos_adjoint, {both(s), s.b}); }
 constexpr Rule sin_rule{pointwise::sin, Kind::other, at_operand<sin_adjoint>, nullptr};
 constexpr Rule cos_rule{pointwise::cos, Kind::other, at_operand<cos_adjoint>, nullptr};
 
-constexpr Rule tanh_adjoint{pointwise::tanh_adjoint, Kind::adjoint, again<tanh_adjoint>,
-                            [](const Site& s) {
+constexpr Rule tanh_adjoint{pointwise::tanh_adjoint, Kind::adjoint, again, [](const Site& s) {
                               return apply(square_adjoint, {scale(both(s), -1), s.b});
                             }};
 constexpr Rule tanh_rule{pointwise::tanh, Kind::other, at_result<tanh_adjoint>, nullptr};
 
 constexpr Rule sigmoid_adjoint{
-    pointwise::sigmoid_adjoint, Kind::adjoint, again<sigmoid_adjoint>,
+    pointwise::sigmoid_adjoint, Kind::adjoint, again,
     [](const Site& s) { return times(both(s), subtract(filled_like(s.b, 1), scale(s.b, 2))); }};
 constexpr Rule sigmoid_rule{pointwise::sigmoid, Kind::other, at_result<sigmoid_adjoint>, nullptr};
 
 constexpr Rule softplus_adjoint{
-    pointwise::softplus_adjoint, Kind::adjoint, again<softplus_adjoint>, [](const Site& s) {
+    pointwise::softplus_adjoint, Kind::adjoint, again, [](const Site& s) {
       return apply(sigmoid_adjoint, {both(s), apply(sigmoid_rule, {s.b})});
     }};
 constexpr Rule softplus_rule{pointwise::softplus, Kind::other, at_operand<softplus_adjoint>,
                              nullptr};
 
-constexpr Rule abs_adjoint{pointwise::abs_adjoint, Kind::adjoint, again<abs_adjoint>, nullptr};
+constexpr Rule abs_adjoint{pointwise::abs_adjoint, Kind::adjoint, again, nullptr};
 constexpr Rule abs_rule{pointwise::abs, Kind::other, at_operand<abs_adjoint>, nullptr};
 
-constexpr Rule relu_adjoint{pointwise::relu_adjoint, Kind::adjoint, again<relu_adjoint>, nullptr};
+constexpr Rule relu_adjoint{pointwise::relu_adjoint, Kind::adjoint, again, nullptr};
 constexpr Rule relu_rule{pointwise::relu, Kind::other, at_result<relu_adjoint>, nullptr};
 
 }  // namespace

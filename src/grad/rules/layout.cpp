@@ -165,11 +165,7 @@ std::optional<double> constant_value(const Term& x) {
 
 const Term& unbroadcast(const Term& x) { return op_as<Broadcast>(x) != nullptr ? x->inputs[0] : x; }
 
-const Term& viewed(const Term& x) {
-  const Term* base = &x;
-  while ((*base)->op->is_view() && !(*base)->inputs.empty()) base = (*base)->inputs.data();
-  return *base;
-}
+const Term& viewed(const Term& x) { return x->viewed != nullptr ? *x->viewed : x; }
 
 }  // namespace spadix::detail::term
 

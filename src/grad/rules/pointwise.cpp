@@ -25,9 +25,9 @@ struct Pointwise final : KernelOp {
     const Term& a = self->inputs.front();
     const Term& b = self->inputs.back();
     const Support at = densified_support(g);
-    if (!at) return derivative({g, a, b, self});
+    if (!at) return derivative({g, a, b, self, rule});
     return densify(at, derivative({g->inputs[0], restrict_to(a, at), restrict_to(b, at),
-                                   restrict_to(self, at)}));
+                                   restrict_to(self, at), rule}));
   }
   bool has_derivative(std::size_t input) const override {
     return (input == 0 ? rule.da : rule.db) != nullptr;

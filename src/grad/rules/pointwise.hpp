@@ -6,12 +6,15 @@
 
 namespace spadix::detail::term {
 
+struct Rule;
+
 /// What an adjoint has to work with: y = f(a, b), and the cotangent g of y.
 struct Site {
   Term g;
   Term a;
   Term b;
   Term y;
+  const Rule& rule;  // of f
 };
 
 /// How an op treats zeros and sums, which decides the support of its result and the rewrites.

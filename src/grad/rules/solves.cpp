@@ -105,6 +105,7 @@ Expr solve(const Expr& a, const Expr& b, const SolveOptions& options) {
 
 Expr detail::solve_with(const Expr& a, const Expr& b, ScalarType type, Reach reach,
                         double tolerance, SolveCallback callback) {
+  if (!(tolerance >= 0)) fail("solve", "the solver's tolerance is ", tolerance, ", below 0");
   return solve_expr(
       "solve", a, b,
       [=, callback = std::move(callback)](const Context& ctx, const Operand& matrix,

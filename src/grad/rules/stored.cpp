@@ -70,6 +70,7 @@ Expr mean(const Expr& a, int axis) {
 
 Expr map(const Expr& a, const std::function<Expr(const Expr&)>& function) {
   const char* op = "stored::map";
+  if (!function) fail(op, "the function is empty");
   const Expr mapped = function(a);
   const Shape shape = shape_of(a);
   if (broadcast_shape(op, {a, mapped}) != shape) {
