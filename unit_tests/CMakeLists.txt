@@ -1,24 +1,36 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cpp grad/table/*.cpp *_test.cpp)
+function(spadix_test_options target)
+  spadix_compile_options(${target})
+  # The kernels are in the library, so optimizing the tests' own code would only slow the build.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
+endfunction()
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support OBJECT ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_compile_definitions(test_support PRIVATE "SPADIX_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
+target_link_libraries(test_support PUBLIC spadix::spadix GTest::gmock)
+spadix_test_options(test_support)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" grad/table/*.cpp
+     *_test.cpp)
 list(REMOVE_DUPLICATES sources)
-list(FILTER sources EXCLUDE REGEX "/unit_tests/dist/[a-z_]*_test.cpp$")
+list(FILTER sources EXCLUDE REGEX "^(dist|heap)/")
 if(NOT SPADIX_BUILD_EXAMPLES)
-  list(FILTER sources EXCLUDE REGEX "/programs/[a-z_]*_test.cpp$")
+  list(FILTER sources EXCLUDE REGEX "^programs/")
+endif()
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND NOT Kokkos_ENABLE_CUDA)
+  list(APPEND sources poison/poison.cpp poison/planted.cpp)
 endif()
 add_executable(unit_tests ${sources})
-target_include_directories(unit_tests PRIVATE .)
-target_link_libraries(unit_tests PRIVATE spadix::spadix ${spadix_kernels} GTest::gmock ZLIB::ZLIB)
+target_link_libraries(unit_tests PRIVATE test_support ${spadix_kernels} ZLIB::ZLIB)
 if(TARGET direct_solver)
   target_link_libraries(unit_tests PRIVATE direct_solver)
 endif()
-spadix_compile_options(unit_tests)
-# The kernels are in the library, so optimizing the tests' own code would only slow the build.
-target_compile_options(unit_tests PRIVATE $<$<CONFIG:Release>:-O1>)
-set_target_properties(unit_tests PROPERTIES UNITY_BUILD ON) # most of a file's time is its headers'
-set_source_files_properties(support/environment.cpp PROPERTIES COMPILE_DEFINITIONS
-                                                               "SPADIX_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
+spadix_test_options(unit_tests)
 if(SPADIX_BUILD_EXAMPLES)
   add_dependencies(unit_tests factorize gcn heat_equation inverse_diffusion recommender
                    sparse_linear)
@@ -41,11 +53,26 @@ if(NOT Kokkos_ENABLE_CUDA)
     TEST_PREFIX teams.
     TEST_FILTER -Table/*:Scale/*:TableInputs.*:Example*:Parse.*)
   add_test(NAME teams.Table COMMAND unit_tests --teams --gtest_filter=Table/* --gtest_brief=1)
+
+  # The runs above take a thread for each core. These leave out what only repeats work at more cost.
+  foreach(threads 1 2 7)
+    add_test(NAME Threads${threads}
+             COMMAND unit_tests --gtest_brief=1
+                     --gtest_filter=-Table/*:Scale/*:ExampleOnData.*:JobD.*:SpmmLarge.*)
+    set_tests_properties(
+      Threads${threads}
+      PROPERTIES ENVIRONMENT "OMP_NUM_THREADS=${threads};OMP_PROC_BIND=false;OMP_WAIT_POLICY=passive")
+  endforeach()
+
+  file(GLOB heap_sources CONFIGURE_DEPENDS heap/*.cpp)
+  add_executable(heap_tests ${heap_sources})
+  target_link_libraries(heap_tests PRIVATE test_support)
+  spadix_test_options(heap_tests)
+  gtest_discover_tests(heap_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endif()
 
 include(docs/docs.cmake)
 include(programs/programs.cmake)
-include(poison/poison.cmake)
 if(SPADIX_ENABLE_MPI)
   add_subdirectory(dist)
 endif()

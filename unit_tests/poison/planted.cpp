@@ -1,4 +1,4 @@
-// Planted violations, each of which the poisoned run must stop.
+// Planted violations, each of which a sanitized build must stop.
 #include <spadix/spadix.hpp>
 
 #include "support/containers.hpp"
@@ -25,6 +25,7 @@ void increment(const Vector<double>& x, int count) {
 
 class PoisonDeathTest : public testing::Test {
   void SetUp() override {
+    if (!uses_poison()) GTEST_SKIP() << "it needs --poison";
     testing::GTEST_FLAG(death_test_style) = "threadsafe";  // OpenMP does not survive a fork
   }
 };
@@ -59,6 +60,14 @@ TEST_F(PoisonDeathTest, GoesOnDuringAndAfterARecording) {
     EXPECT_DEATH(read_on_host(view_of<int>({1, 2}).data()), report);
   }
   EXPECT_DEATH(read_on_host(view_of<int>({1, 2}).data()), report);
+}
+
+TEST(BoundsDeathTest, KokkosChecksTheIndicesOfViews) {
+  testing::GTEST_FLAG(death_test_style) = "threadsafe";
+  std::array<double, 4> memory{};
+  const Dense<double> view(memory.data(), 2, 2);
+  // Kokkos 3 throws, and later versions abort.
+  EXPECT_DEATH([&]() noexcept { view(0, 2) = 1; }(), "bounds");
 }
 
 }  // namespace

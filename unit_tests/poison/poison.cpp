@@ -1,4 +1,4 @@
-// Makes a CPU as strict as a GPU about who may touch a view. In a program that has this file,
+// Makes a CPU as strict as a GPU about who may touch a view. With --poison,
 // AddressSanitizer stops any access to a view's elements outside a kernel or a copy.
 #include <gtest/gtest.h>
 
@@ -7,6 +7,8 @@
 #include <string_view>
 #include <unordered_map>
 #include <vector>
+
+#include "support/environment.hpp"
 
 // AddressSanitizer's interface, whose header not every linter has.
 // NOLINTBEGIN(readability-identifier-naming)
@@ -22,8 +24,8 @@ using Kokkos::Tools::SpaceHandle;
 
 std::mutex mutex;  // tests may drive instances from several threads
 std::unordered_map<const char*, std::size_t> views;  // their elements and bytes
-int open_windows = 0;            // kernels and copies in progress, which may nest
-std::vector<bool> region_opens;  // for each region in progress, whether it is such a window
+int open_windows = 0;                         // kernels and copies in progress, which may nest
+thread_local std::vector<bool> region_opens;  // whether each region in progress is such a window
 
 bool starts_with(std::string_view text, std::string_view start) {
   return text.substr(0, start.size()) == start;
@@ -117,7 +119,9 @@ void poison_views() {
 }
 
 class Poison : public testing::Environment {
-  void SetUp() override { poison_views(); }
+  void SetUp() override {
+    if (uses_poison()) poison_views();
+  }
 };
 
 const auto* const registered = testing::AddGlobalTestEnvironment(new Poison);

@@ -3,11 +3,12 @@
 #include <Kokkos_Core.hpp>
 #include <cstdlib>
 #include <fstream>
+#include <set>
 
 namespace test {
 namespace {
 
-bool teams = false;
+std::set<std::string> flags;
 
 /// Kokkos starts only once tests run, so that listing them needs no GPU.
 class KokkosEnvironment : public testing::Environment {
@@ -17,7 +18,8 @@ class KokkosEnvironment : public testing::Environment {
 
 }  // namespace
 
-bool uses_teams() { return teams; }
+bool uses_teams() { return flags.count("--teams") > 0; }
+bool uses_poison() { return flags.count("--poison") > 0; }
 
 std::filesystem::path data_path(const std::string& name) {
   const char* folder = std::getenv("SPADIX_DATA_DIR");
@@ -61,7 +63,7 @@ void WithData::SetUp() {
 
 int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);
-  test::teams = argc > 1 && std::string(argv[1]) == "--teams";
+  test::flags.insert(argv + 1, argv + argc);
   testing::AddGlobalTestEnvironment(new test::KokkosEnvironment);
   return RUN_ALL_TESTS();
 }

@@ -11,6 +11,8 @@ namespace test {
 
 /// Set by --teams, which runs the GPU's schedule on the host.
 bool uses_teams();
+/// Set by --poison, which under AddressSanitizer keeps the host away from views.
+bool uses_poison();
 
 std::filesystem::path data_path(const std::string& name);
 std::filesystem::path source_path(const std::string& name);

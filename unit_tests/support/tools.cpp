@@ -36,22 +36,24 @@ void on_free(SpaceHandle space, const char* label, const void* data, std::uint64
   pass_on(earlier.deallocate_data, space, label, data, size);
 }
 
-void record_kernel(const char* label) {
+void record_kernel(const char* label, std::uint32_t device) {
+  recorder->instances.push_back(device);
   recorder->kernels.emplace_back(label);
   recorder->timeline.emplace_back("kernel");
 }
 
 void on_for(const char* label, std::uint32_t device, std::uint64_t* id) {
-  record_kernel(label);
+  record_kernel(label, device);
   pass_on(earlier.begin_parallel_for, label, device, id);
 }
 
 void on_scan(const char* label, std::uint32_t device, std::uint64_t* id) {
-  record_kernel(label);
+  record_kernel(label, device);
   pass_on(earlier.begin_parallel_scan, label, device, id);
 }
 
 void on_reduce(const char* label, std::uint32_t device, std::uint64_t* id) {
+  recorder->instances.push_back(device);
   recorder->timeline.emplace_back("parallel_reduce");
   pass_on(earlier.begin_parallel_reduce, label, device, id);
 }
@@ -82,6 +84,11 @@ Recorder::Recorder() {
   tools::set_begin_parallel_reduce_callback(on_reduce);
   tools::set_begin_deep_copy_callback(on_copy);
   tools::set_push_region_callback(on_region);
+}
+
+void Recorder::forget_events() {
+  for (auto* list : {&allocations, &kernels, &regions, &timeline}) list->clear();
+  instances.clear();
 }
 
 Recorder::~Recorder() {

@@ -15,8 +15,12 @@ class Recorder {
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
 
+  /// Empties the lists, and goes on counting bytes.
+  void forget_events();
+
   std::vector<std::string> allocations;  // their labels
   std::vector<std::string> kernels;
+  std::vector<std::uint32_t> instances;  // of each launch
   std::vector<std::string> regions;
   /// In order: "kernel" for each launch, and what makes a host wait for a device, which is "fence",
   /// "download", "upload", "deep_copy", "parallel_reduce", "allocate" or "free". Kokkos Kernels'

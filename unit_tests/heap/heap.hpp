@@ -1,0 +1,20 @@
+// This folder's program replaces operator new, to count the heap and to make it fail. Kokkos
+// allocates a record for each view with new, so that covers views too.
+#pragma once
+
+#include <cstdint>
+
+namespace test::heap {
+
+struct Use {
+  std::int64_t bytes;        // that are in use now
+  std::int64_t allocations;  // so far
+};
+Use use();
+
+/// Makes one allocation of this thread fail, after `count` others.
+void fail_after(std::int64_t count);
+/// Calls that off, and returns whether the failure came.
+bool stop_failing();
+
+}  // namespace test::heap
