@@ -6,25 +6,13 @@
 namespace spadix::detail {
 namespace {
 
-template <class T>
-Offset bytes_of(const std::vector<T>& items) {
-  return static_cast<Offset>(items.size() * sizeof(T));
-}
-
 /// It frees the host's copy.
 Buffer<Index> moved_to_instance(const Context& ctx, std::vector<Index>& indices) {
-  auto buffer =
-      ctx.allocate<Index>("spadix::pattern::indices", static_cast<Offset>(indices.size()));
-  ctx.upload(buffer.get(), indices.data(), bytes_of(indices));
+  const auto count = static_cast<Offset>(indices.size());
+  auto buffer = ctx.allocate<Index>("spadix::pattern::indices", count);
+  ctx.upload(buffer.get(), indices.data(), count * Offset{sizeof(Index)});
   indices = std::vector<Index>();
   return buffer;
-}
-
-template <class T>
-std::vector<T> downloaded(const Context& ctx, const T* source, Offset count) {
-  std::vector<T> items(static_cast<std::size_t>(count));
-  ctx.download(items.data(), source, bytes_of(items));
-  return items;
 }
 
 /// The host memory that reading takes at its peak, with a Hybrid's block as small as it can be. A
@@ -104,11 +92,11 @@ template <class Scalar>
 void save(const Context& ctx, const std::string& path, const Operand& matrix) {
   MatrixFile<Scalar> file{!matrix.support, matrix.rows(), matrix.cols(), {}, {}, {}};
   const Array values = contiguous(ctx, file.is_array ? matrix.values.transposed() : matrix.values);
-  file.values = downloaded(ctx, values.as<const Scalar>(), values.size());
+  file.values = ctx.read(values.as<const Scalar>(), values.size());
   if (matrix.support) {
     const StructurePtr entries = as_coordinates(ctx, matrix.support);
-    file.row_indices = downloaded(ctx, entries->row_indices.get(), entries->nnz);
-    file.columns = downloaded(ctx, entries->columns.get(), entries->nnz);
+    file.row_indices = ctx.read(entries->row_indices.get(), entries->nnz);
+    file.columns = ctx.read(entries->columns.get(), entries->nnz);
   }
   save_matrix_file(path, file);
 }

@@ -169,10 +169,11 @@ void Optimizer::load(const std::string& path) {
 }
 
 void Optimizer::write_state(const std::string& path) const {
+  const std::string name = padded(method().name);
   Writer file(path);
   file.bytes(magic);
   file.put(version);
-  file.bytes(padded(method_.name));
+  file.bytes(name);
   for (const Method::Option& option : method_.options) file.put(option.value);
   file.put(std::int64_t{method_.lazy});
   file.put(steps_);
@@ -190,9 +191,9 @@ void Optimizer::write_state(const std::string& path) const {
 }
 
 Optimizer::State Optimizer::read_state(const std::string& path) const {
+  Method method = this->method();
   Reader file(path);
-  read_header(file, method_.name);
-  Method method = method_;
+  read_header(file, method.name);
   for (Method::Option& option : method.options) option.value = file.get<double>();
   const auto lazy = file.get<std::int64_t>();
   method.lazy = lazy != 0;

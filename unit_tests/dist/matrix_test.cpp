@@ -188,6 +188,11 @@ TEST(Read, ThrowsOnAllRanks) {
               HasSubstr("list one triangle"));
   EXPECT_THAT(error_for("%%MatrixMarket matrix array real general\n1 1\n1\n"),
               HasSubstr("only a coordinate file"));
+  std::string vast = banner + "general\n4 4 1000000000000000\n";
+  for (int k = 0; k < 70'000; ++k) vast += "1 1 1\n";  // too long to be called truncated at once
+  EXPECT_THAT(error_for(vast), HasSubstr("a rank's share of which needs"));
+  EXPECT_THAT(error_of([&] { dist::read_matrix_market<double>(world, "/dev/zero"); }),
+              HasSubstr("cannot be a pipe or a device"));
   if (rank_count() > 1) {
     EXPECT_THAT(error_for(banner + "general\n5 4 0\n"), HasSubstr("but rank 0's file is 4 x 4"));
   }

@@ -25,7 +25,7 @@ add_test(NAME Manual.RefusesUntestedCode COMMAND "${CMAKE_COMMAND}" -P
                                                  "${CMAKE_CURRENT_LIST_DIR}/untested_page.cmake")
 set_tests_properties(Manual.RefusesUntestedCode PROPERTIES PASS_REGULAR_EXPRESSION "page/a-title-2.inc")
 
-# The README's program. The tests of the installed package use `source`, `matrix` and `expected` too.
+# The README's program. ../dist runs its own on `matrix` too.
 set(source "${CMAKE_CURRENT_BINARY_DIR}/readme.cpp")
 file(CONFIGURE OUTPUT "${source}" CONTENT "@program@" @ONLY)
 add_executable(readme "${source}")
