@@ -17,13 +17,16 @@ create_root() {
 }
 
 # in_root FOLDER [SHARED_FOLDER...] -- COMMAND...
-# The shared folders are read-only, under their own names. The mounts end with the command.
+# The shared folders are read-only, under their own names. The mounts, and any process that the
+# command starts, end with it.
 in_root() {
   # shellcheck disable=SC2016 # for the inner shell
-  unshare --mount bash -euc '
+  unshare --mount --pid --kill-child bash -euc '
     folder=$1
     shift
-    for system in proc sys dev; do mount --rbind "/$system" "$folder/$system"; done
+    mount -t proc proc "$folder/proc"
+    mount -t sysfs -o ro sysfs "$folder/sys"
+    mount --mkdir -t tmpfs tmpfs "$folder/dev/shm"
     mount --bind -o ro /etc/hosts "$(touch "$folder/etc/hosts" && echo "$_")"
     while [[ $1 != -- ]]; do
       mount --mkdir --bind -o ro "$1" "$folder$1"

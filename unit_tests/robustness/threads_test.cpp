@@ -1,6 +1,7 @@
 // What the application's threads may share, and that the library's own give the same bits each
 // time.
 #include <cstdio>
+#include <cstdlib>
 #include <future>
 #include <spadix/spadix.hpp>
 
@@ -90,6 +91,10 @@ std::string digest_of_results() {
 
 TEST(Results, RepeatBitForBitInThisProcessAndInAnother) {
   testing::GTEST_FLAG(death_test_style) = "threadsafe";  // which starts the program anew
+  // It inherits this thread's binding to one core, from which it would choose one thread.
+  setenv("OMP_NUM_THREADS",
+         std::to_string(Kokkos::DefaultHostExecutionSpace().concurrency()).c_str(), 1);
+  setenv("OMP_WAIT_POLICY", "passive", 1);
   const std::string digest = digest_of_results();
   EXPECT_EQ(digest_of_results(), digest);
   EXPECT_EXIT((std::fputs(digest.c_str(), stderr), std::_Exit(0)), testing::ExitedWithCode(0),
