@@ -77,6 +77,7 @@ void expect_right_adjoints(const Coo<double>& A, const std::vector<SolveOptions>
                                     << int(options.preconditioner));
     EXPECT_NEAR(system.taylor_order(with_options(options)), 2, 0.1);
 #ifdef SPADIX_HAS_SUITESPARSE
+    if (uses_poison()) continue;  // on a CPU its mirrors are the poisoned views themselves
     const example::DirectSolver direct;
     const auto [loss, dA, db] = system.value_and_grad(with_options(options));
     const auto [exact, exact_dA, exact_db] = system.value_and_grad(
