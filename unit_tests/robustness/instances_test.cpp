@@ -80,8 +80,8 @@ TEST(InstancesOfContainers, HaveAllTheWorkOfFormatsFilesAndOptimizers) {
     const auto A = spadix::to_csr(given, spadix::transposed(C));
     const auto dA = spadix::coalesce(given, A);
     const auto H = spadix::to_hybrid(given, spadix::to_coo(given, X));
-    Csr<double>(given, 300, 300, A.row_offsets(), A.columns(), A.values());
-    Hybrid<double>(given, 300, H.row_indices(), spadix::to_dense(given, H));
+    const Csr<double> D(given, 300, 300, A.row_offsets(), A.columns(), A.values());
+    const Hybrid<double> E(given, 300, H.row_indices(), spadix::to_dense(given, H));
     spadix::spmm(given, 1, A, X, 0, Y);
     spadix::spmm_adjoint(given, A, X, Y, dA, Z);
     spadix::sddmm(given, 1, X, Y, 1, dA);
