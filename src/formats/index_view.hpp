@@ -26,7 +26,7 @@ struct IndexView {
   template <class View, int rank = IndexTraits<View>::rank>
   IndexView(const View& view)
       : owner(std::make_shared<View>(view)),
-        integers{view.data(), static_cast<Offset>(view.size()),
+        integers{view.data(), static_cast<Offset>(view.extent(0)),
                  static_cast<Offset>(view.stride(rank - 1)), sizeof(*view.data()),
                  std::is_signed_v<typename View::value_type>},
         reach(IndexTraits<View>::reach),
@@ -34,6 +34,7 @@ struct IndexView {
     static_assert(rank == 1 || rank == 2, "indices are a view of rank 1 or 2");
     if constexpr (rank == 2) {
       shape.rows = static_cast<Offset>(view.extent(0));
+      integers.count *= shape.cols;  // Kokkos 5's size() would hide a null view
       integers.width = shape.cols;
       integers.row_stride = static_cast<Offset>(view.stride(0));
     }

@@ -13,6 +13,9 @@ namespace {
 using spadix::Expr;
 
 TEST(Threads, ShareMatricesPatternsAndExpressions) {
+#ifdef KOKKOS_ENABLE_ATOMICS_BYPASS
+  GTEST_SKIP() << "this Kokkos counts a view's references without atomics";
+#endif
   using Host = Kokkos::HostSpace;
   using Indices = Kokkos::View<int*, Host>;
   const spadix::detail::SerialExec serial;
