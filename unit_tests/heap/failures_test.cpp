@@ -37,8 +37,8 @@ void fail_each_allocation(const std::function<Job()>& make_job) {
       failed = heap::stop_failing() ? 1 : 0;
       ASSERT_EQ((result ? result : job())(), expected) << "after allocation " << count << " failed";
     }
-    // Kokkos 5 loses a new view's record if it then fails to copy the label.
-    if (KOKKOS_VERSION >= 50000 && in_a_view) continue;
+    // Kokkos 4 and 5 lose a new view if they then fail to copy the label.
+    if (KOKKOS_VERSION >= 40000 && in_a_view) continue;
     ASSERT_EQ(heap::use().bytes, before) << "after allocation " << count << " failed";
   }
   EXPECT_GT(errors, 10);
