@@ -1,5 +1,4 @@
 // A failed allocation, or an exception from the user's code, leaks nothing and spoils nothing.
-#include <cstring>
 #include <spadix/spadix.hpp>
 
 #include "heap.hpp"
@@ -15,30 +14,29 @@ using Numbers = std::vector<double>;
 /// tests' own copies are not written to survive a failure.
 using Job = std::function<std::function<Numbers()>()>;
 
+// Kokkos 4 and 5 leak or abort if they cannot copy a view's label, which is shorter than this.
+constexpr std::size_t smallest_to_fail = KOKKOS_VERSION >= 40000 ? 64 : 0;
+
 /// Fails each allocation of a new job in turn. The job must then work when it is tried again.
 void fail_each_allocation(const std::function<Job()>& make_job) {
   const Numbers expected = make_job()()();
   std::int64_t errors = 0;
   for (std::int64_t count = 0, failed = 1; failed != 0; ++count) {
     const std::int64_t before = heap::use().bytes;
-    bool in_a_view = false;
     {
       const Job job = make_job();
       std::function<Numbers()> result;
-      heap::fail_after(count);
+      heap::fail_after(count, smallest_to_fail);
       try {
         result = job();
       } catch (const std::bad_alloc&) {
         ++errors;
-      } catch (const spadix::Error& error) {
+      } catch (const spadix::Error&) {
         ++errors;
-        in_a_view = std::strstr(error.what(), "in memory space") != nullptr;
       }
       failed = heap::stop_failing() ? 1 : 0;
       ASSERT_EQ((result ? result : job())(), expected) << "after allocation " << count << " failed";
     }
-    // Kokkos 4 and 5 lose a new view if they then fail to copy the label.
-    if (KOKKOS_VERSION >= 40000 && in_a_view) continue;
     ASSERT_EQ(heap::use().bytes, before) << "after allocation " << count << " failed";
   }
   EXPECT_GT(errors, 10);

@@ -12,13 +12,14 @@ namespace {
 std::atomic<std::int64_t> live_bytes = 0;
 std::atomic<std::int64_t> allocation_count = 0;
 thread_local std::int64_t until_failure = -1;
+thread_local std::size_t smallest_to_fail = 0;
 
 struct alignas(std::max_align_t) Header {
   std::int64_t bytes;
 };
 
 void* obtain(std::size_t bytes) noexcept {
-  if (until_failure >= 0 && until_failure-- == 0) return nullptr;
+  if (bytes >= smallest_to_fail && until_failure >= 0 && until_failure-- == 0) return nullptr;
   auto* header = static_cast<Header*>(std::malloc(sizeof(Header) + bytes));
   if (header == nullptr) return nullptr;
   header->bytes = static_cast<std::int64_t>(bytes);
@@ -38,7 +39,10 @@ void* obtain(std::size_t bytes) noexcept {
 }  // namespace
 
 Use use() { return {live_bytes, allocation_count}; }
-void fail_after(std::int64_t count) { until_failure = count; }
+void fail_after(std::int64_t count, std::size_t smallest) {
+  until_failure = count;
+  smallest_to_fail = smallest;
+}
 bool stop_failing() { return std::exchange(until_failure, -1) < 0; }
 
 }  // namespace test::heap

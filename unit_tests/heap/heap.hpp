@@ -2,6 +2,7 @@
 // allocates a record for each view with new, so that covers views too.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace test::heap {
@@ -12,8 +13,8 @@ struct Use {
 };
 Use use();
 
-/// Makes one allocation of this thread fail, after `count` others.
-void fail_after(std::int64_t count);
+/// Makes one allocation of this thread fail, after `count` others. Smaller ones are passed over.
+void fail_after(std::int64_t count, std::size_t smallest);
 /// Calls that off, and returns whether the failure came.
 bool stop_failing();
 
