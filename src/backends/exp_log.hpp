@@ -86,7 +86,7 @@ KOKKOS_FORCEINLINE_FUNCTION T simd_log(T x) {
   for (int k = B::is_float ? 9 : 21; k > 1; k -= 2) series = (series + T(2) / T(k)) * (s * s);
   const T result = n * B::ln2_high + (f - (s * (f - series) - n * B::ln2_low));
   const T outside = x == 0 ? -T(INFINITY) : x < 0 ? T(NAN) : x;
-  return (x > 0) & (x < T(INFINITY)) ? result : outside;
+  return ((x > 0) & (x < T(INFINITY))) ? result : outside;
 }
 
 #endif

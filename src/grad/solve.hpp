@@ -53,8 +53,8 @@ Expr solve(const Expr& a, const Expr& b, const Solver<Scalar, MemorySpace>& solv
     const auto& chosen = transposed ? solver.solve_transposed : solver.solve;
     if (!chosen)
       fail("solve", "the solver has no ", transposed ? "solve_transposed" : "solve", " callback");
-    using Values = Kokkos::View<Scalar*, MemorySpace>;
-    ExistingValues<Values> values{Values(matrix.values.as<Scalar>(), matrix.support.nnz())};
+    using Entries = Kokkos::View<Scalar*, MemorySpace>;
+    ExistingValues<Entries> values{Entries(matrix.values.as<Scalar>(), matrix.support.nnz())};
     const auto A =
         Traits<Csr<Scalar, MemorySpace>>::create(ctx, values, {}, matrix.support.structure);
     ctx.fence();
