@@ -40,7 +40,9 @@ TYPED_TEST(SteadyLoop, AllocatesNothingAfterItsFirstStep) {
     const Recorder warm_up;
     first = step();
     EXPECT_THAT(warm_up.allocations, testing::Contains("spadix::graph::buffer"));
-    EXPECT_THAT(warm_up.kernels, Each(StartsWith("spadix::")));
+    // Without a BLAS, Kokkos Kernels launches its own dense product.
+    EXPECT_THAT(warm_up.kernels,
+                Each(testing::AnyOf(StartsWith("spadix::"), StartsWith("KokkosBlas::gemm"))));
     EXPECT_THAT(warm_up.regions, testing::Contains("spadix::value_and_grad::call"));
   }
   const Recorder steady;
