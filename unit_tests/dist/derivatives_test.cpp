@@ -200,6 +200,20 @@ TEST(Derivatives, OfSolvesMatchOneProcess) {
   }
 }
 
+TEST(Derivatives, OfAReplicatedSparseMatrixAreSummedOnItsPattern) {
+  // Unsorted and with a repeat: [2 4; 0 4].
+  const Csr w(Exec(), 2, 2, to_view<Count>({0, 3, 4}), to_view<Count>({1, 0, 1, 1}),
+              to_view<double>({1, 2, 3, 4}));
+  const auto x = to_view<double>({my_rank() + 1.0, 1});
+  const auto loss = [&](const Expr& a) { return dist::sum(matmul(dist::replicate(a), x)); };
+  const auto [value, dw] = spadix::value_and_grad(everyone(), loss)(w);
+  const double ranks = rank_count();
+  const double firsts = ranks * (ranks + 1) / 2;
+  EXPECT_EQ(value, 2 * firsts + 8 * ranks);
+  EXPECT_TRUE(dw.pattern() == w.pattern());
+  EXPECT_THAT(to_host(dw.values()), testing::ElementsAre(ranks, firsts, ranks, ranks));
+}
+
 TEST(Derivatives, Nest) {
   const Loss penalty = [](const Ops& ops, const Expr& a, const Expr& x, const Expr& y,
                           const Expr& w) {

@@ -31,7 +31,9 @@ struct File {
 
 TEST(Products, FollowTheDefinitionAndSendExactlyTheHalo) {
   Random random(1);
-  for (const auto buffers : {dist::Buffers::automatic, dist::Buffers::staged}) {
+  for (const auto buffers :
+       {dist::Buffers::automatic, dist::Buffers::direct, dist::Buffers::staged}) {
+    if (buffers == dist::Buffers::direct && spadix::detail::has_device) continue;  // MPI may crash
     const World world = everyone(buffers);
     for (const Whole& a : {scattered(31, 31, random), banded(200, 3, false, random)}) {
       for (int partition = 0; partition < partitions; ++partition) {
@@ -136,6 +138,17 @@ TEST(Matrix, FreesItsCommunicatorsAndWorksOnAPartOfTheRanks) {
   EXPECT_THAT(error_of([] { World(Exec(), MPI_COMM_NULL).rank(); }), HasSubstr("MPI_COMM_NULL"));
 }
 
+TEST(Communicator, RefusesAnIntercommunicator) {
+  if (rank_count() == 1) GTEST_SKIP() << "it takes two ranks";
+  MPI_Comm half = MPI_COMM_NULL;
+  MPI_Comm between = MPI_COMM_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, my_rank() % 2, 0, &half);
+  MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - my_rank() % 2, 0, &between);
+  EXPECT_THAT(error_of([&] { World(Exec(), between).rank(); }), HasSubstr("intercommunicator"));
+  MPI_Comm_free(&between);
+  MPI_Comm_free(&half);
+}
+
 void expect_read_like_one_process(const World& world, const std::string& path) {
   const Whole a = whole_of(spadix::read_matrix_market<Csr>(Exec(), path));
   const Matrix part = dist::read_matrix_market<double>(world, path);
@@ -171,6 +184,20 @@ TEST(Read, TakesRepeatsEitherTriangleAndFewerRowsThanRanks) {
         "skew-symmetric\n4 4 3\n4 1 1\n2 3 2\n3 1 5\n", "symmetric\n1 1 1\n1 1 7\n"}) {
     expect_read_like_one_process(everyone(), File(banner + text).path);
   }
+}
+
+TEST(Read, GivesAFloatMatrixThatSolves) {
+  const World world = everyone();
+  const File file(banner +
+                  "symmetric\n4 4 7\n1 1 2\n2 1 -1\n2 2 2\n3 2 -1\n3 3 2\n4 3 -1\n4 4 2\n");
+  const auto part = dist::read_matrix_market<float>(world, file.path);
+  const auto loss = [&](const Expr& b) { return dist::sum(dist::solve(part, b)); };
+  const auto [value, db] =
+      spadix::value_and_grad(world, loss)(to_view(std::vector<float>(part.own_rows(), 1)));
+  EXPECT_NEAR(value, 10, 1e-3);
+  const std::vector<float> own = to_host(db);
+  EXPECT_TRUE(is_part(Numbers(own.begin(), own.end()), {2, 3, 3, 2},
+                      {part.first_row(), part.own_rows()}, 1, 1e-4));
 }
 
 TEST(Read, ThrowsOnAllRanks) {
