@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 
 set(spadix_config_dir "${CMAKE_INSTALL_LIBDIR}/cmake/spadix")
-set(spadix_entry_headers spadix.hpp io/line_reader.hpp) # the second for examples/topic_model
+set(spadix_entry_headers spadix.hpp)
 
 install(TARGETS spadix EXPORT spadix_targets)
 if(SPADIX_ENABLE_MPI)

@@ -11,6 +11,8 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
 endif()
 
 find_package(CLI11 REQUIRED)
+find_package(Iconv REQUIRED)
+find_package(ZLIB REQUIRED)
 
 add_library(example_common STATIC common/program.cpp)
 target_include_directories(example_common PUBLIC .)
@@ -24,7 +26,9 @@ function(spadix_add_example name)
   target_link_libraries(${name} PRIVATE example_common)
 endfunction()
 
-spadix_add_example(factorize topic_model/main.cpp topic_model/corpus.cpp topic_model/report.cpp)
+spadix_add_example(factorize topic_model/main.cpp topic_model/corpus.cpp topic_model/report.cpp
+                   topic_model/vocabulary.cpp)
+target_link_libraries(factorize PRIVATE Iconv::Iconv ZLIB::ZLIB)
 if(TARGET spadix::dist)
   spadix_add_example(distributed_factorize distributed_factorize.cpp)
   target_link_libraries(distributed_factorize PRIVATE spadix::dist)

@@ -33,9 +33,9 @@ double checked_total(const std::string& file, const dist::Matrix<float>& T) {
       total += values(p);
       if (values(p) >= 0 && !std::isinf(values(p))) continue;
       const std::int64_t column = on_host(T.global_columns())(on_host(T.local().columns())(p));
-      throw std::runtime_error(spadix::detail::join(
-          file, ": the entry at row ", T.first_row() + i + 1, ", column ", column + 1, " is ",
-          values(p), ", but counts must be finite and not negative"));
+      throw std::runtime_error(join(file, ": the entry at row ", T.first_row() + i + 1, ", column ",
+                                    column + 1, " is ", values(p),
+                                    ", but counts must be finite and not negative"));
     }
   }
   return total;

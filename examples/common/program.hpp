@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <sstream>
 #include <string>
 #include <variant>
 #include <vector>
@@ -27,6 +28,14 @@ struct Program {
 
 /// Parses the flags, and runs `body` with Kokkos initialized. Returns the exit status.
 int run(const Program& program, int argc, char** argv, const std::function<void()>& body);
+
+/// The parts as one text, for a message.
+template <class... Parts>
+std::string join(const Parts&... parts) {
+  std::ostringstream text;
+  (text << ... << parts);
+  return text.str();
+}
 
 /// Creates it, with its parents, unless it exists. Throws if that fails.
 void create_folder(const std::string& folder);

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <spadix/spadix.hpp>
 
+#include "common/program.hpp"
 #include "common/views.hpp"
 
 namespace graph_network {
@@ -13,7 +14,6 @@ namespace {
 using namespace example;
 using Csr = spadix::Csr<float>;
 using spadix::Expr;
-using spadix::detail::join;
 
 std::string path_of(const std::filesystem::path& folder, const std::string& name) {
   const auto compressed = folder / (name + ".mtx.gz");

@@ -3,18 +3,19 @@
 #include <cmath>
 #include <cstdio>
 #include <map>
-#include <spadix/io/line_reader.hpp>
 #include <spadix/io/matrix_market.hpp>
 
+#include "common/program.hpp"
 #include "common/views.hpp"
+#include "vocabulary.hpp"
 
 namespace factorize {
 namespace {
 
 using example::Exec;
+using example::join;
 using example::on_host;
 using example::to_view;
-using spadix::detail::join;
 
 double checked_total(const std::string& file, const spadix::Coo<float>& counts) {
   const auto values = on_host(counts.values());
@@ -33,13 +34,7 @@ double checked_total(const std::string& file, const spadix::Coo<float>& counts) 
 }
 
 std::vector<std::string> read_words(const std::string& vocab, std::size_t columns) {
-  spadix::detail::LineReader lines(vocab);
-  std::vector<std::string> words;
-  for (std::string_view line; lines.next(line);) {
-    line = line.substr(0, line.find_last_not_of(" \t\x1A") + 1);
-    line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
-    words.push_back(spadix::detail::printable(line));
-  }
+  std::vector<std::string> words = read_vocabulary(vocab);
   while (words.size() > columns && words.back().empty()) words.pop_back();
   const std::string counts =
       join(vocab, " has ", words.size(), " lines, and the matrix ", columns, " columns");

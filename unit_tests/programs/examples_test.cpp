@@ -1,5 +1,6 @@
 // The examples, run as a user runs them.
 #include <sys/wait.h>
+#include <zlib.h>
 
 #include <cmath>
 #include <regex>
@@ -81,6 +82,42 @@ TEST(ExampleFactorize, SavesFactorsThatFitAndRepeatsForASeed) {
   EXPECT_NE(losses(run_in(folder, arguments + " --seed 4")), losses(outcome));
 }
 
+std::string as_utf16(const std::u16string& text, bool big_endian) {
+  std::string bytes;
+  for (const char16_t unit : u"\uFEFF" + text) {
+    bytes += static_cast<char>(big_endian ? unit >> 8 : unit & 0xFF);
+    bytes += static_cast<char>(big_endian ? unit & 0xFF : unit >> 8);
+  }
+  return bytes;
+}
+
+std::string as_gzip(const Folder& folder, const std::string& bytes) {
+  const std::string path = folder / "scratch.gz";
+  gzFile file = gzopen(path.c_str(), "wb");
+  gzfwrite(bytes.data(), 1, bytes.size(), file);
+  gzclose(file);
+  return read_bytes(path);
+}
+
+TEST(ExampleFactorize, ReadsAVocabularyHoweverItWasSaved) {
+  const Folder folder;
+  folder.write("t.mtx", banner + "1 3 3\n1 1 90\n1 2 30\n1 3 10\n");
+  const std::string plain = "red\ngr\xC3\xBCn\nblue\n";
+  const std::string words = "red gr\xC3\xBCn blue";
+  for (const auto& [bytes, shown] : std::vector<std::pair<std::string, std::string>>{
+           {plain, words},
+           {" red\t\rgr\xC3\xBCn\rblue\x1A", words},
+           {as_gzip(folder, plain), words},
+           {as_utf16(u"red\r\ngr\u00FCn\r\nblue", true), words},
+           {as_gzip(folder, as_utf16(u"red\ngr\u00FCn\nblue\n", false)), words},
+           {"a\x1B[2J\n\nb\tc\x7F\n", R"(a\x1b[2J  b\x09c\x7f)"}}) {
+    folder.write("words", bytes);
+    const Outcome outcome = run_in(folder, "t.mtx --rank 1 --steps 100 --vocab words");
+    EXPECT_THAT(outcome.out, HasSubstr("%): " + shown + "\n")) << outcome.errors;
+    EXPECT_THAT(outcome.errors, testing::Not(HasSubstr("not used")));
+  }
+}
+
 TEST(ExampleFactorize, ExplainsItselfAndBadInput) {
   const Folder folder;
   const Outcome help = run_in(folder, "--help");
@@ -92,6 +129,8 @@ TEST(ExampleFactorize, ExplainsItselfAndBadInput) {
   folder.write("empty.mtx", banner + "2 2 0\n");
   folder.write("cut.mtx", banner + "2 2 2\n1 1 1\n");
   folder.write("short", "a\nb\n");
+  folder.write("cut.gz", as_gzip(folder, "a\nb\nc\n").substr(0, 20));
+  folder.write("odd", as_utf16(u"a\nb\nc", false) + "d");
   for (const auto& [arguments, cause] : std::vector<std::pair<std::string, std::string>>{
            {"--rank 0", "--rank"},
            {"--steps many", "--steps"},
@@ -101,6 +140,11 @@ TEST(ExampleFactorize, ExplainsItselfAndBadInput) {
            {"empty.mtx", "no counts above zero"},
            {"cut.mtx", "cut.mtx:3: the file ends"},
            {"t.mtx --vocab short", "short has 2 lines, and the matrix 3 columns"},
+           {"t.mtx --vocab missing", "missing: cannot open"},
+           {"t.mtx --vocab .", "cannot read ."},
+           {"t.mtx --vocab cut.gz", "cannot read cut.gz"},
+           {"t.mtx --vocab odd", "odd:3: the text is not valid UTF-16"},
+           {"t.mtx --vocab /dev/zero", "a line reaches 64 MiB"},
            {"t.mtx --out short", "cannot create the folder short"}}) {
     const Outcome outcome = run_in(folder, arguments);
     EXPECT_NE(outcome.status, 0) << arguments;
