@@ -97,6 +97,11 @@ void fit(const dist::Communicator<Exec>& world, const Settings& settings) {
     adam.step(dw, dh);
     return loss;
   });
+  // All ranks have the same loss, but one may be alone with a bad factor.
+  world.together([&] {
+    check_elements("W", spadix::evaluate<Dense>(Exec(), spadix::exp(log_W)));
+    check_elements("H", spadix::evaluate<Dense>(Exec(), spadix::exp(log_Ht)));
+  });
   if (world.rank() == 0) training.print_summary();
 }
 

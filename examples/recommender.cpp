@@ -99,13 +99,17 @@ void train(const Settings& settings) {
     return value;
   });
 
+  check_elements("the users' embeddings", U);
+  check_elements("the items' embeddings", V);
+
   const auto rmse = [&](const Expr& predicted) {
     return spadix::evaluate<double>(exec, sqrt(spadix::mean(square(predicted - test.values))));
   };
-  std::printf(
-      "baseline_rmse=%.4f test_rmse=%.4f ms_per_step=%.3f\n", rmse(mean),
-      rmse(predictions(spadix::take_rows(U, test.users), spadix::take_rows(V, test.items), mean)),
-      training.ms_per_step);
+  const Expr learned =
+      predictions(spadix::take_rows(U, test.users), spadix::take_rows(V, test.items), mean);
+  std::printf("baseline_rmse=%.4f test_rmse=%.4f ms_per_step=%.3f\n",
+              checked("baseline_rmse", rmse(mean)), checked("test_rmse", rmse(learned)),
+              training.ms_per_step);
 }
 
 }  // namespace

@@ -71,8 +71,9 @@ void train(const Settings& settings) {
     return value;
   });
 
-  std::printf("relative error of the weights: %.2g\n",
-              spadix::evaluate<double>(exec, norm(Expr(W) - planted) / spadix::norm(planted)));
+  const auto error =
+      spadix::evaluate<double>(exec, norm(Expr(W) - planted) / spadix::norm(planted));
+  std::printf("relative error of the weights: %.2g\n", checked("the weights' error", error));
   training.print_summary();
 }
 

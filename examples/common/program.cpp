@@ -68,6 +68,11 @@ int run(const Program& program, int argc, char** argv, const std::function<void(
   }
 }
 
+double checked(const std::string& name, double value) {
+  if (std::isfinite(value)) return value;
+  throw std::runtime_error(name + (std::isnan(value) ? " is NaN" : " is infinite"));
+}
+
 void create_folder(const std::string& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
@@ -82,10 +87,9 @@ Training::Training(int most_steps, const std::function<std::optional<double>(int
   while (steps < most_steps) {
     const std::optional<double> loss = step(steps + 1);
     if (!loss) break;
-    if (!std::isfinite(*loss)) throw std::runtime_error("the loss overflowed: scale the data down");
-    if (++steps == 1) first_loss = *loss;
-    last_loss = *loss;
-    bar.show(steps, *loss);
+    last_loss = checked(join("the loss at step ", ++steps), *loss);
+    if (steps == 1) first_loss = last_loss;
+    bar.show(steps, last_loss);
   }
   Kokkos::DefaultExecutionSpace().fence();
   const std::chrono::duration<double, std::milli> elapsed =

@@ -37,6 +37,10 @@ std::string join(const Parts&... parts) {
   return text.str();
 }
 
+/// Returns `value`, or throws, saying that `name` is NaN or is infinite. Every computed figure
+/// passes through it before it is printed, so that such a run ends with an error.
+double checked(const std::string& name, double value);
+
 /// Creates it, with its parents, unless it exists. Throws if that fails.
 void create_folder(const std::string& folder);
 

@@ -6,6 +6,8 @@
 #include <spadix/formats/dense.hpp>
 #include <vector>
 
+#include "program.hpp"
+
 namespace example {
 
 using Exec = Kokkos::DefaultExecutionSpace;
@@ -21,6 +23,14 @@ Kokkos::View<T*> to_view(const std::vector<T>& items) {
 template <class View>
 auto on_host(const View& view) {
   return Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), view);
+}
+
+/// `checked` for each element of a contiguous view.
+template <class View>
+void check_elements(const std::string& name, const View& view) {
+  const auto host = on_host(view);
+  const std::string element = "an element of " + name;
+  for (std::size_t k = 0; k < host.size(); ++k) checked(element, host.data()[k]);
 }
 
 template <class Distribution>

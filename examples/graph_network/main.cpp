@@ -120,9 +120,11 @@ void train(const Settings& settings) {
     if (has_turned(validation)) return std::nullopt;
     const auto [value, gradients] = loss(weights);
     adam.step(gradients);
-    validation.push_back(spadix::evaluate<double>(exec, validation_loss));
+    validation.push_back(
+        checked("the validation loss", spadix::evaluate<double>(exec, validation_loss)));
     return value;
   });
+  check_elements("the logits", spadix::evaluate<Dense>(exec, logits));  // an accuracy hides NaN
   std::printf("%d epochs; training loss %.4f, validation loss %.4f\n", training.steps,
               training.last_loss, validation.back());
   std::printf("test_accuracy=%.4f ms_per_epoch=%.3f\n", accuracy_on(graph.test, logits),

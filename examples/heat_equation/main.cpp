@@ -11,6 +11,7 @@
 namespace heat {
 namespace {
 
+using example::checked;
 using spadix::Expr;
 
 void differentiate(int n, int steps) {
@@ -43,8 +44,8 @@ void differentiate(int n, int steps) {
       exec, spadix::dot(sensitivity.values, conductances) - spadix::dot(dinitial, initial));
   const double order = example::taylor_order(by_application, slope, 1e-3);
   std::printf("%d x %d points, %d steps in blocks of %d\n", n, n, steps, block);
-  std::printf("energy=%.12g application_energy=%.12g taylor_order=%.3f\n", value, by_application(0),
-              order);
+  std::printf("energy=%.12g application_energy=%.12g taylor_order=%.3f\n", checked("energy", value),
+              checked("application_energy", by_application(0)), checked("taylor_order", order));
 }
 
 }  // namespace

@@ -40,6 +40,7 @@ std::function<Expr(const Expr&, const Expr&)> choose_solver(bool direct) {
 
 void save_field(const std::string& path, const Expr& kappa, int n) {
   const auto cells = spadix::evaluate<Vector>(Exec(), kappa);
+  check_elements(path, cells);
   spadix::write_matrix_market(Exec(), path, Matrix(cells.data(), n, n));
 }
 
@@ -96,15 +97,16 @@ void recover(const Settings& settings) {
   const Expr recovered = spadix::matmul(mesh.interpolation, m);
   save_field(folder + "/true.mtx", spadix::exp(mesh.true_log_kappa), settings.n);
   save_field(folder + "/recovered.mtx", exp(recovered), settings.n);
+  const auto error = spadix::evaluate<double>(
+      exec, norm(recovered - mesh.true_log_kappa) / spadix::norm(mesh.true_log_kappa));
   std::printf(
       "%d steps of %.0f ms; relative error of log kappa %.3f\nsaved true.mtx and recovered.mtx in "
       "%s\n",
-      training.steps, training.ms_per_step,
-      spadix::evaluate<double>(
-          exec, norm(recovered - mesh.true_log_kappa) / spadix::norm(mesh.true_log_kappa)),
+      training.steps, training.ms_per_step, checked("the error of log kappa", error),
       folder.c_str());
-  std::printf("first_misfit=%.6g last_misfit=%.6g taylor_order=%.3f\n", first_misfit,
-              std::get<1>(objective(m)), order);
+  std::printf("first_misfit=%.6g last_misfit=%.6g taylor_order=%.3f\n",
+              checked("first_misfit", first_misfit),
+              checked("last_misfit", std::get<1>(objective(m))), checked("taylor_order", order));
 }
 
 }  // namespace

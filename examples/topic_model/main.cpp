@@ -67,6 +67,8 @@ void fit(const Settings& settings) {
   const auto W = spadix::evaluate<Dense>(exec, spadix::exp(log_W));
   const auto H = spadix::evaluate<Dense>(exec, spadix::exp(log_H));
   exec.fence();
+  check_elements("W", W);
+  check_elements("H", H);
   print_topics(W, H, corpus.words);
   if (settings.out) {
     const std::filesystem::path folder = *settings.out;

@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <numeric>
 
+#include "common/program.hpp"
+
 namespace factorize {
 namespace {
 
@@ -51,7 +53,8 @@ void print_topics(const spadix::Dense<float>& W, const spadix::Dense<float>& H,
       const double count = usage[k] * h(k, j);
       scores[j] = count > 0 ? count * count / of_word[j] : 0;
     }
-    std::printf("topic %2zu (%4.1f%%):", k + 1, 100 * of_topic[k] / total);
+    std::printf("topic %2zu (%4.1f%%):", k + 1,
+                example::checked("a topic's share", 100 * of_topic[k] / total));
     for (const std::size_t j : largest(scores, words_shown)) {
       std::printf(" %s", words.empty() ? std::to_string(j + 1).c_str() : words[j].c_str());
     }

@@ -29,3 +29,12 @@ sed -i '$s/.*/40 2 -99/' "$folder/counts.mtx"
 ! "$@" 3 "$examples/distributed_factorize" "${flags[@]}" 2>"$folder/errors" || fail "no error"
 [[ $(grep -c 'row 40, column 2 is -9.*\[rank 2 of 3\]' "$folder/errors") == 1 ]] ||
   fail "the error is not reported once: $(<"$folder/errors")"
+
+# One rank's counts overflow the loss. Each rank reports its own exit status.
+sed -i -e '1s/integer/real/' -e '$s/.*/40 2 3e38/' "$folder/counts.mtx"
+# shellcheck disable=SC2016
+"$@" 3 bash -c '"$@"; echo "status $?"' - "$examples/distributed_factorize" "${flags[@]}" \
+  >"$folder/out" 2>"$folder/errors"
+[[ $(grep -c '^status 1$' "$folder/out") == 3 ]] || fail "not all ranks fail: $(<"$folder/out")"
+[[ $(grep -cE 'the loss at step 1 is (NaN|infinite)' "$folder/errors") == 1 ]] ||
+  fail "the overflow is not reported once: $(<"$folder/errors")"

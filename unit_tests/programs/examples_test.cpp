@@ -237,6 +237,50 @@ TEST(ExampleHeatEquation, AgreesWithTheApplicationsOwnLoop) {
   EXPECT_NEAR(figure(outcome, "taylor_order"), 2, 0.1);
 }
 
+void expect_not_finite(const Outcome& outcome, const std::string& message) {
+  EXPECT_EQ(outcome.status, 1) << outcome.out;
+  EXPECT_THAT(outcome.errors, ContainsRegex(message));
+  EXPECT_THAT(outcome.out, testing::Not(ContainsRegex("nan|inf|=")));
+}
+
+const std::string real_banner = "%%MatrixMarket matrix coordinate real general\n";
+
+TEST(ExampleHeatEquation, FailsWhenNoHeatIsLeftToCheck) {
+  expect_not_finite(run_in(Folder(), "--n 1", "heat_equation"), "taylor_order is NaN");
+}
+
+TEST(ExampleFactorize, FailsWhenTheLossOverflows) {
+  const Folder folder;
+  folder.write("t.mtx", real_banner + "2 2 2\n1 1 3e38\n2 2 3e38\n");
+  expect_not_finite(run_in(folder, "t.mtx"), "the loss at step 1 is (NaN|infinite)");
+}
+
+TEST(ExampleGcn, FailsOnNanThatTheTrainingLossMisses) {
+  const Folder folder;
+  folder.write("features.mtx", real_banner + "3 2 3\n1 1 1\n2 2 1\n3 1 1\n");
+  folder.write("labels.mtx", real_banner + "3 1 1\n2 1 1\n");
+  folder.write("split.mtx", real_banner + "3 1 3\n1 1 1\n2 1 2\n3 1 3\n");
+  for (const char* entry : {"2 2 inf\n", "3 3 inf\n"}) {  // at the validation and the test node
+    folder.write("adjacency.mtx", real_banner + "3 3 1\n" + entry);
+    expect_not_finite(run_in(folder, ". --epochs 1", "gcn"), "(validation loss|logits) is NaN");
+  }
+}
+
+TEST(ExampleRecommender, FailsWhereverAHugeRatingFalls) {
+  const Folder folder;
+  std::string errors;
+  for (int huge = 1; huge <= 10; ++huge) {  // one of the ten is held out
+    std::string ratings = real_banner + "10 1 10\n";
+    for (int user = 1; user <= 10; ++user)
+      ratings += std::to_string(user) + (user == huge ? " 1 1e30\n" : " 1 3\n");
+    folder.write("r.mtx", ratings);
+    const Outcome outcome = run_in(folder, "r.mtx --epochs 1", "recommender");
+    expect_not_finite(outcome, "is (NaN|infinite)");
+    errors += outcome.errors;
+  }
+  EXPECT_THAT(errors, HasSubstr("_rmse is infinite"));
+}
+
 TEST(ExampleSparseLinear, RecoversThePlantedLayer) {
   const auto [first, last] =
       losses(run_in(Folder(), "--inputs 300 --outputs 100", "sparse_linear"));
