@@ -1,0 +1,23 @@
+# Fails unless the releases' folders hold exactly the files that SHA256SUMS lists.
+cmake_minimum_required(VERSION 3.23)
+
+file(STRINGS "${CMAKE_CURRENT_LIST_DIR}/SHA256SUMS" listed)
+file(GLOB_RECURSE paths RELATIVE "${CMAKE_CURRENT_LIST_DIR}" "${CMAKE_CURRENT_LIST_DIR}/*")
+list(FILTER paths INCLUDE REGEX "/")
+
+foreach(line IN LISTS listed)
+  string(SUBSTRING "${line}" 0 64 expected)
+  string(SUBSTRING "${line}" 66 -1 path)
+  if(NOT path IN_LIST paths)
+    message(SEND_ERROR "${path} is missing")
+    continue()
+  endif()
+  list(REMOVE_ITEM paths "${path}")
+  file(SHA256 "${CMAKE_CURRENT_LIST_DIR}/${path}" found)
+  if(NOT found STREQUAL expected)
+    message(SEND_ERROR "${path} was edited: restore it, and make the library accept it")
+  endif()
+endforeach()
+foreach(path IN LISTS paths)
+  message(SEND_ERROR "${path} is not in SHA256SUMS")
+endforeach()
