@@ -18,14 +18,15 @@ function(spadix_compile_options target)
   endif()
 
   # A unity build compiles each folder as one file, so only neighbours' private names must differ.
-  # The library's kernels stay apart: they would gain little, and .ci/cuda inspects them by file.
+  # The product kernels stay apart: they would gain little, and .ci/cuda inspects them by file.
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
     cmake_path(ABSOLUTE_PATH source OUTPUT_VARIABLE path)
     cmake_path(GET path PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
-    if(NOT folder STREQUAL "${PROJECT_SOURCE_DIR}/src/ops")
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
+    string(MAKE_C_IDENTIFIER "${folder}" group)
+    if(NOT folder STREQUAL "src/ops/products")
       set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${group}")
     endif()
   endforeach()

@@ -3,7 +3,7 @@
 #include <Kokkos_Random.hpp>
 #include <atomic>
 #include <iomanip>
-#include <spadix/ops/spgemm.hpp>
+#include <spadix/ops/products/spgemm.hpp>
 #include <spadix/spadix.hpp>
 
 #include "harness.hpp"

@@ -1,6 +1,6 @@
 // The clock, and the limits of the machine that each kernel is set against.
 #include <algorithm>
-#include <spadix/backends/simd.hpp>
+#include <spadix/backends/cpu/simd.hpp>
 
 #include "job.hpp"
 

@@ -10,10 +10,10 @@
 //   Kernel from_column(Offset first) const;   // adds the rest to what the columns before it gave
 #pragma once
 
-#include <spadix/backends/column_tiles.hpp>
-#include <spadix/backends/loops.hpp>
-#include <spadix/backends/row_blocks.hpp>
-#include <spadix/backends/teams.hpp>
+#include <spadix/backends/cpu/column_tiles.hpp>
+#include <spadix/backends/cpu/row_blocks.hpp>
+#include <spadix/backends/gpu/teams.hpp>
+#include <spadix/backends/primitives/loops.hpp>
 
 namespace spadix::detail {
 

@@ -12,8 +12,8 @@
 // A tile offers add_scaled(sum, factor, row), blend(row, alpha, sum, beta) and prefetch(row).
 #pragma once
 
-#include <spadix/backends/row_schedule_teams.hpp>
-#include <spadix/backends/row_schedule_tiles.hpp>
+#include <spadix/backends/cpu/row_schedule.hpp>
+#include <spadix/backends/gpu/row_schedule.hpp>
 
 namespace spadix::detail {
 

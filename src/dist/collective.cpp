@@ -1,6 +1,6 @@
 #include <exception>
 #include <spadix/dist/collective.hpp>
-#include <spadix/ops/krylov.hpp>
+#include <spadix/ops/solvers/krylov.hpp>
 
 namespace spadix::detail {
 

@@ -2,7 +2,7 @@
 
 #include <mpi.h>
 
-#include <spadix/backends/instance.hpp>
+#include <spadix/backends/runtime/instance.hpp>
 #include <spadix/dist/group.hpp>
 
 namespace spadix::dist {

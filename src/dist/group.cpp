@@ -5,7 +5,7 @@
 #include <spadix/dist/order.hpp>
 #include <spadix/dist/replication.hpp>
 #include <spadix/error.hpp>
-#include <spadix/ops/krylov.hpp>
+#include <spadix/ops/solvers/krylov.hpp>
 #include <string_view>
 
 #ifdef OPEN_MPI

@@ -9,7 +9,7 @@
 
 #include <array>
 #include <spadix/dist/buffers.hpp>
-#include <spadix/grad/peers.hpp>
+#include <spadix/grad/ir/peers.hpp>
 
 namespace spadix::detail {
 

@@ -3,8 +3,8 @@
 #include <numeric>
 #include <spadix/dist/halo.hpp>
 #include <spadix/error.hpp>
-#include <spadix/formats/structure_algebra.hpp>
-#include <spadix/formats/validation.hpp>
+#include <spadix/formats/structure/algebra.hpp>
+#include <spadix/formats/structure/validation.hpp>
 
 namespace spadix::detail {
 namespace {

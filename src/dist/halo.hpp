@@ -4,7 +4,7 @@
 
 #include <spadix/dist/group.hpp>
 #include <spadix/dist/ops.hpp>
-#include <spadix/formats/entries.hpp>
+#include <spadix/formats/structure/entries.hpp>
 
 namespace spadix::detail {
 

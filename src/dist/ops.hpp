@@ -9,8 +9,8 @@
 // a wrong local shape throws then, on all ranks.
 #pragma once
 
-#include <spadix/grad/expr_ops.hpp>
-#include <spadix/ops/solve_options.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
+#include <spadix/ops/solvers/options.hpp>
 
 namespace spadix {
 namespace detail {

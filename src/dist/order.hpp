@@ -4,7 +4,7 @@
 // the same collectives. Their order can differ: what is recomputed runs when its first reader does.
 #pragma once
 
-#include <spadix/grad/node.hpp>
+#include <spadix/grad/ir/node.hpp>
 
 namespace spadix::detail {
 

@@ -1,6 +1,6 @@
-#include <spadix/backends/elementwise.hpp>
+#include <spadix/backends/primitives/elementwise.hpp>
 #include <spadix/dist/products.hpp>
-#include <spadix/ops/products.hpp>
+#include <spadix/ops/products/products.hpp>
 
 namespace spadix::detail {
 namespace {

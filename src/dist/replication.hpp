@@ -4,7 +4,7 @@
 // are then each other's adjoints, and only the first communicates.
 #pragma once
 
-#include <spadix/grad/node.hpp>
+#include <spadix/grad/ir/node.hpp>
 
 namespace spadix::detail {
 

@@ -5,8 +5,8 @@
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
-#include <spadix/ops/krylov.hpp>
-#include <spadix/ops/vectors.hpp>
+#include <spadix/ops/pointwise/vectors.hpp>
+#include <spadix/ops/solvers/krylov.hpp>
 
 namespace spadix::detail {
 namespace {

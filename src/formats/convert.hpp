@@ -4,10 +4,10 @@
 // and fences, and later ones only move values.
 #pragma once
 
-#include <spadix/formats/conversion.hpp>
 #include <spadix/formats/coo.hpp>
 #include <spadix/formats/csr.hpp>
 #include <spadix/formats/hybrid.hpp>
+#include <spadix/formats/structure/reformat.hpp>
 #include <spadix/formats/transposed.hpp>
 
 namespace spadix {

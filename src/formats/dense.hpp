@@ -1,8 +1,8 @@
 #pragma once
 
 #include <Kokkos_Core.hpp>
-#include <spadix/backends/instance.hpp>
-#include <spadix/formats/index_view.hpp>
+#include <spadix/backends/runtime/instance.hpp>
+#include <spadix/formats/structure/index_view.hpp>
 
 namespace spadix {
 

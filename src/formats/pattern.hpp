@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <spadix/formats/dense.hpp>
-#include <spadix/formats/validation.hpp>
+#include <spadix/formats/structure/validation.hpp>
 
 namespace spadix {
 

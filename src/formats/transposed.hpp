@@ -1,6 +1,6 @@
 #pragma once
 
-#include <spadix/formats/operand.hpp>
+#include <spadix/formats/structure/operand.hpp>
 
 namespace spadix {
 namespace detail {

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <iomanip>
 #include <spadix/grad/check_gradients.hpp>
-#include <spadix/grad/formula.hpp>
+#include <spadix/grad/ir/formula.hpp>
 #include <spadix/grad/rules/given.hpp>
 
 namespace spadix::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <spadix/grad/expr_ops.hpp>
-#include <spadix/grad/trace.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
+#include <spadix/grad/trace/trace.hpp>
 
 namespace spadix {
 namespace detail {

@@ -2,7 +2,7 @@
 
 #include <optional>
 #include <spadix/formats/dense.hpp>
-#include <spadix/grad/expr_ops.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
 
 namespace spadix {
 namespace detail {

@@ -1,5 +1,5 @@
 #include <spadix/grad/eager.hpp>
-#include <spadix/grad/formula.hpp>
+#include <spadix/grad/ir/formula.hpp>
 #include <spadix/grad/rules/given.hpp>
 
 namespace spadix::detail {

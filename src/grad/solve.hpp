@@ -6,8 +6,8 @@
 #pragma once
 
 #include <spadix/formats/csr.hpp>
-#include <spadix/grad/expr_ops.hpp>
-#include <spadix/ops/solve_options.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
+#include <spadix/ops/solvers/options.hpp>
 
 namespace spadix {
 

@@ -14,8 +14,8 @@
 // pattern.
 #pragma once
 
-#include <spadix/grad/expr_ops.hpp>
-#include <spadix/grad/function_objects.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
+#include <spadix/grad/trace/function_objects.hpp>
 
 namespace spadix {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <memory>
-#include <spadix/backends/types.hpp>
+#include <spadix/backends/runtime/types.hpp>
 #include <spadix/error.hpp>
 #include <spadix/io/file_reader.hpp>
 #include <string>

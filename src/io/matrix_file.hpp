@@ -2,7 +2,7 @@
 #pragma once
 
 #include <functional>
-#include <spadix/backends/types.hpp>
+#include <spadix/backends/runtime/types.hpp>
 #include <string>
 #include <vector>
 

@@ -2,7 +2,7 @@
 
 #include <spadix/formats/dense.hpp>
 #include <spadix/formats/transposed.hpp>
-#include <spadix/ops/products.hpp>
+#include <spadix/ops/products/products.hpp>
 
 namespace spadix {
 namespace detail {

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <cmath>
 #include <exception>
-#include <spadix/backends/buffer_pool.hpp>
-#include <spadix/grad/peers.hpp>
-#include <spadix/ops/vectors.hpp>
+#include <spadix/backends/runtime/buffer_pool.hpp>
+#include <spadix/grad/ir/peers.hpp>
+#include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/optim/lbfgs.hpp>
 #include <spadix/optim/line_search.hpp>
 #include <utility>

@@ -1,6 +1,6 @@
 // The update rules, whose formulas are in optimizers.hpp.
 #include <cmath>
-#include <spadix/backends/compat.hpp>
+#include <spadix/backends/runtime/compat.hpp>
 #include <spadix/optim/optimizers.hpp>
 #include <spadix/optim/update_kernel.hpp>
 

@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <spadix/backends/buffer_pool.hpp>
+#include <spadix/backends/runtime/buffer_pool.hpp>
 #include <spadix/error.hpp>
-#include <spadix/formats/conversion.hpp>
-#include <spadix/formats/structure_algebra.hpp>
-#include <spadix/grad/peers.hpp>
+#include <spadix/formats/structure/algebra.hpp>
+#include <spadix/formats/structure/reformat.hpp>
+#include <spadix/grad/ir/peers.hpp>
 #include <spadix/optim/optimizer.hpp>
 
 namespace spadix::detail {

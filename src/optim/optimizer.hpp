@@ -2,7 +2,7 @@
 #pragma once
 
 #include <array>
-#include <spadix/formats/entries.hpp>
+#include <spadix/formats/structure/entries.hpp>
 #include <spadix/optim/parameters.hpp>
 #include <vector>
 

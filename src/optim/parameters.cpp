@@ -1,7 +1,7 @@
 #include <spadix/error.hpp>
-#include <spadix/formats/conversion.hpp>
-#include <spadix/formats/overlap.hpp>
-#include <spadix/formats/structure_algebra.hpp>
+#include <spadix/formats/structure/algebra.hpp>
+#include <spadix/formats/structure/overlap.hpp>
+#include <spadix/formats/structure/reformat.hpp>
 #include <spadix/optim/parameters.hpp>
 
 namespace spadix::detail {

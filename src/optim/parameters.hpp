@@ -1,7 +1,7 @@
 // How every optimizer takes its parameters and their gradients.
 #pragma once
 
-#include <spadix/formats/operand.hpp>
+#include <spadix/formats/structure/operand.hpp>
 #include <tuple>
 #include <vector>
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 #include <spadix/error.hpp>
-#include <spadix/grad/peers.hpp>
+#include <spadix/grad/ir/peers.hpp>
 #include <spadix/io/file_reader.hpp>
 #include <spadix/io/file_writer.hpp>
 #include <spadix/io/line_reader.hpp>

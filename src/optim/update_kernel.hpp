@@ -4,7 +4,7 @@
 //   void operator()(Scalar& p, Scalar g, Scalar& first, Scalar& second) const;
 #pragma once
 
-#include <spadix/formats/entry_loops.hpp>
+#include <spadix/formats/structure/entry_loops.hpp>
 #include <spadix/optim/optimizer.hpp>
 
 namespace spadix::detail {

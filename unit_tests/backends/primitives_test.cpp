@@ -1,7 +1,7 @@
 #include <numeric>
-#include <spadix/backends/buffer_pool.hpp>
-#include <spadix/backends/search.hpp>
-#include <spadix/backends/sort.hpp>
+#include <spadix/backends/primitives/search.hpp>
+#include <spadix/backends/primitives/sort.hpp>
+#include <spadix/backends/runtime/buffer_pool.hpp>
 
 #include "support/containers.hpp"
 #include "support/tools.hpp"

@@ -3,7 +3,7 @@
 #include <spadix/grad/eager.hpp>  // first, or -Wshadow objects to its local names
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
-#include <spadix/ops/pointwise_definition.hpp>
+#include <spadix/ops/pointwise/definition.hpp>
 
 #include "grad/table/ops.hpp"
 

@@ -1,7 +1,7 @@
 #include "support/containers.hpp"
 
 #include <spadix/formats/convert.hpp>
-#include <spadix/formats/overlap.hpp>
+#include <spadix/formats/structure/overlap.hpp>
 
 namespace test {
 namespace {

@@ -1,6 +1,6 @@
 // The products choose among several strategies by the shapes. Each is tested on a shape that picks
 // it.
-#include <spadix/backends/simd.hpp>
+#include <spadix/backends/cpu/simd.hpp>
 #include <spadix/grad/transforms.hpp>
 #include <spadix/ops/sddmm.hpp>
 #include <spadix/ops/spmm.hpp>

@@ -1,5 +1,5 @@
 // nvcc must reject this file: .ci/cuda builds it to show that a kernel cannot call a host function.
-#include <spadix/backends/loops.hpp>
+#include <spadix/backends/primitives/loops.hpp>
 
 int host_only(int value);
 

@@ -3,7 +3,7 @@
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
-#include <spadix/ops/reduce.hpp>
+#include <spadix/ops/pointwise/reduce.hpp>
 
 namespace spadix::detail::term {
 namespace {

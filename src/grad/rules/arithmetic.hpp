@@ -1,7 +1,7 @@
 // Element-by-element arithmetic on terms of one shape, from which adjoints are built.
 #pragma once
 
-#include <spadix/grad/node.hpp>
+#include <spadix/grad/ir/node.hpp>
 
 namespace spadix::detail::term {
 

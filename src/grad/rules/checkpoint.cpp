@@ -1,8 +1,8 @@
 // A checkpoint is the part of a graph between gates: entries on everything that it reads from
 // outside, and exits on its results. Gates are views that the rewriter does not look through.
 #include <spadix/grad/checkpoint.hpp>
-#include <spadix/grad/formula.hpp>
-#include <spadix/grad/rewriter.hpp>
+#include <spadix/grad/ir/formula.hpp>
+#include <spadix/grad/passes/rewriter.hpp>
 #include <spadix/grad/rules/checkpoint.hpp>
 #include <spadix/grad/rules/given.hpp>
 #include <spadix/grad/rules/layout.hpp>

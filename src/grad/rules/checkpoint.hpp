@@ -1,6 +1,6 @@
 #pragma once
 
-#include <spadix/grad/node.hpp>
+#include <spadix/grad/ir/node.hpp>
 
 namespace spadix::detail {
 

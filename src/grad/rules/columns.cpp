@@ -1,7 +1,7 @@
 // Slicing and concatenating columns, which are each other's adjoints.
 #include <spadix/error.hpp>
-#include <spadix/formats/selection.hpp>
-#include <spadix/grad/rewriter.hpp>
+#include <spadix/formats/structure/selection.hpp>
+#include <spadix/grad/passes/rewriter.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>

@@ -1,6 +1,6 @@
 // Users' own ops. A node has one result, so a list of arrays like the operands travels as one row.
 #include <spadix/grad/custom_op.hpp>
-#include <spadix/grad/formula.hpp>
+#include <spadix/grad/ir/formula.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
 

@@ -1,7 +1,7 @@
 #include <spadix/error.hpp>
-#include <spadix/grad/formula.hpp>
+#include <spadix/grad/ir/formula.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
-#include <spadix/ops/dropout.hpp>
+#include <spadix/ops/pointwise/dropout.hpp>
 
 namespace spadix {
 

@@ -1,8 +1,8 @@
 #include <spadix/error.hpp>
-#include <spadix/formats/selection.hpp>
-#include <spadix/formats/structure_algebra.hpp>
-#include <spadix/grad/pattern_memo.hpp>
-#include <spadix/grad/rewriter.hpp>
+#include <spadix/formats/structure/algebra.hpp>
+#include <spadix/formats/structure/selection.hpp>
+#include <spadix/grad/ir/pattern_memo.hpp>
+#include <spadix/grad/passes/rewriter.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>

@@ -1,8 +1,8 @@
 // The ops between dense matrices, the values of a support, and the values of another.
 #pragma once
 
-#include <spadix/formats/entries.hpp>
-#include <spadix/grad/formula.hpp>
+#include <spadix/formats/structure/entries.hpp>
+#include <spadix/grad/ir/formula.hpp>
 
 namespace spadix::detail::term {
 

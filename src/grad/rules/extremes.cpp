@@ -2,9 +2,9 @@
 #include <spadix/grad/rules/extremes.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/sums.hpp>
-#include <spadix/ops/max_product.hpp>
-#include <spadix/ops/pointwise.hpp>
-#include <spadix/ops/reduce.hpp>
+#include <spadix/ops/pointwise/kernels.hpp>
+#include <spadix/ops/pointwise/reduce.hpp>
+#include <spadix/ops/products/max_product.hpp>
 
 namespace spadix::detail {
 namespace term {

@@ -1,7 +1,7 @@
 // Maxima. Each is 0 over no entries, and ties share the gradient equally.
 #pragma once
 
-#include <spadix/grad/formula.hpp>
+#include <spadix/grad/ir/formula.hpp>
 
 namespace spadix::detail {
 

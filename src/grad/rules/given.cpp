@@ -1,5 +1,5 @@
 #include <spadix/error.hpp>
-#include <spadix/formats/structure_algebra.hpp>
+#include <spadix/formats/structure/algebra.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/given.hpp>
 #include <spadix/grad/rules/layout.hpp>

@@ -2,7 +2,7 @@
 // such a matrix are taken with respect to its values, and so come back in that order.
 #pragma once
 
-#include <spadix/grad/formula.hpp>
+#include <spadix/grad/ir/formula.hpp>
 
 namespace spadix::detail {
 

@@ -1,9 +1,9 @@
 // Indices become a structure, so each of these ops is a restriction or its adjoint. The rewriter
 // therefore computes only what is selected, and cotangents stay on the selected positions.
 #include <spadix/error.hpp>
-#include <spadix/formats/selection.hpp>
-#include <spadix/formats/validation.hpp>
-#include <spadix/grad/pattern_memo.hpp>
+#include <spadix/formats/structure/selection.hpp>
+#include <spadix/formats/structure/validation.hpp>
+#include <spadix/grad/ir/pattern_memo.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/indexing.hpp>
 #include <spadix/grad/rules/layout.hpp>

@@ -1,4 +1,4 @@
-#include <spadix/grad/rewriter.hpp>
+#include <spadix/grad/passes/rewriter.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>

@@ -1,7 +1,7 @@
 // Leaves, and the ops that only rearrange elements.
 #pragma once
 
-#include <spadix/grad/formula.hpp>
+#include <spadix/grad/ir/formula.hpp>
 
 namespace spadix::detail::term {
 

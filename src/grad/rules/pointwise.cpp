@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <spadix/error.hpp>
-#include <spadix/formats/structure_algebra.hpp>
-#include <spadix/grad/rewriter.hpp>
+#include <spadix/formats/structure/algebra.hpp>
+#include <spadix/grad/passes/rewriter.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/pointwise.hpp>

@@ -1,8 +1,8 @@
 // What all element-by-element ops share: each is a Rule.
 #pragma once
 
-#include <spadix/grad/formula.hpp>
-#include <spadix/ops/pointwise.hpp>
+#include <spadix/grad/ir/formula.hpp>
+#include <spadix/ops/pointwise/kernels.hpp>
 
 namespace spadix::detail::term {
 

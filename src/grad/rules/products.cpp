@@ -1,13 +1,13 @@
 #include <spadix/error.hpp>
-#include <spadix/formats/selection.hpp>
-#include <spadix/formats/structure_algebra.hpp>
-#include <spadix/grad/rewriter.hpp>
+#include <spadix/formats/structure/algebra.hpp>
+#include <spadix/formats/structure/selection.hpp>
+#include <spadix/grad/passes/rewriter.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/products.hpp>
-#include <spadix/ops/gemm.hpp>
-#include <spadix/ops/masked_spmm.hpp>
-#include <spadix/ops/products.hpp>
+#include <spadix/ops/products/gemm.hpp>
+#include <spadix/ops/products/masked_spmm.hpp>
+#include <spadix/ops/products/products.hpp>
 
 namespace spadix::detail {
 namespace term {

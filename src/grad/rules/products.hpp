@@ -1,7 +1,7 @@
 // The matrix products. SpMM, its transpose and SDDMM are each other's adjoints.
 #pragma once
 
-#include <spadix/grad/formula.hpp>
+#include <spadix/grad/ir/formula.hpp>
 
 namespace spadix::detail::term {
 

@@ -1,15 +1,15 @@
 // One rule serves every solver: for x = A^-1 b, db = A^-T dx and dA = -db x^T on A's support.
 #include <cmath>
-#include <spadix/formats/conversion.hpp>
-#include <spadix/formats/selection.hpp>
+#include <spadix/formats/structure/reformat.hpp>
+#include <spadix/formats/structure/selection.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/solve.hpp>
-#include <spadix/ops/krylov.hpp>
-#include <spadix/ops/triangular.hpp>
-#include <spadix/ops/vectors.hpp>
+#include <spadix/ops/pointwise/vectors.hpp>
+#include <spadix/ops/solvers/krylov.hpp>
+#include <spadix/ops/solvers/triangular.hpp>
 
 namespace spadix {
 

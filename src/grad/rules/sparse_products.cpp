@@ -1,8 +1,8 @@
 // The product of two sparse matrices. With its adjoints it is one op in three roles.
 #include <spadix/error.hpp>
-#include <spadix/formats/product_structure.hpp>
+#include <spadix/formats/structure/product.hpp>
 #include <spadix/grad/rules/products.hpp>
-#include <spadix/ops/spgemm.hpp>
+#include <spadix/ops/products/spgemm.hpp>
 
 namespace spadix::detail {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <spadix/grad/rewriter.hpp>
+#include <spadix/grad/passes/rewriter.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/sums.hpp>
-#include <spadix/ops/reduce.hpp>
+#include <spadix/ops/pointwise/reduce.hpp>
 
 namespace spadix::detail {
 namespace term {

@@ -1,7 +1,7 @@
 // Sums, whose adjoint is a broadcast.
 #pragma once
 
-#include <spadix/grad/formula.hpp>
+#include <spadix/grad/ir/formula.hpp>
 
 namespace spadix::detail::term {
 

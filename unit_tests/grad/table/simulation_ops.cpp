@@ -2,7 +2,7 @@
 
 #include <spadix/grad/checkpoint.hpp>
 #include <spadix/grad/eager.hpp>
-#include <spadix/grad/formula.hpp>
+#include <spadix/grad/ir/formula.hpp>
 
 #include "support/containers.hpp"
 

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <spadix/backends/cpu/register_tile.hpp>
+
+namespace spadix::detail {
+
+/// Cuts the columns of a dense matrix into the fewest register tiles, of about one width.
+template <class Scalar>
+struct ColumnTiles {
+  static constexpr int lanes = native_lanes<Scalar>;
+  /// AVX2 then keeps a sum or two on the stack, which costs less than a second pass over the rows.
+  static constexpr int most_vectors = has_vector_types ? 16 : 4;
+
+  ColumnTiles(Offset its_width, bool unit_stride)
+      : width(its_width),
+        unit(unit_stride ? lanes : 1),
+        count(unit_stride ? ceil_div(width, unit * most_vectors) : width) {}
+
+  /// Calls body(tile, its first column) for each.
+  template <class Body>
+  void for_each(const Body& body) const {
+    const Offset units = ceil_div(width, unit);
+    for (Offset k = 1, first = 0; k <= count; ++k) {
+      const Offset end = k == count ? width : unit * (units * k / count);
+      with_smallest<lanes, 1>(end - first, [&](auto tile) { body(tile, first); });
+      first = end;
+    }
+  }
+
+  /// Calls `body` with the smallest tile, from the given one on, that covers the columns.
+  template <int tile_lanes, int vectors, class Body>
+  static void with_smallest(Offset columns, const Body& body) {
+    constexpr int limit = tile_lanes == lanes ? most_vectors : tile_lanes > 1 ? 2 : 1;
+    if constexpr (tile_lanes > 1 && vectors == 1) {
+      if (columns < tile_lanes) return with_smallest<tile_lanes / 2, 1>(columns, body);
+    }
+    if constexpr (vectors < limit) {
+      if (columns > Offset{tile_lanes} * vectors) {
+        return with_smallest<tile_lanes, vectors + 1>(columns, body);
+      }
+    }
+    body(RegisterTile<Scalar, tile_lanes, vectors>{columns});
+  }
+
+  Offset width;
+  Offset unit;
+  Offset count;
+};
+
+}  // namespace spadix::detail

@@ -1,0 +1,46 @@
+// The only file that includes Kokkos Kernels' GEMM, which is slow to compile.
+#include <KokkosBlas3_gemm.hpp>
+#include <spadix/backends/primitives/blas.hpp>
+#include <spadix/backends/runtime/compat.hpp>
+#include <spadix/backends/runtime/instance.hpp>
+
+namespace spadix::detail {
+namespace {
+
+template <class T, class Exec>
+using Matrix = Kokkos::View<T**, Kokkos::LayoutRight, typename Exec::device_type,
+                            Kokkos::MemoryTraits<Kokkos::Unmanaged>>;
+
+template <class Scalar, class Exec>
+Matrix<const Scalar, Exec> stored(BlasOperand a, Offset rows, Offset cols) {
+  return Matrix<const Scalar, Exec>(static_cast<const Scalar*>(a.data), a.transposed ? cols : rows,
+                                    a.transposed ? rows : cols);
+}
+
+template <class Exec, class... Arguments>
+void gemm_on(const Exec& exec, const Arguments&... arguments) {
+  if constexpr (blas_takes_instance) {
+    KokkosBlas::gemm(exec, arguments...);
+  } else {  // it runs on the default instance, so order that between the work on this one
+    fence_instance(exec);
+    KokkosBlas::gemm(arguments...);
+    fence_instance(Exec());
+  }
+}
+
+}  // namespace
+
+void blas_gemm(const Context& ctx, ScalarType type, Offset rows, Offset inner, Offset cols,
+               double alpha, BlasOperand a, BlasOperand b, double beta, void* c) {
+  with_exec(ctx, [&](const auto& exec) {
+    with_scalar(type, [&](auto zero) {
+      using Exec = std::decay_t<decltype(exec)>;
+      using Scalar = decltype(zero);
+      gemm_on(exec, a.transposed ? "T" : "N", b.transposed ? "T" : "N", static_cast<Scalar>(alpha),
+              stored<Scalar, Exec>(a, rows, inner), stored<Scalar, Exec>(b, inner, cols),
+              static_cast<Scalar>(beta), Matrix<Scalar, Exec>(static_cast<Scalar*>(c), rows, cols));
+    });
+  });
+}
+
+}  // namespace spadix::detail

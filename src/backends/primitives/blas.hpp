@@ -1,0 +1,18 @@
+#pragma once
+
+#include <spadix/backends/runtime/context.hpp>
+
+namespace spadix::detail {
+
+/// A contiguous row-major matrix or, if `transposed`, the transpose of one.
+struct BlasOperand {
+  const void* data;
+  bool transposed;
+};
+
+/// c = alpha a b + beta c through Kokkos Kernels, for a contiguous row-major c of rows x cols.
+/// No extent is zero.
+void blas_gemm(const Context& ctx, ScalarType type, Offset rows, Offset inner, Offset cols,
+               double alpha, BlasOperand a, BlasOperand b, double beta, void* c);
+
+}  // namespace spadix::detail

@@ -1,0 +1,76 @@
+// Sweeps in which each row reads earlier rows, or later ones, as in a triangular solve. Rows of one
+// level do not read each other, so a wide level runs in parallel. Each row's own arithmetic is the
+// same in every order, and so are the results.
+#pragma once
+
+#include <spadix/backends/primitives/elementwise.hpp>
+#include <spadix/backends/primitives/row_groups.hpp>
+#include <vector>
+
+namespace spadix::detail {
+
+struct Levels {
+  /// Places in `order`: one wide level, or a run of narrow ones for one thread to go through.
+  struct Phase {
+    Offset begin;
+    Offset end;
+    bool is_parallel;
+  };
+
+  Buffer<Index> order;  // null for the rows' own order
+  std::vector<Phase> phases;
+  Offset rows;
+  Offset work_per_row;
+  bool backwards;
+};
+
+/// A row reads those of its columns that are below it or, `backwards`, above. The levels are found
+/// on the host. Fences.
+Levels find_levels(const Context& ctx, const RowGroups& groups, bool backwards);
+
+template <class Kernel>
+struct LevelBody {
+  Kernel kernel;
+  const Index* order;
+  Offset last_row;
+  bool backwards;
+  Offset begin;
+  Offset end;
+  Offset width;
+  Offset block;
+
+  KOKKOS_FUNCTION Offset row(Offset place) const {
+    return order != nullptr ? order[place] : backwards ? last_row - place : place;
+  }
+  KOKKOS_FUNCTION void operator()(Offset k, Offset j) const { kernel(row(begin + k), j); }
+  /// All the rows, for one block of columns.
+  KOKKOS_FUNCTION void operator()(Offset part) const {
+    const Offset first = part * block;
+    const Offset last = first + block < width ? first + block : width;
+    for (Offset place = begin; place < end; ++place) {
+      for (Offset j = first; j < last; ++j) kernel(row(place), j);
+    }
+  }
+};
+
+/// Runs kernel(row, j) for each of `width` independent columns, after the rows that it reads.
+template <class Kernel>
+void for_levels(const Context& ctx, const char* label, const Levels& levels, Offset width,
+                const Kernel& kernel) {
+  if (width == 0) return;
+  constexpr Offset line = 16;  // threads that shared a cache line would take turns on it
+  const Offset block =
+      ctx.schedule() == Schedule::teams ? 1 : std::max(line, ceil_div(width, ctx.threads()));
+  for (const auto& [begin, end, is_parallel] : levels.phases) {
+    const LevelBody<Kernel> body{
+        kernel, levels.order.get(), levels.rows - 1, levels.backwards, begin, end, width, block};
+    if (is_parallel) {
+      for_elements(ctx, label, end - begin, width, body, levels.work_per_row);
+    } else {
+      for_each(ctx, label, ceil_div(width, block), body,
+               (end - begin) * block * levels.work_per_row);
+    }
+  }
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,92 @@
+#include <cstring>
+#include <spadix/backends/runtime/buffer_pool.hpp>
+#include <spadix/backends/runtime/compat.hpp>
+#include <spadix/backends/runtime/context.hpp>
+#include <spadix/backends/runtime/instance.hpp>
+
+namespace spadix::detail {
+namespace {
+
+using DeviceMemory = DeviceExec::memory_space;
+
+template <class T, class MemorySpace>
+Buffer<T> allocate_in(const char* label, Offset count) {
+  using View = Kokkos::View<T*, MemorySpace>;
+  const auto view = allocate_view<View>(label, count);
+  return {view.data(), KeepAlive<View>{view}};
+}
+
+// Copies and fences are regions, so that a tool sees them on a host too, and on a Kokkos that
+// reports no fences.
+template <class To, class From>
+void transfer(const Context& ctx, const char* label, void* to, const void* from, Offset bytes) {
+  if (bytes == 0) return;
+  const Region region(label);
+  const auto size = static_cast<std::size_t>(bytes);
+  if (ctx.on_device()) {
+    Kokkos::deep_copy(device_of(ctx), Kokkos::View<char*, To>(static_cast<char*>(to), size),
+                      Kokkos::View<const char*, From>(static_cast<const char*>(from), size));
+    ctx.fence();
+  } else {
+    ctx.fence();
+    std::memcpy(to, from, size);
+  }
+}
+
+}  // namespace
+
+Context::Context(std::shared_ptr<const Instance> instance, Schedule schedule)
+    : instance_(std::move(instance)),
+      on_device_(instance_->exec.index() == 1),
+      schedule_(on_device_ ? Schedule::teams : schedule) {}
+
+Context Context::with_pool() const {
+  Context pooled = *this;
+  pooled.pool_ = std::make_shared<BufferPool>();
+  return pooled;
+}
+
+Context Context::with_peers(std::shared_ptr<Peers> peers) const {
+  Context shared = *this;
+  shared.peers_ = std::move(peers);
+  return shared;
+}
+
+int Context::threads() const {
+  int threads = 1;
+  with_exec(*this, [&](const auto& exec) { threads = exec.concurrency(); });
+  return threads;
+}
+
+template <class T>
+Buffer<T> Context::allocate(const char* label, Offset count) const {
+  return on_device_ ? allocate_in<T, DeviceMemory>(label, count)
+                    : allocate_in<T, HostExec::memory_space>(label, count);
+}
+template Buffer<Index> Context::allocate(const char*, Offset) const;
+template Buffer<Offset> Context::allocate(const char*, Offset) const;
+template Buffer<char> Context::allocate(const char*, Offset) const;
+
+Buffer<char> Context::scratch(const char* label, Offset bytes) const {
+  return pool_ ? pool_->take(*this, label, bytes) : allocate<char>(label, bytes);
+}
+
+void Context::fence() const {
+  const Region region("spadix::context::fence");
+  with_exec(*this, [](const auto& exec) { fence_instance(exec); });
+}
+
+void Context::download(void* host, const void* source, Offset bytes) const {
+  transfer<Kokkos::HostSpace, DeviceMemory>(*this, "spadix::context::download", host, source,
+                                            bytes);
+}
+
+void Context::upload(void* destination, const void* host, Offset bytes) const {
+  transfer<DeviceMemory, Kokkos::HostSpace>(*this, "spadix::context::upload", destination, host,
+                                            bytes);
+}
+
+Region::Region(const char* label) { Kokkos::Profiling::pushRegion(label); }
+Region::~Region() { Kokkos::Profiling::popRegion(); }
+
+}  // namespace spadix::detail

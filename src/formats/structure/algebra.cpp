@@ -1,0 +1,237 @@
+#include <spadix/backends/primitives/search.hpp>
+#include <spadix/formats/structure/algebra.hpp>
+#include <spadix/formats/structure/entry_loops.hpp>
+
+namespace spadix::detail {
+namespace {
+
+/// Empty if the structure is canonical already.
+Mapped sort_and_merge(const Context& ctx, const StructurePtr& s) {
+  const Positions at = positions_of(ctx, s);
+  const Offset nnz = s->nnz;
+  const auto out_of_order = KOKKOS_LAMBDA(Offset p) { return p > 0 && at.key(p - 1) >= at.key(p); };
+  if (find_first(ctx, "spadix::coalesce::is_canonical", nnz, out_of_order) == nnz) return {};
+
+  const auto descends = KOKKOS_LAMBDA(Offset p) {
+    return p > 0 && at.columns[p - 1] > at.columns[p];
+  };
+  Buffer<Offset> by_column;  // the transpose of a sorted structure needs no such pass
+  if (find_first(ctx, "spadix::coalesce::is_by_column", nnz, descends) < nnz) {
+    by_column = stable_order(ctx, at.columns, nnz, s->cols);
+  }
+  const auto sorted = stable_order(ctx, at.rows, nnz, s->rows, std::move(by_column));
+  const Offset* order = sorted.get();
+
+  const Matches runs = find_all(
+      ctx, "spadix::coalesce::starts", nnz,
+      KOKKOS_LAMBDA(Offset p) { return p == 0 || at.key(order[p - 1]) != at.key(order[p]); });
+  const Offset* starts = runs.items.get();
+  const auto key = KOKKOS_LAMBDA(Offset t) { return at.key(order[starts[t]]); };
+  const EntryMap map{nnz, runs.count, sorted, runs.count < nnz ? runs.items : nullptr};
+  return {from_keys(ctx, s->rows, s->cols, runs.count, key), std::make_shared<EntryMap>(map)};
+}
+
+Mapped sort_and_merge_rows(const Context& ctx, const Structure& s) {
+  const Mapped list = sort_and_merge(ctx, s.row_list);
+  if (!list.structure) return {};
+  auto map = std::make_shared<EntryMap>(*list.map);
+  map->width = s.cols;
+  return {Structure::whole_rows(ctx, list.structure, s.cols), map};
+}
+
+EntryMap first_of_each(const Context& ctx, const EntryMap& all) {
+  EntryMap map{all.sources, all.targets,
+               ctx.allocate<Offset>("spadix::coalesce::firsts", all.targets), nullptr, all.width};
+  const Offset* source = all.source.get();
+  const Offset* starts = all.starts.get();
+  Offset* first = map.source.get();
+  for_each(
+      ctx, "spadix::coalesce::firsts", all.targets,
+      KOKKOS_LAMBDA(Offset t) { first[t] = source[starts[t]]; });
+  return map;
+}
+
+EntryMap search_entries(const Context& ctx, const Support& source, const Support& target) {
+  EntryMap map{source.nnz(), target.nnz(),
+               ctx.allocate<Offset>("spadix::lookup::sources", target.nnz()), nullptr};
+  const Positions in = positions_of(ctx, source.structure);
+  const Positions of = positions_of(ctx, target.structure);
+  const bool flip = source.transposed != target.transposed;
+  const Offset count = source.nnz();
+  Offset* found = map.source.get();
+  for_each(
+      ctx, "spadix::lookup::search", target.nnz(),
+      KOKKOS_LAMBDA(Offset t) {
+        const Offset key = of.key(t, flip);
+        const Offset p = bisect(count, [&](Offset k) { return in.key(k) >= key; });
+        found[t] = p < count && in.key(p) == key ? p : -1;
+      },
+      64);
+  return map;
+}
+
+/// The entries of `of` that `in` has, or those that it lacks.
+Matches entries_shared(const Context& ctx, const Support& of, const Support& in, bool shared) {
+  const EntryMapPtr map = lookup(ctx, in, of);
+  const Offset* found = map->source.get();
+  return find_all(
+      ctx, "spadix::lookup::shared", of.nnz(),
+      KOKKOS_LAMBDA(Offset p) { return (found[p] >= 0) == shared; });
+}
+
+// The two builders return null where the result is `a`, which must not own itself.
+StructurePtr build_union(const Context& ctx, const Support& a, const Support& b) {
+  const Matches extra = entries_shared(ctx, b, a, false);
+  if (extra.count == 0) return nullptr;
+  const Positions first = positions_of(ctx, a.structure);
+  const Positions second = positions_of(ctx, b.structure);
+  const Offset* items = extra.items.get();
+  const Offset nnz = a.nnz();
+  const bool flip = a.transposed != b.transposed;
+  const StructurePtr both = from_keys(
+      ctx, a.structure->rows, a.structure->cols, nnz + extra.count, KOKKOS_LAMBDA(Offset p) {
+        return p < nnz ? first.key(p) : second.key(items[p - nnz], flip);
+      });
+  const StructurePtr sorted = sort_and_merge(ctx, both).structure;
+  return sorted ? sorted : both;
+}
+
+StructurePtr build_intersection(const Context& ctx, const Support& a, const Support& b) {
+  return subset(ctx, a.structure, entries_shared(ctx, a, b, true));
+}
+
+StructurePtr build_covered(const Context& ctx, const Support& a, const Support& b) {
+  const Positions of = positions_of(ctx, a.structure);
+  const Positions in = positions_of(ctx, b.structure);
+  const bool flip = a.transposed != b.transposed;
+  const Offset count = b.nnz();
+  const Offset mask =
+      (b.structure->rows == 1 ? 0 : max_extent << 32) | (b.structure->cols == 1 ? 0 : max_extent);
+  const Matches kept = find_all(
+      ctx, "spadix::lookup::covered", a.nnz(), KOKKOS_LAMBDA(Offset t) {
+        const Offset key = of.key(t, flip) & mask;
+        const Offset p = bisect(count, [&](Offset k) { return in.key(k) >= key; });
+        return p < count && in.key(p) == key;
+      });
+  return subset(ctx, a.structure, kept);
+}
+
+using Builder = StructurePtr (*)(const Context&, const Support&, const Support&);
+
+template <Builder build>
+Support combined(const Context& ctx, const Support& a, const Support& b) {
+  if (a == b) return a;
+  const bool flip = a.transposed != b.transposed;
+  const auto build_once = [&] {
+    if (flip || !a.is_whole_rows() || !b.is_whole_rows()) return build(ctx, a, b);
+    const StructurePtr list = build(ctx, {a.structure->row_list}, {b.structure->row_list});
+    return list ? Structure::whole_rows(ctx, list, a.structure->cols) : nullptr;
+  };
+  const StructurePtr result = *a.structure->cached(ctx, build_once, b.structure, {flip});
+  return {result ? result : a.structure, a.transposed};
+}
+
+Mapped build_repeated(const Context& ctx, const StructurePtr& s, Offset rows, Offset cols) {
+  // The result runs over the copies down, then over the entries, then over the copies across.
+  const Offset down = s->rows == rows ? 1 : rows;
+  const Offset across = s->cols == cols ? 1 : cols;
+  const Offset nnz = s->nnz;
+  const Offset copies = down * across;
+  const Positions at = positions_of(ctx, s);
+  const auto key = KOKKOS_LAMBDA(Offset p) {
+    return at.key(p / across % nnz) + (p / across / nnz << 32) + p % across;
+  };
+  const EntryMap map{nnz * copies, nnz,
+                     ctx.allocate<Offset>("spadix::broadcast::sources", nnz * copies),
+                     ctx.allocate<Offset>("spadix::broadcast::starts", nnz + 1)};
+  Offset* source = map.source.get();
+  Offset* starts = map.starts.get();
+  for_each(
+      ctx, "spadix::broadcast::sources", nnz * copies, KOKKOS_LAMBDA(Offset k) {
+        source[k] = (k % copies / across * nnz + k / copies) * across + k % across;
+      });
+  for_each(
+      ctx, "spadix::broadcast::starts", nnz + 1,
+      KOKKOS_LAMBDA(Offset t) { starts[t] = t * copies; });
+  return {from_keys(ctx, rows, cols, nnz * copies, key), std::make_shared<EntryMap>(map)};
+}
+
+template <class Scalar>
+Matches find_nonzeros(const Context& ctx, const Array& dense) {
+  const auto elements = dense.strided<const Scalar>();
+  const Offset cols = dense.cols;
+  return find_all(
+      ctx, "spadix::nonzeros::find", dense.size(),
+      KOKKOS_LAMBDA(Offset k) { return elements(k / cols, k % cols) != 0; });
+}
+
+}  // namespace
+
+Mapped coalesced(const Context& ctx, const StructurePtr& structure) {
+  const auto result = structure->cached(ctx, [&] {
+    return structure->row_list ? sort_and_merge_rows(ctx, *structure)
+                               : sort_and_merge(ctx, structure);
+  });
+  return result->structure ? *result : Mapped{structure, nullptr};
+}
+
+EntryMapPtr first_entries(const Context& ctx, const StructurePtr& structure) {
+  EntryMapPtr all = coalesced(ctx, structure).map;
+  if (!all || !all->starts) return all;
+  return structure->cached(ctx, [&] { return first_of_each(ctx, *all); });
+}
+
+EntryMapPtr lookup(const Context& ctx, const Support& source, const Support& target) {
+  return target.structure->cached(ctx, [&] { return search_entries(ctx, source, target); },
+                                  source.structure, {source.transposed != target.transposed});
+}
+
+StructurePtr subset(const Context& ctx, const StructurePtr& structure, const Matches& kept) {
+  if (kept.count == structure->nnz) return nullptr;
+  const Positions at = positions_of(ctx, structure);
+  const Offset* items = kept.items.get();
+  return from_keys(
+      ctx, structure->rows, structure->cols, kept.count,
+      KOKKOS_LAMBDA(Offset p) { return at.key(items[p]); });
+}
+
+Support united(const Context& ctx, const Support& a, const Support& b) {
+  return combined<build_union>(ctx, a, b);
+}
+
+Support intersected(const Context& ctx, const Support& a, const Support& b) {
+  return combined<build_intersection>(ctx, a, b);
+}
+
+Support covered(const Context& ctx, const Support& a, const Support& b) {
+  const StructurePtr kept = *a.structure->cached(ctx, [&] { return build_covered(ctx, a, b); },
+                                                 b.structure, {a.transposed != b.transposed});
+  return kept ? Support{kept, a.transposed} : a;
+}
+
+Mapped repeated(const Context& ctx, const StructurePtr& structure, Offset rows, Offset cols) {
+  return *structure->cached(ctx, [&] { return build_repeated(ctx, structure, rows, cols); },
+                            nullptr, {rows, cols});
+}
+
+StructurePtr enclosing_rows(const Context& ctx, const Support& support, Offset cols) {
+  const auto build = [&] {
+    const StructurePtr entries = as_coordinates(ctx, support);
+    const auto list =
+        Structure::row_list_of(ctx, entries->rows, entries->nnz, entries->row_indices);
+    return Structure::whole_rows(ctx, coalesced(ctx, list).structure, cols);
+  };
+  return *support.structure->cached(ctx, build, nullptr, {support.transposed, cols});
+}
+
+StructurePtr nonzeros(const Context& ctx, const Array& dense) {
+  const Matches found = dense.type == ScalarType::float32 ? find_nonzeros<float>(ctx, dense)
+                                                          : find_nonzeros<double>(ctx, dense);
+  const Offset* items = found.items.get();
+  const Offset cols = dense.cols;
+  return from_keys(
+      ctx, dense.rows, cols, found.count,
+      KOKKOS_LAMBDA(Offset p) { return items[p] / cols << 32 | items[p] % cols; });
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,33 @@
+// The untyped half of convert.hpp.
+#pragma once
+
+#include <spadix/formats/structure/operand.hpp>
+
+namespace spadix::detail {
+
+/// The sparse `source` on a canonical support: itself, or a copy in scratch memory.
+Operand without_repeats(const Context& ctx, const Operand& source);
+
+/// The sparse `source`, canonical, not transposed, and with contiguous values that are grouped by
+/// row.
+Operand in_row_order(const Context& ctx, const Operand& source);
+
+/// The canonical structure that holds `source` in `format`; null for dense.
+StructurePtr converted_structure(const Context& ctx, const Operand& source, Format format);
+
+/// Sets the values of `target`, which has the structure that converted_structure gave.
+void convert_values(const Context& ctx, const Operand& source, const Operand& target);
+
+/// The elements of `source`: its own if it is dense, or else a copy in scratch memory.
+Array elements_of(const Context& ctx, const Operand& source);
+
+template <class Result, class Allocator>
+Result convert(const Context& ctx, Allocator& allocator, const Operand& source) {
+  const Region region("spadix::convert::call");
+  const StructurePtr structure = converted_structure(ctx, source, Traits<Result>::format);
+  Result result = Traits<Result>::create(ctx, allocator, source.shape(), structure);
+  convert_values(ctx, source, describe(result));
+  return result;
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,169 @@
+#include <spadix/backends/primitives/search.hpp>
+#include <spadix/formats/structure/structure.hpp>
+
+namespace spadix::detail {
+namespace {
+
+std::shared_ptr<Structure> blank(const Context& ctx, Structure::Kind kind, Offset rows, Offset cols,
+                                 Offset nnz) {
+  auto structure = std::make_shared<Structure>();
+  structure->kind = kind;
+  structure->rows = rows;
+  structure->cols = cols;
+  structure->nnz = nnz;
+  structure->reach = ctx.own_reach();
+  return structure;
+}
+
+StructurePtr expand_offsets(const Context& ctx, const Structure& s) {
+  const auto buffer = ctx.allocate<Index>("spadix::pattern::row_indices", s.nnz);
+  Index* row_indices = buffer.get();
+  const Offset* offsets = s.offsets.get();
+  const Offset rows = s.rows;
+  for_blocks(
+      ctx, "spadix::pattern::expand_offsets", s.nnz, KOKKOS_LAMBDA(Offset begin, Offset end) {
+        Offset row = bisect(rows, [&](Offset i) { return offsets[i + 1] > begin; });
+        for (Offset p = begin; p < end; ++p) {
+          while (offsets[row + 1] <= p) ++row;
+          row_indices[p] = static_cast<Index>(row);
+        }
+      });
+  return Structure::coordinates(ctx, s.rows, s.cols, s.nnz, buffer, s.columns);
+}
+
+StructurePtr expand_rows(const Context& ctx, const StructurePtr& s) {
+  const auto row_buffer = ctx.allocate<Index>("spadix::pattern::row_indices", s->nnz);
+  const auto column_buffer = ctx.allocate<Index>("spadix::pattern::columns", s->nnz);
+  Index* rows = row_buffer.get();
+  Index* columns = column_buffer.get();
+  const Positions at = positions_of(ctx, s);
+  for_each(
+      ctx, "spadix::pattern::expand_rows", s->nnz, KOKKOS_LAMBDA(Offset p) {
+        rows[p] = at.row(p);
+        columns[p] = at.column(p);
+      });
+  return Structure::coordinates(ctx, s->rows, s->cols, s->nnz, row_buffer, column_buffer);
+}
+
+RowGroups group_coordinates(const Context& ctx, const Structure& s) {
+  RowGroups groups;
+  groups.columns = s.columns;
+  const Index* rows = s.row_indices.get();
+  const Offset nnz = s.nnz;
+
+  const auto descends = KOKKOS_LAMBDA(Offset p) { return p > 0 && rows[p - 1] > rows[p]; };
+  if (find_first(ctx, "spadix::pattern::is_grouped", nnz, descends) < nnz) {
+    groups.order = stable_order(ctx, rows, nnz, s.rows);
+    groups.columns = ctx.allocate<Index>("spadix::pattern::columns", nnz);
+    const Offset* order = groups.order.get();
+    const Index* stored = s.columns.get();
+    Index* columns = groups.columns.get();
+    for_each(
+        ctx, "spadix::pattern::permute", nnz,
+        KOKKOS_LAMBDA(Offset p) { columns[p] = stored[order[p]]; });
+  }
+
+  groups.offsets = ctx.allocate<Offset>("spadix::pattern::row_offsets", s.rows + 1);
+  Offset* offsets = groups.offsets.get();
+  const Offset* order = groups.order.get();
+  for_blocks(
+      ctx, "spadix::pattern::compress", s.rows + 1, KOKKOS_LAMBDA(Offset begin, Offset end) {
+        const auto row_at = [&](Offset p) { return rows[order != nullptr ? order[p] : p]; };
+        Offset low = bisect(nnz, [&](Offset p) { return row_at(p) >= begin; });
+        const Offset high = bisect(nnz, [&](Offset p) { return row_at(p) >= end; });
+        for (Offset row = begin; row < end; ++row) {
+          low += bisect(high - low, [&](Offset k) { return row_at(low + k) >= row; });
+          offsets[row] = low;
+        }
+      });
+  return groups;
+}
+
+RowGroups group_rows(const Context& ctx, const Support& support) {
+  const Structure& s = *support.structure;
+  RowGroups groups;
+  if (s.kind == Structure::Kind::compressed && !support.transposed) {
+    groups.offsets = s.offsets;
+    groups.columns = s.columns;
+  } else {
+    groups = group_coordinates(ctx, *as_coordinates(ctx, support));
+  }
+  groups.rows = support.rows();
+  groups.entries = s.nnz;
+  return groups;
+}
+
+}  // namespace
+
+Buffer<Index> ramp(const Context& ctx, Offset count, Index step) {
+  auto buffer = ctx.allocate<Index>("spadix::pattern::columns", count);
+  Index* columns = buffer.get();
+  for_each(
+      ctx, "spadix::pattern::ramp", count,
+      KOKKOS_LAMBDA(Offset p) { columns[p] = static_cast<Index>(p * step); });
+  return buffer;
+}
+
+StructurePtr Structure::compressed(const Context& ctx, Offset rows, Offset cols, Offset nnz,
+                                   Buffer<Offset> offsets, Buffer<Index> columns) {
+  const auto structure = blank(ctx, Kind::compressed, rows, cols, nnz);
+  structure->offsets = std::move(offsets);
+  structure->columns = std::move(columns);
+  return structure;
+}
+
+StructurePtr Structure::coordinates(const Context& ctx, Offset rows, Offset cols, Offset nnz,
+                                    Buffer<Index> row_indices, Buffer<Index> columns) {
+  const auto structure = blank(ctx, Kind::coordinates, rows, cols, nnz);
+  structure->row_indices = std::move(row_indices);
+  structure->columns = std::move(columns);
+  return structure;
+}
+
+StructurePtr Structure::whole_rows(const Context& ctx, StructurePtr row_list, Offset cols) {
+  const auto structure = blank(ctx, Kind::whole_rows, row_list->rows, cols, row_list->nnz * cols);
+  structure->row_list = std::move(row_list);
+  return structure;
+}
+
+StructurePtr Structure::row_list_of(const Context& ctx, Offset rows, Offset count,
+                                    Buffer<Index> row_indices) {
+  return coordinates(ctx, rows, 1, count, std::move(row_indices), ramp(ctx, count, 0));
+}
+
+StructurePtr as_coordinates(const Context& ctx, const Support& support) {
+  const StructurePtr& s = support.structure;
+  if (support.transposed) {
+    return *s->cached(ctx, [&] {
+      const StructurePtr plain = as_coordinates(ctx, {s});
+      return Structure::coordinates(ctx, s->cols, s->rows, s->nnz, plain->columns,
+                                    plain->row_indices);
+    });
+  }
+  if (s->kind == Structure::Kind::coordinates) return s;
+  return *s->cached(
+      ctx, [&] { return support.is_whole_rows() ? expand_rows(ctx, s) : expand_offsets(ctx, *s); });
+}
+
+Positions positions_of(const Context& ctx, const StructurePtr& structure) {
+  if (structure->kind == Structure::Kind::whole_rows) {
+    return {structure->row_list->row_indices.get(), nullptr, structure->cols};
+  }
+  const StructurePtr plain = as_coordinates(ctx, {structure});
+  return {plain->row_indices.get(), plain->columns.get(), 0};
+}
+
+std::shared_ptr<const RowGroups> row_groups(const Context& ctx, const Support& support) {
+  return support.structure->cached(ctx, [&] { return group_rows(ctx, support); }, nullptr,
+                                   {support.transposed});
+}
+
+StructurePtr row_placement(const Context& ctx, const StructurePtr& structure) {
+  return *structure->cached(ctx, [&] {
+    const Structure& list = *structure->row_list;
+    return Structure::coordinates(ctx, list.rows, list.nnz, list.nnz, list.row_indices,
+                                  ramp(ctx, list.nnz, 1));
+  });
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <spadix/backends/runtime/context.hpp>
+#include <spadix/grad/ir/options.hpp>
+#include <string>
+
+namespace spadix::detail {
+
+class PatternMemo;
+
+/// What holds throughout one call.
+struct Setting {
+  Context ctx;
+  Options options;
+  std::shared_ptr<PatternMemo> patterns;
+  ScalarType type = ScalarType::float64;
+  double input_bytes = 0;
+  /// In a call that returns derivatives as containers: the trace of its own arguments.
+  const void* trace = nullptr;
+
+  /// The guard against densifying.
+  bool refuses(double bytes) const;
+  [[noreturn]] void refuse(const char* op, const std::string& what, double bytes) const;
+};
+
+/// "24 B", "1.5 MB" and so on.
+std::string bytes_text(double bytes);
+
+}  // namespace spadix::detail

@@ -1,0 +1,187 @@
+// The ops that build expressions. An expression means what it would on dense matrices, with NumPy's
+// broadcasting and axis numbers, except that an absent entry, multiplied or divided by anything, is
+// zero. Building one runs no kernel and reads no value. Each op throws Error at once if shapes or
+// scalar types disagree; a bad index throws when the expression is evaluated.
+#pragma once
+
+#include <functional>
+#include <spadix/formats/structure/index_view.hpp>
+#include <spadix/grad/ir/expr.hpp>
+
+namespace spadix {
+
+// Element by element. The result is sparse, on the union of the patterns, if each operand is sparse
+// or a literal number and the op gives 0 where all entries are absent: sqrt(A), A - B, pow(A, 2)
+// and A > 0.5 are sparse, but exp(A) and A + 1 are not.
+
+Expr operator+(const Expr& a, const Expr& b);
+Expr operator-(const Expr& a, const Expr& b);
+/// Sparse if either operand is, on the entries that both have.
+Expr operator*(const Expr& a, const Expr& b);
+/// Sparse if `a` is, on its pattern.
+Expr operator/(const Expr& a, const Expr& b);
+Expr operator-(const Expr& a);
+
+inline Expr& operator+=(Expr& a, const Expr& b) { return a = a + b; }
+inline Expr& operator-=(Expr& a, const Expr& b) { return a = a - b; }
+inline Expr& operator*=(Expr& a, const Expr& b) { return a = a * b; }
+inline Expr& operator/=(Expr& a, const Expr& b) { return a = a / b; }
+
+/// 1 where the comparison holds and 0 elsewhere, with no gradient.
+Expr operator>(const Expr& a, const Expr& b);
+Expr operator>=(const Expr& a, const Expr& b);
+inline Expr operator<(const Expr& a, const Expr& b) { return b > a; }
+inline Expr operator<=(const Expr& a, const Expr& b) { return b >= a; }
+
+Expr exp(const Expr& a);
+Expr log(const Expr& a);
+Expr log1p(const Expr& a);
+Expr sqrt(const Expr& a);
+/// 1 / sqrt(a)
+Expr rsqrt(const Expr& a);
+Expr pow(const Expr& a, const Expr& b);
+Expr square(const Expr& a);
+Expr sin(const Expr& a);
+Expr cos(const Expr& a);
+Expr tanh(const Expr& a);
+/// 1 / (1 + exp(-a))
+Expr sigmoid(const Expr& a);
+/// log(1 + exp(a)), without overflow.
+Expr softplus(const Expr& a);
+/// At 0 the slope of these two is 0, and that of `leaky_relu` is `slope`.
+Expr abs(const Expr& a);
+Expr relu(const Expr& a);
+Expr leaky_relu(const Expr& a, double slope = 0.01);
+/// NaN wins, and a tie shares the gradient equally.
+Expr maximum(const Expr& a, const Expr& b);
+Expr minimum(const Expr& a, const Expr& b);
+
+/// `a` where `condition` is not zero, and `b` elsewhere. NaN or infinity that element-by-element
+/// ops make on the other side reaches neither the value nor its derivatives.
+Expr where(const Expr& condition, const Expr& a, const Expr& b);
+
+/// Zeroes each element with probability `rate`, and divides the rest by 1 - rate. Which ones
+/// follows from the seed and the position alone, so pass a new seed on each step.
+Expr dropout(const Expr& a, double rate, std::uint64_t seed);
+
+/// `a`, as a constant.
+Expr stop_gradient(const Expr& a);
+
+// Products.
+
+/// The product of matrices or vectors. With a dense operand it is dense, though asked for as a
+/// sparse type a sparse times a dense matrix costs only the rows that have entries.
+///
+/// With two sparse operands it is sparse and sorted; its pattern is found once, and kept while both
+/// of theirs are. `M * matmul(A, B)`, with M sparse too, is a masked product: it has M's pattern,
+/// and the product's own is never found.
+Expr matmul(const Expr& a, const Expr& b);
+/// c + matmul(a, b)
+Expr addmm(const Expr& c, const Expr& a, const Expr& b);
+/// A scalar or a vector is its own transpose.
+Expr transpose(const Expr& a);
+/// A vector as a matrix of one column, which broadcasts along rows: A / as_column(sum(A, 1)).
+Expr as_column(const Expr& a);
+
+// Reductions: over all elements, or along one axis, which the result lacks. Absent entries count as
+// zeros.
+
+Expr sum(const Expr& a);
+Expr sum(const Expr& a, int axis);
+/// The mean of no elements is 0.
+Expr mean(const Expr& a);
+Expr mean(const Expr& a, int axis);
+/// sqrt(sum(square(a))), whose gradient at zero is 0.
+Expr norm(const Expr& a);
+Expr norm(const Expr& a, int axis);
+/// sum(a * b), for operands of one shape.
+Expr dot(const Expr& a, const Expr& b);
+/// mean(square(a - b)), for operands of one shape.
+Expr mse(const Expr& a, const Expr& b);
+
+/// Dense. Along a line that is all -inf, `softmax` is 0 with a zero gradient.
+Expr softmax(const Expr& a, int axis = -1);
+Expr log_softmax(const Expr& a, int axis = -1);
+/// The mean over the rows i of -log_softmax(logits)[i][labels[i]].
+Expr cross_entropy(const Expr& logits, const detail::IndexView& labels);
+/// The same with a probability for each class: -sum(targets * log_softmax(logits)) / rows.
+Expr cross_entropy(const Expr& logits, const Expr& targets);
+
+// Indexing. Indices are views of any integer type. They count from 0, may repeat, and may change
+// from call to call.
+
+/// result[i][j] = a[indices[i][j]][j] for axis 0, and a[i][indices[i][j]] for axis 1. The indices
+/// have the rank of `a`, and along the other axis at most its extent. Dense.
+Expr gather(const Expr& a, int axis, const detail::IndexView& indices);
+/// `a`, with each element of `source` added where `gather` would read it. `source` has the shape of
+/// the indices, or is a scalar. Sparse if `a` is.
+Expr scatter_add(const Expr& a, int axis, const detail::IndexView& indices, const Expr& source);
+/// The listed rows of a matrix, as in an embedding, or elements of a vector. Sparse if `a` is.
+Expr take_rows(const Expr& a, const detail::IndexView& indices);
+
+/// Over no entries, each gives 0. Tied extremes share the gradient equally.
+enum class Reduce { sum, mean, max, min };
+
+/// Row b reduces the rows indices[offsets[b] .. offsets[b + 1]) of `table`; as in a Csr, there is
+/// one more offset than bags. Each row is first scaled by `weights`, a vector like the indices or a
+/// scalar. Dense.
+Expr embedding_bag(const Expr& table, const detail::IndexView& indices,
+                   const detail::IndexView& offsets, Reduce reduce = Reduce::sum,
+                   const Expr& weights = 1);
+
+/// A matrix's main diagonal, as a dense vector.
+Expr diagonal(const Expr& a);
+/// The columns [begin, end) of a matrix, or those elements of a vector. Sparse if `a` is.
+Expr slice_columns(const Expr& a, std::int64_t begin, std::int64_t end);
+/// Matrices side by side, or vectors end to end. Sparse if any part is.
+Expr concat_columns(const std::vector<Expr>& parts);
+Expr concat_columns(const Expr& a, const Expr& b);
+
+// Values and formats. `like` is a Csr, a Coo or a Hybrid, an argument that stands for one, or a
+// result of `with_values`; only its pattern is read. A dense one stores all its elements.
+
+/// The stored values in the caller's order: a vector, or a Hybrid's block.
+Expr values(const Expr& like);
+/// The values that give `a` on the pattern of `like`. Where an entry repeats, the first has it all.
+Expr values(const Expr& a, const Expr& like);
+/// The matrix with these values on the pattern of `like`.
+Expr with_values(const Expr& like, const Expr& values);
+/// Finite-element assembly: `with_values` for contributions of any shape, taken by rows, such as
+/// elements x local entries. Those at one position add up.
+Expr assemble(const Expr& like, const Expr& contributions);
+
+/// Every element is present in the result.
+Expr to_dense(const Expr& a);
+/// A sparse `a` keeps its entries. A dense one loses what is zero by structure, such as the empty
+/// rows of a sparse product. Failing that it is evaluated, which fences, and loses its zeros, which
+/// then get no gradient.
+Expr to_csr(const Expr& a);
+Expr to_coo(const Expr& a);
+/// The same, with the whole of each row that has an entry.
+Expr to_hybrid(const Expr& a);
+
+/// Ops over the stored entries alone. A dense operand stores all its elements.
+namespace stored {
+
+/// On the pattern of `a`. Along a line that is all -inf, `softmax` is 0 with a zero gradient.
+Expr softmax(const Expr& a, int axis = -1);
+Expr log_softmax(const Expr& a, int axis = -1);
+
+/// Dense, and 0 over no entries. Tied extremes share the gradient equally.
+Expr max(const Expr& a);
+Expr max(const Expr& a, int axis);
+Expr min(const Expr& a);
+Expr min(const Expr& a, int axis);
+Expr mean(const Expr& a);
+Expr mean(const Expr& a, int axis);
+
+/// function(a) at the entries of `a`, and absent elsewhere. The function may combine `a` with
+/// anything that broadcasts to its shape.
+Expr map(const Expr& a, const std::function<Expr(const Expr&)>& function);
+
+/// result[i][j] reduces a[i][k] b[k][j] over the stored entries of the sparse operand, or over all
+/// k if both are dense. Dense.
+Expr matmul(const Expr& a, const Expr& b, Reduce reduce);
+
+}  // namespace stored
+}  // namespace spadix

@@ -1,0 +1,61 @@
+// Runs expressions, and returns their values in the caller's types.
+#pragma once
+
+#include <any>
+#include <optional>
+#include <spadix/grad/ir/expr.hpp>
+#include <spadix/grad/ir/options.hpp>
+
+namespace spadix::detail {
+
+class PatternMemo;
+class ResultPool;
+
+/// The form in which the caller wants a value. By default: as it is, left in scratch memory.
+struct Wanted {
+  /// Makes an object with uninitialized values in `result`, and returns those values.
+  using Create = Operand (*)(const Context&, ResultPool&, const Shape&, const StructurePtr&,
+                             std::any& result);
+
+  std::optional<Format> format;
+  std::optional<int> rank;
+  std::optional<ScalarType> type;  // none for a host number, which converts from either
+  Create create = nullptr;         // null for a host number, which is returned as a double
+  Reach reach;
+  bool may_densify = true;
+  bool keeps_order = false;   // a sparse argument's gradient has the argument's own pattern
+  std::optional<Array> into;  // the caller's own memory
+};
+
+/// The instance, the options and the pools of a function object, which its copies share.
+class Workspace {
+ public:
+  Workspace(const Context& ctx, const Options& options);
+  // There is no move, so a function object that is moved from keeps its pools.
+  Workspace(const Workspace&) = default;
+  Workspace& operator=(const Workspace&) = default;
+
+  /// One object for each expression. `trace` is that of the call's arguments, if it has any.
+  std::vector<std::any> run(const char* op, const Exprs& expressions,
+                            const std::vector<Wanted>& wanted, const void* trace = nullptr) const;
+
+  /// For a catch block: rethrows, on every process of a distributed call.
+  [[noreturn]] void rethrow() const;
+
+  /// The kernels that `run` would run.
+  std::string explain(const Exprs& expressions, const std::vector<Wanted>& wanted) const;
+
+  /// `run` in two steps, between which a vjp adds outputs.
+  struct Plan;
+  Plan plan(const char* op, const Exprs& expressions, const std::vector<Wanted>& wanted,
+            const void* trace) const;
+  std::vector<std::any> run(const Plan& plan) const;
+
+ private:
+  Context ctx_;
+  Options options_;
+  std::shared_ptr<ResultPool> results_;
+  std::shared_ptr<PatternMemo> patterns_;
+};
+
+}  // namespace spadix::detail

@@ -1,0 +1,27 @@
+// Derivatives as expressions. Since they are expressions like any other, they nest.
+#pragma once
+
+#include <spadix/grad/ir/expr.hpp>
+
+namespace spadix::detail {
+
+/// `x` as an argument of a function, for as long as `trace` lives. Unless `x` is a leaf that
+/// nothing else uses, `mark` must be set: it tells the argument from other uses of `x`.
+Expr argument(const Expr& x, const std::shared_ptr<const void>& trace, bool mark);
+
+enum class Derivative {
+  none,
+  reverse,  // seeds: the first result's cotangent; gives the arguments' cotangents
+  forward,  // seeds: the arguments' tangents; gives the first result's tangent
+  second,   // seeds: the arguments' tangents; gives the Hessian of the first result times them
+};
+
+/// The results, without their marks, and then the derivatives of the first one. Throws if a seed
+/// has the wrong shape.
+Exprs derive(const char* op, Derivative derivative, const Exprs& results, const Exprs& arguments,
+             const Exprs& seeds);
+
+/// The same for the gradient of a first result that must be a scalar.
+Exprs derive_gradient(const char* op, Exprs results, const Exprs& arguments);
+
+}  // namespace spadix::detail

@@ -1,0 +1,195 @@
+// The typed layer under the transforms: turns a call's arguments into expressions, and the untyped
+// results into the caller's types. It is thin, since users compile it.
+#pragma once
+
+#include <spadix/grad/runtime/result_pool.hpp>
+#include <spadix/grad/runtime/workspace.hpp>
+#include <spadix/grad/trace/derivatives.hpp>
+#include <tuple>
+
+namespace spadix::detail {
+
+template <class Result>
+Operand create_result(const Context& ctx, ResultPool& pool, const Shape& shape,
+                      const StructurePtr& structure, std::any& result) {
+  return describe_output(
+      result.emplace<Result>(Traits<Result>::create(ctx, pool, shape, structure)));
+}
+
+template <class Result>
+Wanted wanted_as() {
+  Wanted wanted;
+  wanted.format = Format::dense;
+  wanted.rank = 0;
+  if constexpr (!std::is_floating_point_v<Result>) {
+    using Type = Traits<Result>;
+    wanted.format = Type::format;
+    wanted.rank = Type::rank;
+    wanted.type = scalar_type_of<typename Type::Scalar>();
+    wanted.create = create_result<Result>;
+    wanted.reach = reach_of<typename Type::MemorySpace>();
+  }
+  return wanted;
+}
+
+template <class T>
+inline constexpr bool is_list = false;
+template <class T>
+inline constexpr bool is_list<std::vector<T>> = true;
+
+/// Untyped objects that are read in order, with the members of each list gathered again.
+class Items {
+ public:
+  Items(std::vector<std::any> items, std::vector<std::size_t> list_sizes)
+      : items_(std::move(items)), list_sizes_(std::move(list_sizes)) {}
+
+  template <class T>
+  T take() {
+    if constexpr (is_list<T>) {
+      T list(list_sizes_[next_list_++]);
+      for (auto& member : list) member = take<typename T::value_type>();
+      return list;
+    } else if constexpr (std::is_floating_point_v<T>) {
+      return static_cast<T>(std::any_cast<double>(items_[next_++]));
+    } else {
+      return std::any_cast<T>(std::move(items_[next_++]));
+    }
+  }
+
+  template <class... T>
+  std::tuple<T...> take_all(std::tuple<T...>* /*type*/) {
+    return std::tuple<T...>{take<T>()...};
+  }
+
+ private:
+  std::vector<std::any> items_;
+  std::vector<std::size_t> list_sizes_;
+  std::size_t next_ = 0;
+  std::size_t next_list_ = 0;
+};
+
+namespace exposed {
+/// What `gradient_as` returns.
+template <class Result, class View>
+struct GradientAs {
+  View view;
+};
+}  // namespace exposed
+using exposed::GradientAs;
+
+/// For each type of argument: what the function receives, and the type of the gradient.
+template <class T, class = void>
+struct Argument {
+  static_assert(std::is_floating_point_v<T> || std::is_same_v<T, Expr>,
+                "an argument is a Csr, a Coo, a Hybrid, a Kokkos::View, a float, a double, an Expr "
+                "or a std::vector of one of those; capture anything else");
+  using Traced = Expr;
+  using Gradient = T;
+  static constexpr bool holds_float = false;
+};
+
+template <class T>
+struct Argument<T, std::void_t<typename Traits<T>::Owned>> {
+  using Traced = Expr;
+  using Gradient = typename Traits<T>::Owned;
+  static constexpr bool holds_float = std::is_same_v<typename Traits<T>::Scalar, float>;
+};
+
+template <class Result, class View>
+struct Argument<GradientAs<Result, View>> : Argument<View> {
+  using Gradient = Result;
+};
+
+template <class T>
+struct Argument<std::vector<T>> : Argument<T> {
+  using Traced = std::vector<typename Argument<T>::Traced>;
+  using Gradient = std::vector<typename Argument<T>::Gradient>;
+};
+
+/// A call with an Expr among its arguments runs nothing, and returns Exprs.
+template <class... Arguments>
+inline constexpr bool is_nested =
+    ((std::is_same_v<Arguments, Expr> || std::is_same_v<Arguments, Exprs>) || ...);
+
+template <bool nested, class... Arguments>
+using Gradients = std::conditional_t<nested, std::tuple<typename Argument<Arguments>::Traced...>,
+                                     std::tuple<typename Argument<Arguments>::Gradient...>>;
+
+/// float if the matrices among the arguments hold it or, where there are none, all the numbers do.
+template <class... Arguments>
+using ScalarOf = std::conditional_t<(Argument<Arguments>::holds_float || ...) ||
+                                        (std::is_same_v<Arguments, float> && ...),
+                                    float, double>;
+
+/// Appends an expression, or each member of a list or a tuple.
+template <class T>
+void append(Exprs& all, const T& x) {
+  if constexpr (std::is_convertible_v<T, Expr>) {
+    all.push_back(x);
+  } else if constexpr (is_list<T>) {
+    for (const auto& member : x) append(all, member);
+  } else {
+    std::apply([&](const auto&... members) { (append(all, members), ...); }, x);
+  }
+}
+
+template <class T>
+Exprs flattened(const T& x) {
+  Exprs all;
+  append(all, x);
+  return all;
+}
+
+/// The arguments of one call, in a flat list.
+class Trace {
+ public:
+  template <class... Arguments>
+  explicit Trace(const Arguments&... values) {
+    static_assert(sizeof...(Arguments) > 0, "there must be an argument to differentiate by");
+    (add(values), ...);
+  }
+
+  /// Calls the function on the arguments, or on as many other expressions.
+  template <class... Arguments, class Function>
+  auto call(Function& function, const Exprs& flat) const {
+    Items items(std::vector<std::any>(flat.begin(), flat.end()), list_sizes);
+    return std::apply(function,
+                      items.take_all(static_cast<Gradients<true, Arguments...>*>(nullptr)));
+  }
+
+  Exprs arguments;
+  std::vector<Wanted> gradients;
+  std::vector<std::size_t> list_sizes;
+  std::shared_ptr<const void> token = std::make_shared<char>();
+
+ private:
+  template <class T>
+  void add(const T& value) {
+    if constexpr (std::is_same_v<T, Expr>) {
+      arguments.push_back(argument(value, token, true));
+    } else if constexpr (std::is_floating_point_v<T>) {
+      add_leaf(variable(value), wanted_as<T>());
+    } else {
+      add_leaf(value, wanted_as<typename Argument<T>::Gradient>());
+    }
+  }
+
+  template <class Result, class View>
+  void add(const GradientAs<Result, View>& value) {
+    add_leaf(value.view, wanted_as<Result>());
+  }
+
+  template <class T>
+  void add(const std::vector<T>& list) {
+    list_sizes.push_back(list.size());
+    for (const T& member : list) add(member);
+  }
+
+  void add_leaf(const Expr& x, Wanted wanted) {
+    wanted.keeps_order = true;
+    arguments.push_back(argument(x, token, false));
+    gradients.push_back(std::move(wanted));
+  }
+};
+
+}  // namespace spadix::detail

@@ -1,0 +1,50 @@
+#include <spadix/formats/structure/entry_loops.hpp>
+#include <spadix/ops/pointwise/dropout.hpp>
+
+namespace spadix::detail {
+namespace {
+
+/// The n-th output of the SplitMix64 generator (Steele, Lea and Flood, 2014) from `state`.
+KOKKOS_FUNCTION std::uint64_t split_mix(std::uint64_t state, std::uint64_t n) {
+  std::uint64_t z = state + (n + 1) * 0x9E3779B97F4A7C15U;
+  z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9U;
+  z = (z ^ z >> 27) * 0x94D049BB133111EBU;
+  return z ^ z >> 31;
+}
+
+template <class Scalar>
+struct DropoutFactors {
+  Strided<Scalar> out;
+  std::uint64_t state;
+  std::uint64_t threshold;  // of 53 random bits
+  Scalar kept;
+  bool transposed;
+
+  KOKKOS_FUNCTION Scalar factor(Offset i, Offset j) const {
+    const auto position = static_cast<std::uint64_t>(i) << 32 ^ static_cast<std::uint64_t>(j);
+    return static_cast<Scalar>(split_mix(state, position) >> 11 >= threshold) * kept;
+  }
+  KOKKOS_FUNCTION void operator()(Offset i, Offset j) const { out(i, j) = factor(i, j); }
+  KOKKOS_FUNCTION void operator()(Offset entry, Offset i, Offset j) const {
+    out(0, entry) = transposed ? factor(j, i) : factor(i, j);
+  }
+};
+
+}  // namespace
+
+void dropout_factors(const Context& ctx, double rate, std::uint64_t seed, const Operand& out) {
+  const char* label = "spadix::dropout::factors";
+  with_scalar(out.values.type, [&](auto zero) {
+    using Scalar = decltype(zero);
+    const DropoutFactors<Scalar> kernel{
+        out.values.strided<Scalar>(), split_mix(seed, 0), static_cast<std::uint64_t>(rate * 0x1p53),
+        static_cast<Scalar>(rate < 1 ? 1 / (1 - rate) : 0), out.support.transposed};
+    if (out.support) {
+      for_entries(ctx, label, out.support.structure, kernel);
+    } else {
+      for_elements(ctx, label, out.values.rows, out.values.cols, kernel);
+    }
+  });
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,133 @@
+// A reduction is a tree of folds, each of which joins up to `fan` slices of its input. The tree
+// depends on the shape alone, so results repeat on any thread count, and rounding grows with its
+// depth.
+#include <spadix/backends/primitives/elementwise.hpp>
+#include <spadix/backends/primitives/slices.hpp>
+#include <spadix/backends/runtime/compat.hpp>
+#include <spadix/ops/pointwise/reduce.hpp>
+
+namespace spadix::detail {
+namespace {
+
+constexpr Offset fan = 16;
+
+struct Plus {
+  static constexpr const char* label = "spadix::sum::fold";
+  template <class T>
+  KOKKOS_FUNCTION static T join(T a, T b) {
+    return a + b;
+  }
+};
+
+struct Larger {
+  static constexpr const char* label = "spadix::max::fold";
+  template <class T>
+  KOKKOS_FUNCTION static T join(T a, T b) {
+    return b > a || math::isnan(b) ? b : a;
+  }
+};
+
+/// out(i, j) joins in(i + k * kept, j) for all k.
+template <class Join, class Scalar>
+struct Fold {
+  Strided<const Scalar> in;
+  Strided<Scalar> out;
+  Offset rows;
+  Offset kept;
+  bool down_columns;
+
+  KOKKOS_FUNCTION void operator()(Offset outer, Offset inner) const {
+    const Offset i = down_columns ? inner : outer;
+    const Offset j = down_columns ? outer : inner;
+    Scalar total = i < rows ? in(i, j) : 0;
+    for (Offset row = i + kept; row < rows; row += kept) total = Join::join(total, in(row, j));
+    out(i, j) = total;
+  }
+};
+
+template <class Join>
+void fold(const Context& ctx, const Array& in, const Array& out) {
+  with_scalar(in.type, [&](auto zero) {
+    using Scalar = decltype(zero);
+    const auto source = in.strided<const Scalar>();
+    const bool down = runs_by_columns(source, out.rows, out.cols);
+    for_elements(ctx, Join::label, down ? out.cols : out.rows, down ? out.rows : out.cols,
+                 Fold<Join, Scalar>{source, out.strided<Scalar>(), in.rows, out.rows, down}, fan);
+  });
+}
+
+template <class Join>
+void reduce_down(const Context& ctx, Array in, const Array& out) {
+  while (in.rows > fan) {
+    const Array partial =
+        scratch_array(ctx, "spadix::reduce::partial", in.type, ceil_div(in.rows, fan), in.cols);
+    fold<Join>(ctx, in, partial);
+    in = partial;
+  }
+  fold<Join>(ctx, in, out);
+}
+
+template <class Join>
+void reduce(const Context& ctx, const Array& in, const Array& out) {
+  if (in.cols == out.cols) return reduce_down<Join>(ctx, in, out);
+  if (in.rows == out.rows) return reduce_down<Join>(ctx, in.transposed(), out.transposed());
+  if (in.is_contiguous() || in.transposed().is_contiguous()) {
+    return reduce_down<Join>(ctx, in.reshaped(in.size(), 1), out);
+  }
+  const Array columns = scratch_array(ctx, "spadix::reduce::columns", in.type, 1, in.cols);
+  reduce_down<Join>(ctx, in, columns);
+  reduce_down<Join>(ctx, columns.transposed(), out);
+}
+
+/// The sum of each slice of a, or of a times b.
+template <class Scalar, bool products>
+struct SliceSums {
+  Slices slices;
+  const Scalar* a;
+  const Scalar* b;
+  Scalar* sums;
+
+  KOKKOS_FUNCTION void operator()(Offset slice) const {
+    sums[slice] =
+        slices.sum<Scalar>(slice, [&](Offset k) { return products ? a[k] * b[k] : a[k]; });
+  }
+};
+
+bool is_packed(const Array& a) { return a.is_contiguous() || a.transposed().is_contiguous(); }
+
+/// Both arrays are packed, in one order.
+template <bool products>
+void total(const Context& ctx, const Array& a, const Array& b, const Array& out) {
+  const Slices slices(ctx, a.size());
+  if (slices.count == 0) return fill(ctx, out, 0);
+  const Array sums =
+      slices.count == 1 ? out : scratch_array(ctx, "spadix::sum::partial", a.type, slices.count, 1);
+  with_scalar(a.type, [&](auto zero) {
+    using Scalar = decltype(zero);
+    for_each(ctx, "spadix::sum::slices", slices.count,
+             SliceSums<Scalar, products>{slices, a.as<const Scalar>(), b.as<const Scalar>(),
+                                         sums.as<Scalar>()},
+             slices.length / 2);
+  });
+  if (slices.count > 1) total<false>(ctx, sums, sums, out);
+}
+
+}  // namespace
+
+void sum(const Context& ctx, const Array& in, const Array& out) {
+  out.size() == 1 && is_packed(in) ? total<false>(ctx, in, in, out) : reduce<Plus>(ctx, in, out);
+}
+
+void peak(const Context& ctx, const Array& in, const Array& out) { reduce<Larger>(ctx, in, out); }
+
+void sum_of_products(const Context& ctx, const Array& a, const Array& b, const Array& out) {
+  if (a.transposed().is_contiguous() && b.transposed().is_contiguous()) {
+    return total<true>(ctx, a, b, out);
+  }
+  const Array left = contiguous(ctx, a);
+  const bool is_square =
+      a.data == b.data && a.row_stride == b.row_stride && a.col_stride == b.col_stride;
+  total<true>(ctx, left, is_square ? left : contiguous(ctx, b), out);
+}
+
+}  // namespace spadix::detail

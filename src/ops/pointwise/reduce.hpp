@@ -1,0 +1,17 @@
+// Reductions of `in` over each axis on which `out` has extent 1. Over no elements they give 0.
+#pragma once
+
+#include <spadix/formats/structure/array.hpp>
+
+namespace spadix::detail {
+
+/// The adjoint is Array::broadcast.
+void sum(const Context& ctx, const Array& in, const Array& out);
+
+/// Over all the elements of two arrays of one shape, without storing the products.
+void sum_of_products(const Context& ctx, const Array& a, const Array& b, const Array& out);
+
+/// The largest element, or NaN if there is one.
+void peak(const Context& ctx, const Array& in, const Array& out);
+
+}  // namespace spadix::detail

@@ -1,0 +1,67 @@
+#include <spadix/backends/row_schedule.hpp>
+#include <spadix/formats/structure/row_plans.hpp>
+#include <spadix/ops/products/gemm.hpp>
+#include <spadix/ops/products/products.hpp>
+#include <spadix/ops/products/spmm_kernel.hpp>
+
+namespace spadix::detail {
+namespace {
+
+template <class Scalar, bool permuted>
+void run_spmm(const Context& ctx, const RowPlan& plan, double alpha, const Array& values,
+              const Array& x, double beta, const Array& y) {
+  sum_rows(ctx, "spadix::spmm::rows", plan, y.cols, access_of(plan, x, beta, y),
+           make_spmm<Scalar, permuted>(plan, alpha, values, x, beta, y));
+}
+
+void spmm_by_plan(const Context& ctx, const RowPlan& plan, double alpha, const Array& values,
+                  const Array& x, double beta, const Array& y) {
+  const Array packed = contiguous(ctx, values);
+  with_scalar(y.type, [&](auto zero) {
+    using Scalar = decltype(zero);
+    (plan.order ? run_spmm<Scalar, true> : run_spmm<Scalar, false>)(ctx, plan, alpha, packed, x,
+                                                                    beta, y);
+  });
+}
+
+/// The pieces of the rows are summed side by side, and then joined.
+void spmm_cut_rows(const Context& ctx, double alpha, const Operand& a, const Array& x, double beta,
+                   const Array& y) {
+  const auto cut = cut_rows(ctx, a.support);
+  const Offset count = cut->pieces.rows;
+  const Array sums = scratch_array(ctx, "spadix::spmm::pieces", y.type, count, y.cols);
+  spmm_by_plan(ctx, cut->pieces, 1, a.values, x, 0, sums);
+  spmm_by_plan(ctx, cut->joints, alpha, constant_array(ctx, y.type, 1, count, 1), sums, beta, y);
+}
+
+/// Whole rows are a placement times a dense block, so most of the work is a dense product.
+void spmm_whole_rows(const Context& ctx, double alpha, const Operand& a, const Array& x,
+                     double beta, const Array& y) {
+  const Operand placement = placement_of(ctx, a);
+  const Array block = block_of(ctx, a);
+  const Array listed = scratch_array(ctx, "spadix::spmm::listed_rows", y.type, block.rows, y.cols);
+  if (a.support.transposed) {
+    spmm(ctx, 1, placement.transposed(), x, 0, listed);
+    gemm(ctx, alpha, block.transposed(), listed, beta, y);
+  } else {
+    gemm(ctx, 1, block, x, 0, listed);
+    spmm(ctx, alpha, placement, listed, beta, y);
+  }
+}
+
+}  // namespace
+
+void spmm(const Context& ctx, double alpha, const Operand& a, const Array& x, double beta,
+          const Array& y) {
+  if (y.size() == 0) return;
+  if (!a.support) return gemm(ctx, alpha, a.values, x, beta, y);
+  if (a.support.is_whole_rows()) return spmm_whole_rows(ctx, alpha, a, x, beta, y);
+
+  const Array rows = packed_rows(ctx, x, a.support.nnz());
+  if (should_scatter(ctx, a.support, rows)) return spmm_scattered(ctx, alpha, a, rows, beta, y);
+  const auto plan = row_plan(ctx, a.support);
+  if (should_cut_rows(ctx, *plan)) return spmm_cut_rows(ctx, alpha, a, rows, beta, y);
+  spmm_by_plan(ctx, *plan, alpha, a.values, rows, beta, y);
+}
+
+}  // namespace spadix::detail

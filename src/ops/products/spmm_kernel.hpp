@@ -1,0 +1,75 @@
+// y_i = alpha sum_p a_p x_{column(p)} + beta y_i, over the entries p of row i.
+//
+// The transposed product is the same kernel over the pattern's columns, and the adjoints are
+// dx = a^T dy and da = sddmm(dy, x).
+#pragma once
+
+#include <spadix/backends/cpu/row_blocks.hpp>
+#include <spadix/backends/runtime/compat.hpp>
+#include <spadix/formats/structure/array.hpp>
+
+namespace spadix::detail {
+
+/// With `permuted`, the rows' entries are not in stored order, and `order` finds their values.
+template <class T, bool permuted>
+struct Spmm {
+  using Scalar = T;
+
+  const Index* columns;
+  const Offset* order;
+  const Scalar* values;
+  Strided<const Scalar> x;
+  Strided<Scalar> y;
+  Scalar alpha;
+  Scalar beta;
+
+  KOKKOS_FORCEINLINE_FUNCTION Scalar factor(Offset p) const {
+    return values[permuted ? order[p] : p];
+  }
+  KOKKOS_FORCEINLINE_FUNCTION StridedRow<const Scalar> source(Offset p) const {
+    return x.row(columns[p]);
+  }
+
+  template <class Tile>
+  KOKKOS_FORCEINLINE_FUNCTION void add_entry(const Tile& tile, typename Tile::Sum& sum,
+                                             Offset p) const {
+    tile.add_scaled(sum, factor(p), source(p));
+  }
+
+  template <class Tile>
+  KOKKOS_FORCEINLINE_FUNCTION void finish_row(const Tile& tile, const typename Tile::Sum& sum,
+                                              Offset row) const {
+    tile.blend(y.row(row), alpha, sum, beta);
+  }
+
+  template <class Tile>
+  KOKKOS_FORCEINLINE_FUNCTION void look_ahead(const Tile& tile, Offset p) const {
+    if (permuted) prefetch(values + order[p]);
+    tile.prefetch(source(p));
+  }
+
+  Spmm from_column(Offset j) const {
+    return {columns, order, values, x.from_column(j), y.from_column(j), alpha, beta};
+  }
+};
+
+/// `values` is contiguous.
+template <class Scalar, bool permuted>
+Spmm<Scalar, permuted> make_spmm(const RowGroups& groups, double alpha, const Array& values,
+                                 const Array& x, double beta, const Array& y) {
+  return {groups.columns.get(),      groups.order.get(),  values.as<const Scalar>(),
+          x.strided<const Scalar>(), y.strided<Scalar>(), static_cast<Scalar>(alpha),
+          static_cast<Scalar>(beta)};
+}
+
+inline RowAccess access_of(const RowGroups& groups, const Array& x, double beta, const Array& y) {
+  const auto is_lines = [](auto bytes) { return bytes % cache_line == 0; };
+  const Offset size = size_of(y.type);
+  const bool replaces_lines = beta == 0 && y.has_unit_col_stride() && is_lines(y.cols * size) &&
+                              is_lines(y.row_stride * size) &&
+                              is_lines(reinterpret_cast<std::intptr_t>(y.data));
+  return {x.has_unit_col_stride(), x.bytes() + (groups.order ? groups.entries * size : 0),
+          replaces_lines ? y.bytes() : 0};
+}
+
+}  // namespace spadix::detail

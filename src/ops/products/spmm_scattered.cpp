@@ -1,0 +1,30 @@
+// The transposed product of a tall matrix. Its result is small, so each thread can add into a copy
+// of its own while it reads the matrix and x in order, and the pattern needs no transpose.
+#include <spadix/backends/cpu/column_schedule.hpp>
+#include <spadix/formats/structure/row_plans.hpp>
+#include <spadix/ops/products/products.hpp>
+#include <spadix/ops/products/spmm_kernel.hpp>
+
+namespace spadix::detail {
+
+bool should_scatter(const Context& ctx, const Support& a, const Array& x) {
+  if (!a.transposed || !x.has_unit_col_stride() ||
+      !suits_column_sums(ctx, a.cols(), a.rows(), a.nnz(), x.cols, size_of(x.type))) {
+    return false;
+  }
+  const auto plan = row_plan(ctx, a.flipped());
+  return !plan->order && plan->is_scattered;
+}
+
+void spmm_scattered(const Context& ctx, double alpha, const Operand& a, const Array& x, double beta,
+                    const Array& y) {
+  const auto plan = row_plan(ctx, a.support.flipped());
+  const Array values = contiguous(ctx, a.values);
+  with_scalar(y.type, [&](auto zero) {
+    using Scalar = decltype(zero);
+    sum_columns(ctx, "spadix::spmm::columns", *plan, y.rows, y.cols, x.strided<const Scalar>(),
+                make_spmm<Scalar, false>(*plan, alpha, values, x, beta, y));
+  });
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,23 @@
+// Triangular solves and ILU(0), on square matrices that are `in_row_order`.
+#pragma once
+
+#include <spadix/formats/structure/operand.hpp>
+#include <spadix/ops/solvers/options.hpp>
+
+namespace spadix::detail {
+
+/// x = T^-1 b, where T is one triangle of `a`, and x may be exactly b. The adjoints are db = T^-T
+/// dx, and da = -db x^T on that triangle.
+void solve_triangle(const Context& ctx, const Operand& a, Triangle triangle, Diagonal diagonal,
+                    const Array& b, const Array& x);
+
+/// The diagonal as one column, with 0 where it has no entry.
+Array diagonal_of(const Context& ctx, const Operand& a);
+
+/// The first row whose diagonal entry is absent, zero or NaN, or the count of rows. Fences.
+Offset first_bad_pivot(const Context& ctx, const Operand& a);
+
+/// Both factors on the pattern of `a`; the lower one has a unit diagonal.
+Operand incomplete_lu(const Context& ctx, const Operand& a);
+
+}  // namespace spadix::detail
