@@ -22,7 +22,7 @@ Array array_of(const View& view) {
   Array array{std::make_shared<View>(view),
               const_cast<Scalar*>(view.data()),
               scalar_type_of<Scalar>(),
-              reach_of<typename View::memory_space>(),
+              access_of_space<typename View::memory_space>(),
               1,
               1};
   if constexpr (rank_of<View> >= 1) {
@@ -94,7 +94,7 @@ template <class View>
 struct IndexTraits<View, std::enable_if_t<Kokkos::is_view<View>::value &&
                                           std::is_integral_v<typename View::value_type>>> {
   static constexpr int rank = rank_of<View>;
-  static constexpr Reach reach = reach_of<typename View::memory_space>();
+  static constexpr Access access = access_of_space<typename View::memory_space>();
 };
 
 }  // namespace detail

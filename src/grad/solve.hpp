@@ -40,7 +40,7 @@ class Solver {
 namespace detail {
 using SolveCallback = std::function<void(const Context&, const Operand& a, bool transposed,
                                          const Array& b, const Array& x)>;
-Expr solve_with(const Expr& a, const Expr& b, ScalarType type, Reach reach, double tolerance,
+Expr solve_with(const Expr& a, const Expr& b, ScalarType type, Access access, double tolerance,
                 SolveCallback callback);
 }  // namespace detail
 
@@ -60,8 +60,8 @@ Expr solve(const Expr& a, const Expr& b, const Solver<Scalar, MemorySpace>& solv
     ctx.fence();
     chosen(A, dense_view<const Scalar, MemorySpace>(rhs), dense_view<Scalar, MemorySpace>(x));
   };
-  return solve_with(a, b, scalar_type_of<Scalar>(), reach_of<MemorySpace>(), solver.tolerance,
-                    callback);
+  return solve_with(a, b, scalar_type_of<Scalar>(), access_of_space<MemorySpace>(),
+                    solver.tolerance, callback);
 }
 
 }  // namespace spadix

@@ -32,8 +32,8 @@ class Context {
   Peers* peers() const { return peers_.get(); }
   Schedule schedule() const { return schedule_; }
   bool on_device() const { return on_device_; }
-  bool reaches(Reach reach) const { return on_device_ ? reach.device : reach.host; }
-  Reach own_reach() const { return {!on_device_, on_device_}; }
+  bool can_access(Access access) const { return on_device_ ? access.device : access.host; }
+  Access own_access() const { return {!on_device_, on_device_}; }
   int threads() const;
 
   /// Uninitialized memory that bypasses the pool. T is Index, Offset or char.

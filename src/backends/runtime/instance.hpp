@@ -90,7 +90,7 @@ Context make_context(const Exec& exec) {
 }
 
 template <class MemorySpace>
-constexpr Reach reach_of() {
+constexpr Access access_of_space() {
   return {Kokkos::SpaceAccessibility<HostExec, MemorySpace>::accessible != 0,
           has_device && Kokkos::SpaceAccessibility<DeviceExec, MemorySpace>::accessible != 0};
 }

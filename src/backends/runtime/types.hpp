@@ -19,7 +19,7 @@ template <class T>
 using Buffer = std::shared_ptr<T>;
 
 /// Which kinds of execution space can reach an allocation.
-struct Reach {
+struct Access {
   bool host = false;
   bool device = false;
 };

@@ -59,7 +59,7 @@ Array Array::columns(Offset first, Offset count) const {
 }
 
 Array Array::reshaped(Offset to_rows, Offset to_cols) const {
-  return {owner, data, type, reach, to_rows, to_cols, to_cols, 1};
+  return {owner, data, type, access, to_rows, to_cols, to_cols, 1};
 }
 
 Array scratch_array(const Context& ctx, const char* label, ScalarType type, Offset rows,
@@ -68,7 +68,7 @@ Array scratch_array(const Context& ctx, const char* label, ScalarType type, Offs
     throw Error(join(label, ": cannot allocate ", rows, " x ", cols, " elements"));
   }
   const Buffer<char> memory = ctx.scratch(label, rows * cols * size_of(type));
-  return {memory, memory.get(), type, ctx.own_reach(), rows, cols, cols, 1};
+  return {memory, memory.get(), type, ctx.own_access(), rows, cols, cols, 1};
 }
 
 Array constant_array(const Context& ctx, ScalarType type, Offset rows, Offset cols, double value) {

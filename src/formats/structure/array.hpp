@@ -13,7 +13,7 @@ struct Array {
   std::shared_ptr<const void> owner;
   void* data = nullptr;
   ScalarType type = ScalarType::float64;
-  Reach reach;
+  Access access;
   Offset rows = 0;
   Offset cols = 0;
   Offset row_stride = 0;

@@ -16,7 +16,7 @@ struct Integers {
   Offset row_stride = 0;
 };
 
-/// Specialised, with `rank` and `reach`, for views of integers.
+/// Specialised, with `rank` and `access`, for views of integers.
 template <class T, class = void>
 struct IndexTraits {};
 
@@ -29,7 +29,7 @@ struct IndexView {
         integers{view.data(), static_cast<Offset>(view.extent(0)),
                  static_cast<Offset>(view.stride(rank - 1)), sizeof(*view.data()),
                  std::is_signed_v<typename View::value_type>},
-        reach(IndexTraits<View>::reach),
+        access(IndexTraits<View>::access),
         shape{rank, 1, static_cast<Offset>(view.extent(rank - 1))} {
     static_assert(rank == 1 || rank == 2, "indices are a view of rank 1 or 2");
     if constexpr (rank == 2) {
@@ -42,7 +42,7 @@ struct IndexView {
 
   std::shared_ptr<const void> owner;
   Integers integers;
-  Reach reach;
+  Access access;
   Shape shape;
 };
 

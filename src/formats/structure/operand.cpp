@@ -23,7 +23,8 @@ void check_operands(const Context& ctx, const char* op, std::initializer_list<Na
     for (const NamedOperand& named : list) {
       const Operand& x = named.operand;
       if (x.values.is_null()) fail(op, named.name, " is a default-constructed or null view");
-      if (!ctx.reaches(x.values.reach) || (x.support && !ctx.reaches(x.support.structure->reach))) {
+      if (!ctx.can_access(x.values.access) ||
+          (x.support && !ctx.can_access(x.support.structure->access))) {
         fail(op, named.name, " is in a memory space that the execution space cannot reach");
       }
       if (x.values.type != first.operand.values.type) {

@@ -11,7 +11,7 @@ std::shared_ptr<Structure> blank(const Context& ctx, Structure::Kind kind, Offse
   structure->rows = rows;
   structure->cols = cols;
   structure->nnz = nnz;
-  structure->reach = ctx.own_reach();
+  structure->access = ctx.own_access();
   return structure;
 }
 

@@ -55,7 +55,7 @@ class Structure : public std::enable_shared_from_this<Structure> {
   Offset rows = 0;
   Offset cols = 0;
   Offset nnz = 0;
-  Reach reach;
+  Access access;
   Buffer<Offset> offsets;     // compressed
   Buffer<Index> row_indices;  // coordinates
   Buffer<Index> columns;      // compressed and coordinates

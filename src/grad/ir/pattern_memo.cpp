@@ -15,7 +15,7 @@ StructurePtr PatternMemo::fixed(const Key& key, const Build& build) {
 StructurePtr PatternMemo::indexed(const Context& ctx, const char* op, const Key& key,
                                   const IndexView& indices, const Build& validate,
                                   const std::function<StructurePtr(const StructurePtr&)>& build) {
-  if (!ctx.reaches(indices.reach)) {
+  if (!ctx.can_access(indices.access)) {
     fail(op, "the indices are in a memory space that the execution space cannot reach");
   }
   Entry& entry = entries_[key];

@@ -8,13 +8,13 @@
 namespace spadix::detail::term {
 namespace {
 
-Term passed(const Site& s) { return s.g; }
-Term times_a(const Site& s) { return times(s.g, s.a); }
-Term times_b(const Site& s) { return times(s.g, s.b); }
-Term over_b(const Site& s) { return over(s.g, s.b); }
-Term both_a(const Site& s) { return times_if_both(s.g, s.a); }
-Term both_b(const Site& s) { return times_if_both(s.g, s.b); }
-Term of_divisor(const Site& s) { return over(times_if_both(scale(s.g, -1), s.y), s.b); }
+Term passed(const Primals& s) { return s.g; }
+Term times_a(const Primals& s) { return times(s.g, s.a); }
+Term times_b(const Primals& s) { return times(s.g, s.b); }
+Term over_b(const Primals& s) { return over(s.g, s.b); }
+Term both_a(const Primals& s) { return times_if_both(s.g, s.a); }
+Term both_b(const Primals& s) { return times_if_both(s.g, s.b); }
+Term of_divisor(const Primals& s) { return over(times_if_both(scale(s.g, -1), s.y), s.b); }
 
 struct Dot final : KernelOp {
   const char* name() const override { return "dot"; }
@@ -35,7 +35,7 @@ Term total_of_products(const Terms& in) {
 
 constexpr Rule add_rule{pointwise::add, Kind::additive, passed, passed};
 constexpr Rule subtract_rule{pointwise::subtract, Kind::additive, passed,
-                             [](const Site& s) { return scale(s.g, -1); }};
+                             [](const Primals& s) { return scale(s.g, -1); }};
 constexpr Rule multiply_rule{pointwise::multiply, Kind::product, times_b, times_a,
                              total_of_products};
 constexpr Rule divide_rule{pointwise::divide, Kind::quotient, over_b, of_divisor};
@@ -45,20 +45,20 @@ constexpr Rule over_rule{pointwise::over, Kind::adjoint, over_b, of_divisor};
 
 constexpr Rule pow_rule{
     pointwise::pow, Kind::other,
-    [](const Site& s) {
+    [](const Primals& s) {
       return times(s.g, times(s.b, apply(s.rule, {s.a, subtract(s.b, filled_like(s.b, 1))})));
     },
-    [](const Site& s) { return times(s.g, times(s.y, log(s.a))); }};
+    [](const Primals& s) { return times(s.g, times(s.y, log(s.a))); }};
 
 constexpr Rule maximum_slope{pointwise::maximum_slope, Kind::other, nullptr, nullptr};
-Term if_a_is_larger(const Site& s) { return times(s.g, apply(maximum_slope, {s.a, s.b})); }
-Term if_b_is_larger(const Site& s) { return times(s.g, apply(maximum_slope, {s.b, s.a})); }
+Term if_a_is_larger(const Primals& s) { return times(s.g, apply(maximum_slope, {s.a, s.b})); }
+Term if_b_is_larger(const Primals& s) { return times(s.g, apply(maximum_slope, {s.b, s.a})); }
 constexpr Rule maximum_rule{pointwise::maximum, Kind::other, if_a_is_larger, if_b_is_larger};
 constexpr Rule minimum_rule{pointwise::minimum, Kind::other, if_b_is_larger, if_a_is_larger};
 
 constexpr Rule leaky_relu_slope{pointwise::leaky_relu_slope, Kind::other, nullptr, nullptr};
 constexpr Rule leaky_relu_rule{pointwise::leaky_relu, Kind::other,
-                               [](const Site& s) {
+                               [](const Primals& s) {
                                  return times(s.g, apply(leaky_relu_slope, {s.a, s.b}));
                                },
                                nullptr};
@@ -67,9 +67,9 @@ constexpr Rule greater_rule{pointwise::greater, Kind::other, nullptr, nullptr};
 constexpr Rule greater_equal_rule{pointwise::greater_equal, Kind::other, nullptr, nullptr};
 
 constexpr Rule keep_if_rule{pointwise::keep_if, Kind::mask,
-                            [](const Site& s) { return keep_if(s.g, s.b); }, nullptr};
+                            [](const Primals& s) { return keep_if(s.g, s.b); }, nullptr};
 constexpr Rule keep_unless_rule{pointwise::keep_unless, Kind::adjoint,
-                                [](const Site& s) {
+                                [](const Primals& s) {
                                   return apply(s.rule, {s.g, s.b});
                                 },
                                 nullptr};

@@ -9,34 +9,34 @@ namespace spadix::detail::term {
 namespace {
 
 /// An adjoint kernel is linear in the cotangent, and so its own adjoint.
-Term again(const Site& s) { return apply(s.rule, {s.g, s.b}); }
+Term again(const Primals& s) { return apply(s.rule, {s.g, s.b}); }
 
 template <const Rule& adjoint>
-Term at_operand(const Site& s) {
+Term at_operand(const Primals& s) {
   return apply(adjoint, {s.g, s.a});
 }
 
 template <const Rule& adjoint>
-Term at_result(const Site& s) {
+Term at_result(const Primals& s) {
   return apply(adjoint, {s.g, s.y});
 }
 
 /// At an adjoint kernel: what the derivative of its slope is multiplied by.
-Term both(const Site& s) { return times_if_both(s.g, s.a); }
+Term both(const Primals& s) { return times_if_both(s.g, s.a); }
 
-constexpr Rule exp_rule{pointwise::exp, Kind::other, [](const Site& s) { return times(s.g, s.y); },
-                        nullptr};
-constexpr Rule log_rule{pointwise::log, Kind::other, [](const Site& s) { return over(s.g, s.a); },
-                        nullptr};
+constexpr Rule exp_rule{pointwise::exp, Kind::other,
+                        [](const Primals& s) { return times(s.g, s.y); }, nullptr};
+constexpr Rule log_rule{pointwise::log, Kind::other,
+                        [](const Primals& s) { return over(s.g, s.a); }, nullptr};
 
 constexpr Rule log1p_adjoint{
-    pointwise::log1p_adjoint, Kind::adjoint, again, [](const Site& s) {
+    pointwise::log1p_adjoint, Kind::adjoint, again, [](const Primals& s) {
       return apply(log1p_adjoint, {times_if_both(scale(s.g, -1), s.y), s.b});
     }};
 constexpr Rule log1p_rule{pointwise::log1p, Kind::other, at_operand<log1p_adjoint>, nullptr};
 
 constexpr Rule square_adjoint{pointwise::square_adjoint, Kind::adjoint, again,
-                              [](const Site& s) { return scale(both(s), 2); }};
+                              [](const Primals& s) { return scale(both(s), 2); }};
 
 struct SumOfSquares final : KernelOp {
   const char* name() const override { return "sum_of_squares"; }
@@ -52,37 +52,37 @@ Term total_of_squares(const Terms& in) { return make_term<SumOfSquares>(in, 1, 1
 constexpr Rule square_rule{pointwise::square, Kind::other, at_operand<square_adjoint>, nullptr,
                            total_of_squares};
 
-constexpr Rule sqrt_adjoint{pointwise::sqrt_adjoint, Kind::adjoint, again, [](const Site& s) {
+constexpr Rule sqrt_adjoint{pointwise::sqrt_adjoint, Kind::adjoint, again, [](const Primals& s) {
                               return over(times_if_both(scale(s.g, -1), s.y), s.b);
                             }};
 constexpr Rule sqrt_rule{pointwise::sqrt, Kind::other, at_result<sqrt_adjoint>, nullptr};
 
-constexpr Rule rsqrt_adjoint{pointwise::rsqrt_adjoint, Kind::adjoint, again, [](const Site& s) {
+constexpr Rule rsqrt_adjoint{pointwise::rsqrt_adjoint, Kind::adjoint, again, [](const Primals& s) {
                                return times(both(s), scale(apply(square_rule, {s.b}), -1.5));
                              }};
 constexpr Rule rsqrt_rule{pointwise::rsqrt, Kind::other, at_result<rsqrt_adjoint>, nullptr};
 
-Term sin_curvature(const Site& s);
+Term sin_curvature(const Primals& s);
 constexpr Rule sin_adjoint{pointwise::sin_adjoint, Kind::adjoint, again, sin_curvature};
-constexpr Rule cos_adjoint{pointwise::cos_adjoint, Kind::adjoint, again, [](const Site& s) {
+constexpr Rule cos_adjoint{pointwise::cos_adjoint, Kind::adjoint, again, [](const Primals& s) {
                              return apply(sin_adjoint, {scale(both(s), -1), s.b});
                            }};
-Term sin_curvature(const Site& s) { return apply(cos_adjoint, {both(s), s.b}); }
+Term sin_curvature(const Primals& s) { return apply(cos_adjoint, {both(s), s.b}); }
 constexpr Rule sin_rule{pointwise::sin, Kind::other, at_operand<sin_adjoint>, nullptr};
 constexpr Rule cos_rule{pointwise::cos, Kind::other, at_operand<cos_adjoint>, nullptr};
 
-constexpr Rule tanh_adjoint{pointwise::tanh_adjoint, Kind::adjoint, again, [](const Site& s) {
+constexpr Rule tanh_adjoint{pointwise::tanh_adjoint, Kind::adjoint, again, [](const Primals& s) {
                               return apply(square_adjoint, {scale(both(s), -1), s.b});
                             }};
 constexpr Rule tanh_rule{pointwise::tanh, Kind::other, at_result<tanh_adjoint>, nullptr};
 
 constexpr Rule sigmoid_adjoint{
     pointwise::sigmoid_adjoint, Kind::adjoint, again,
-    [](const Site& s) { return times(both(s), subtract(filled_like(s.b, 1), scale(s.b, 2))); }};
+    [](const Primals& s) { return times(both(s), subtract(filled_like(s.b, 1), scale(s.b, 2))); }};
 constexpr Rule sigmoid_rule{pointwise::sigmoid, Kind::other, at_result<sigmoid_adjoint>, nullptr};
 
 constexpr Rule softplus_adjoint{
-    pointwise::softplus_adjoint, Kind::adjoint, again, [](const Site& s) {
+    pointwise::softplus_adjoint, Kind::adjoint, again, [](const Primals& s) {
       return apply(sigmoid_adjoint, {both(s), apply(sigmoid_rule, {s.b})});
     }};
 constexpr Rule softplus_rule{pointwise::softplus, Kind::other, at_operand<softplus_adjoint>,

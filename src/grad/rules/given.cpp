@@ -11,7 +11,7 @@ Expr assembled(const Support& given, const Expr& values) {
   const auto formula = make_formula(
       "with_values", {2, given.rows(), given.cols()}, {values},
       [given](const Setting& setting, const Values& in) {
-        if (!setting.ctx.reaches(given.structure->reach)) {
+        if (!setting.ctx.can_access(given.structure->access)) {
           fail("Expr", "an operand is in a memory space that the execution space cannot reach");
         }
         return scattered(setting.ctx, dense_term(in[0]), given);

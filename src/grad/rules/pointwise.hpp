@@ -9,7 +9,7 @@ namespace spadix::detail::term {
 struct Rule;
 
 /// What an adjoint has to work with: y = f(a, b), and the cotangent g of y.
-struct Site {
+struct Primals {
   Term g;
   Term a;
   Term b;
@@ -30,8 +30,8 @@ enum class Kind {
 struct Rule {
   const pointwise::Kernel& kernel;
   Kind kind;
-  Term (*da)(const Site&);  // null if there is no derivative
-  Term (*db)(const Site&);
+  Term (*da)(const Primals&);  // null if there is no derivative
+  Term (*db)(const Primals&);
   Term (*total)(const Terms& inputs) = nullptr;  // the sum of the whole result in one pass, or null
 };
 

@@ -103,7 +103,7 @@ Expr solve(const Expr& a, const Expr& b, const SolveOptions& options) {
                     });
 }
 
-Expr detail::solve_with(const Expr& a, const Expr& b, ScalarType type, Reach reach,
+Expr detail::solve_with(const Expr& a, const Expr& b, ScalarType type, Access access,
                         double tolerance, SolveCallback callback) {
   if (!(tolerance >= 0)) fail("solve", "the solver's tolerance is ", tolerance, ", below 0");
   return solve_expr(
@@ -113,7 +113,7 @@ Expr detail::solve_with(const Expr& a, const Expr& b, ScalarType type, Reach rea
         if (type != x.type)
           fail("solve", "the operands hold ", name_of(x.type), " but the solver takes ",
                name_of(type));
-        if (!ctx.reaches(reach))
+        if (!ctx.can_access(access))
           fail("solve", "the execution space cannot reach the solver's memory space");
         check_finite(ctx, solve_name(is_adjoint), "the matrix", matrix.values);
         check_finite(ctx, solve_name(is_adjoint), "the right-hand side", rhs);

@@ -68,7 +68,7 @@ Workspace::Plan Workspace::plan(const char* op, const Exprs& expressions,
   Exprs fitted;
   for (std::size_t k = 0; k < expressions.size(); ++k) {
     const Expr& x = expressions[k];
-    if (wanted[k].create != nullptr && !ctx_.reaches(wanted[k].reach)) {
+    if (wanted[k].create != nullptr && !ctx_.can_access(wanted[k].access)) {
       fail(op, "the execution space cannot reach the result's memory space");
     }
     const StructurePtr given = wanted[k].keeps_order ? formula_of(x)->given.structure : nullptr;

@@ -21,7 +21,7 @@ struct Wanted {
   std::optional<int> rank;
   std::optional<ScalarType> type;  // none for a host number, which converts from either
   Create create = nullptr;         // null for a host number, which is returned as a double
-  Reach reach;
+  Access access;
   bool may_densify = true;
   bool keeps_order = false;   // a sparse argument's gradient has the argument's own pattern
   std::optional<Array> into;  // the caller's own memory

@@ -27,7 +27,7 @@ Wanted wanted_as() {
     wanted.rank = Type::rank;
     wanted.type = scalar_type_of<typename Type::Scalar>();
     wanted.create = create_result<Result>;
-    wanted.reach = reach_of<typename Type::MemorySpace>();
+    wanted.access = access_of_space<typename Type::MemorySpace>();
   }
   return wanted;
 }
