@@ -6,8 +6,6 @@
 //   void finish_row(const Tile& tile, const Tile::Sum& sum, Offset row) const;
 //   void look_ahead(const Tile& tile, Offset position) const;   // may prefetch
 //   Kernel from_column(Offset first) const;   // the same without the dense columns before it
-//   Scalar factor(Offset position) const;     // what add_entry gives to add_scaled, for a
-//   StridedRow<const Scalar> source(Offset position) const;   // single column across entries
 //
 // A tile offers add_scaled(sum, factor, row), blend(row, alpha, sum, beta) and prefetch(row).
 #pragma once

@@ -1,6 +1,6 @@
 #include <exception>
 #include <spadix/dist/collective.hpp>
-#include <spadix/ops/solvers/krylov.hpp>
+#include <spadix/ops/solvers/linear_system.hpp>
 
 namespace spadix::detail {
 

@@ -1,4 +1,4 @@
-// The base of the ops that communicate. They have none of the rewriter's hooks, so it neither
+// The base of the ops that communicate. `simplify` has no rule for them, so it neither
 // splits, repeats nor looks through them.
 #pragma once
 
@@ -16,11 +16,11 @@ inline std::uint64_t mixed(std::uint64_t hash, std::uint64_t number) {
 /// Which of the user's ops a node comes from, and by which adjoints. The ranks can compare this,
 /// whatever else their graphs hold.
 struct Lineage {
-  std::int64_t origin = next_serial();
+  std::int64_t origin = next_tick();
   std::uint64_t path = 0;
 
   Lineage of_adjoint(const Node& self, std::size_t input) const {
-    return {origin, mixed(path, 2 * input + (self.serial == recomputed ? 1 : 0))};
+    return {origin, mixed(path, 2 * input + (self.is_recomputed ? 1 : 0))};
   }
 };
 

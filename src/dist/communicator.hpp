@@ -30,7 +30,7 @@ class Communicator {
   /// throws Error on all.
   template <class Body>
   void together(const Body& body) const {
-    detail::run_together(ctx_, body);
+    detail::coordinated(ctx_, body);
   }
 
   operator detail::Context() const { return ctx_; }

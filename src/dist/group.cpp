@@ -1,11 +1,12 @@
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <spadix/dist/collective.hpp>
 #include <spadix/dist/group.hpp>
 #include <spadix/dist/order.hpp>
 #include <spadix/dist/replication.hpp>
 #include <spadix/error.hpp>
-#include <spadix/ops/solvers/krylov.hpp>
+#include <spadix/ops/solvers/linear_system.hpp>
 #include <string_view>
 
 #ifdef OPEN_MPI
@@ -23,6 +24,9 @@ class SharedError : public Error {
 
   const Group* group;
 };
+
+constexpr const char* losses_differ =
+    "the loss differs between the ranks: make it with dist::sum, from values that are replicated";
 
 bool is_finalized() {
   int finalized = 0;
@@ -118,7 +122,7 @@ Ordered<Node> Group::start(const Setting& setting, Ordered<Node> steps) {
     if (!meet(Occasion::start, 0, own.ordered_hash()).on_order)
       report_difference(own.collectives, setting.type);
   }
-  running_ = Running{setting.ctx.with_peers(nullptr), setting.type, std::move(own.collectives)};
+  running_ = Running{setting.ctx.with_coordinator(nullptr), std::move(own.collectives)};
   return steps;
 }
 
@@ -143,21 +147,56 @@ void Group::report_difference(const Terms& collectives, ScalarType type) {
        rank_, " has ", line(own));
 }
 
-void Group::finish() {
+void Group::finish(std::optional<double> loss, ScalarType type) {
   if (running_ && entered_ < running_->collectives.size())
     fail("dist", "a kernel or a solver calls on the communicator that is running it");
-  meet(Occasion::finish, 0, 0);
+  meet(loss ? Occasion::finish_with_loss : Occasion::finish, 0, 0);
+  // Ranks with different numbers of threads may round a replicated value differently.
+  if (loss && !agree(*loss, 64 * epsilon_of(type)))
+    throw SharedError(this, join("spadix::dist: ", losses_differ));
+}
+
+bool Group::agree(double own, double tolerance) const {
+  const bool is_nan = std::isnan(own);
+  std::array<double, 4> most{is_nan ? 1.0 : 0.0, is_nan ? 0.0 : 1.0, is_nan ? 0 : own,
+                             is_nan ? 0 : -own};
+  MPI_Allreduce(MPI_IN_PLACE, most.data(), most.size(), MPI_DOUBLE, MPI_MAX, comm());
+  if (most[0] != 0) return most[1] == 0;
+  const double spread = most[2] + most[3];
+  return most[2] == -most[3] ||
+         (std::isfinite(spread) && spread <= tolerance * std::max(most[2], most[3]));
+}
+
+void Group::claim(const char* op, const std::string& path) {
+  std::uint64_t own = 0;
+  std::vector<std::uint64_t> all;
+  try {
+    all.resize(size_);
+    std::error_code unknown;  // the write itself will say what is wrong with such a path
+    const auto file =
+        std::filesystem::weakly_canonical(std::filesystem::absolute(path, unknown), unknown);
+    for (const char letter : unknown ? path : file.string()) own = mixed(own, letter);
+  } catch (...) {
+    rethrow();
+  }
+  meet(Occasion::claim, 0, 0);
+  MPI_Allgather(&own, 1, MPI_UINT64_T, all.data(), 1, MPI_UINT64_T, comm());
+  const auto first = std::find(all.begin(), all.end(), own) - all.begin();
+  const std::string failure =
+      join("spadix::", op, ": ranks ", first, " and ", rank_, " would both write ", path,
+           ", and one state would be lost: give each rank a path of its own");
+  meet(Occasion::claim, 0, 0, first != rank_ ? &failure : nullptr);
 }
 
 void Group::complete_with_nan() noexcept {
   if (!running_) return;
-  const auto& [ctx, type, collectives] = *running_;
+  const auto& [ctx, collectives] = *running_;
   for (std::size_t k = entered_; k < collectives.size(); ++k) {
     const Node& step = *collectives[k];
     Arrays in;
     for (const Term& x : step.inputs)
-      in.push_back(constant_array(ctx, type, x->rows, x->cols, NAN));
-    const Array out = scratch_array(ctx, "spadix::dist::unused", type, step.rows, step.cols);
+      in.push_back(constant_array(ctx, x->scalar, x->rows, x->cols, NAN));
+    const Array out = scratch_array(ctx, "spadix::dist::unused", step.scalar, step.rows, step.cols);
     try {
       collective_of(collectives[k])->communicate(*this, ctx, in, out);
     } catch (const SolveFailure&) {  // the other ranks have it too, and go on in the same way
@@ -165,7 +204,7 @@ void Group::complete_with_nan() noexcept {
   }
 }
 
-void Group::share_failure() {
+void Group::rethrow() {
   std::string message;
   try {
     throw;
@@ -181,22 +220,42 @@ void Group::share_failure() {
   throw Error(message);  // not reached: a meeting with a failure throws
 }
 
-bool Group::communicates(const Term& x) const {
+bool Group::is_needed_for(const Term& x) const {
   const Ordered<Node> graph(Terms(1, x));
   return std::any_of(graph.begin(), graph.end(), collective_of);
 }
 
-void Group::check_replication(const Ordered<Node>& graph, const std::vector<bool>& active,
-                              const Terms& results, const Terms& seeds) const {
+void Group::check_derivative(const Ordered<Node>& graph, const std::vector<bool>& active,
+                             const Terms& results, const Terms& seeds) const {
   detail::check_replication(graph, active, results, seeds);
 }
 
-double Group::total(double own) {
+void Group::refuse(const char* op) const {
+  fail(op, "it runs on one rank: give it an instance, not a communicator");
+}
+
+double Group::inner_product(double of_replicated, double of_others) {
+  return total(of_others + (rank_ == 0 ? of_replicated : 0));
+}
+
+// Ranks that saw different numbers would take different branches, and wait for each other for ever.
+void Group::confirm(const char* op, Fact fact, double value, std::size_t index) {
+  constexpr double most_rounding = 1e-6;  // of a norm, between different numbers of threads
+  if (fact == Fact::option && !agree(value, 0)) fail(op, "the options differ between the ranks");
+  if (fact == Fact::loss && !agree(value, 0)) fail(op, losses_differ);
+  if (fact == Fact::gradient_norm && std::isfinite(largest(value)) &&
+      !agree(value, most_rounding)) {
+    fail(op, "the gradient of the replicated parameter ", index,
+         " differs between the ranks: pass the parameter through dist::replicate");
+  }
+}
+
+double Group::total(double own) const {
   MPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_DOUBLE, MPI_SUM, comm());
   return own;
 }
 
-double Group::largest(double own) {
+double Group::largest(double own) const {
   if (std::isnan(own)) own = INFINITY;  // MPI_MAX could give the ranks different answers
   MPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_DOUBLE, MPI_MAX, comm());
   return own;
@@ -223,15 +282,15 @@ Context joined(const Context& ctx, MPI_Comm comm, dist::Buffers buffers, const c
   const bool staged = buffers == dist::Buffers::automatic
                           ? ctx.on_device() && !is_gpu_aware(backend)
                           : buffers == dist::Buffers::staged;
-  return ctx.with_peers(std::make_shared<Group>(comm, staged));
+  return ctx.with_coordinator(std::make_shared<Group>(comm, staged));
 }
 
 Group& group_of(const Context& ctx, const char* op) {
-  if (ctx.peers() == nullptr) {
+  if (ctx.coordinator() == nullptr) {
     fail(op, "the call runs on one rank alone: give it the dist::Communicator in place of the ",
          "execution space instance");
   }
-  return static_cast<Group&>(*ctx.peers());
+  return static_cast<Group&>(*ctx.coordinator());
 }
 
 }  // namespace spadix::detail

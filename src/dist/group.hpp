@@ -8,8 +8,9 @@
 #include <mpi.h>
 
 #include <array>
+#include <functional>
 #include <spadix/dist/buffers.hpp>
-#include <spadix/grad/ir/peers.hpp>
+#include <spadix/grad/ir/coordinator.hpp>
 
 namespace spadix::detail {
 
@@ -24,7 +25,7 @@ class OwnedComm {
   MPI_Comm handle = MPI_COMM_NULL;
 };
 
-class Group final : public Peers, public std::enable_shared_from_this<Group> {
+class Group final : public Coordinator, public std::enable_shared_from_this<Group> {
  public:
   Group(MPI_Comm comm, bool staged);
 
@@ -33,14 +34,22 @@ class Group final : public Peers, public std::enable_shared_from_this<Group> {
   int size() const { return size_; }
 
   Ordered<Node> start(const Setting& setting, Ordered<Node> steps) override;
-  void finish() override;
-  [[noreturn]] void share_failure() override;
-  bool communicates(const Term& x) const override;
-  void check_replication(const Ordered<Node>& graph, const std::vector<bool>& active,
-                         const Terms& results, const Terms& seeds) const override;
-  double total(double own) override;
-  double largest(double own) override;
-  bool is_first() const override { return rank_ == 0; }
+  using Coordinator::finish;
+  /// Throws on all ranks if their losses differ.
+  void finish(std::optional<double> loss, ScalarType type) override;
+  /// Throws the exception in hand, as an Error, on every rank.
+  [[noreturn]] void rethrow() override;
+  bool is_needed_for(const Term& x) const override;
+  void check_derivative(const Ordered<Node>& graph, const std::vector<bool>& active,
+                        const Terms& results, const Terms& seeds) const override;
+  [[noreturn]] void refuse(const char* op) const override;
+  void claim(const char* op, const std::string& path) override;
+  double inner_product(double of_replicated, double of_others) override;
+  void confirm(const char* op, Fact fact, double value, std::size_t index) override;
+
+  /// Over all ranks. NaN counts as the largest, and comes back as infinity.
+  double total(double own) const;
+  double largest(double own) const;
 
   /// Counts off one of the running program's collectives.
   void enter_collective() { ++entered_; }
@@ -53,7 +62,7 @@ class Group final : public Peers, public std::enable_shared_from_this<Group> {
                     const std::function<void(const void*, void*)>& transfer);
 
  private:
-  enum class Occasion { start, finish };
+  enum class Occasion { start, finish, finish_with_loss, claim };
   struct Agreement {
     bool on_collectives;
     bool on_order;
@@ -62,6 +71,8 @@ class Group final : public Peers, public std::enable_shared_from_this<Group> {
   /// Throws on all ranks if one has a failure, or they have come for different occasions.
   Agreement meet(Occasion occasion, std::uint64_t collectives, std::uint64_t order,
                  const std::string* failure = nullptr);
+  /// Whether all ranks have one number, to a relative tolerance, or all have NaN.
+  bool agree(double own, double tolerance) const;
   /// Replaces `items` with those of `root`.
   template <class Container>
   void broadcast(Container& items, int root) const;
@@ -77,14 +88,14 @@ class Group final : public Peers, public std::enable_shared_from_this<Group> {
 
   struct Running {
     Context ctx;
-    ScalarType type;
     Terms collectives;
   };
   std::optional<Running> running_;
   std::size_t entered_ = 0;
 };
 
-/// `ctx`, with the ranks of `comm` as its peers. `backend` is the name of its execution space.
+/// `ctx`, with the ranks of `comm` as its coordinator. `backend` is the name of its execution
+/// space.
 Context joined(const Context& ctx, MPI_Comm comm, dist::Buffers buffers, const char* backend);
 
 /// Throws unless the context came from a communicator.

@@ -191,7 +191,7 @@ void connect(const Context& ctx, Halo& halo, const Offsets& col_starts, const Of
   // One undirected graph serves the exchange and its adjoint.
   std::vector<int> neighbours;
   Offsets shared;
-  run_together(ctx, [&] {
+  coordinated(ctx, [&] {
     const Offset total = std::accumulate(asked.begin(), asked.end(), Offset{0});
     if (total > max_extent)
       fail(matrix_op, "the other ranks read ", total, " of this one's columns, but the limit is ",
@@ -214,7 +214,7 @@ void connect(const Context& ctx, Halo& halo, const Offsets& col_starts, const Of
                          halo.owned.starts.data(), MPI_INT64_T, halo.neighbours.handle);
   shared.pop_back();
   for (Offset& j : shared) j -= halo.first_col;
-  run_together(ctx, [&] { halo.shared = list_of(ctx, shared); });
+  coordinated(ctx, [&] { halo.shared = list_of(ctx, shared); });
 }
 
 }  // namespace
@@ -247,7 +247,7 @@ std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offse
                                       const Integers& row_offsets, const Integers& columns,
                                       const Array& values) {
   Offsets on_host;
-  run_together(ctx, [&] { on_host = downloaded(ctx, columns); });
+  coordinated(ctx, [&] { on_host = downloaded(ctx, columns); });
   return make_halo(ctx, own_rows, own_cols, row_offsets, std::move(on_host), values);
 }
 
@@ -256,7 +256,7 @@ std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offse
                                       const Array& values) {
   const Region region("spadix::dist::make_halo");
   Group& group = group_of(ctx, matrix_op);
-  run_together(ctx, [&] { check_sparse_extents(matrix_op, own_rows, own_cols); });
+  coordinated(ctx, [&] { check_sparse_extents(matrix_op, own_rows, own_cols); });
   const Offsets row_starts = starts_of(group, own_rows);
   const Offsets col_starts = starts_of(group, own_cols);
 
@@ -269,7 +269,7 @@ std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offse
   halo->own_rows = own_rows;
   halo->own_cols = own_cols;
   Offsets ghosts;
-  run_together(ctx, [&] {
+  coordinated(ctx, [&] {
     ghosts = number_columns(ctx, *halo, row_offsets, columns);
     columns = Offsets();
     check_values(matrix_op, halo->given, values);

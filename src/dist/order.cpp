@@ -7,7 +7,7 @@
 namespace spadix::detail {
 
 Sequence::Sequence(const Ordered<Node>& steps, ScalarType type) {
-  std::map<std::int64_t, std::uint64_t> places;  // serials differ between ranks, but not in order
+  std::map<std::int64_t, std::uint64_t> places;  // ticks differ between ranks, but not in order
   for (const Term& step : steps) {
     const Collective* op = collective_of(step);
     if (op == nullptr) continue;

@@ -38,7 +38,7 @@ RowCounts count_rows(const Context& ctx, const Group& group, const std::string& 
                    bytes_to_read_shares(ctx, size, type) / group.size(), neighbours);
   };
   RowCounts file;
-  run_together(ctx, [&] {
+  coordinated(ctx, [&] {
     if (std::error_code unknown; std::filesystem::is_other(path, unknown)) {
       throw Error(
           join(path, ": each rank reads the file twice, so it cannot be a pipe or a device"));
@@ -95,15 +95,17 @@ OwnRows read_rows(const Context& ctx, const std::string& path, Offset first, Off
   std::vector<Scalar> values;
   values.reserve(order.size());
   rows.columns.reserve(order.size());
+  double sum = 0;
   for (std::size_t k = 0; k < order.size(); ++k) {
     const std::size_t p = order[k];
     if (k > 0 && position(p) == position(order[k - 1])) {
-      values.back() += file.values[p];
+      values.back() = static_cast<Scalar>(sum += file.values[p]);
       continue;
     }
     ++offsets[file.row_indices[p] - first + 1];
     rows.columns.push_back(file.columns[p]);
     values.push_back(file.values[p]);
+    sum = file.values[p];
   }
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
   rows.offsets = ctx.allocate<Offset>("spadix::read::offsets", end - first + 1);
@@ -126,7 +128,7 @@ std::pair<std::shared_ptr<const Halo>, Array> read_share(const Context& ctx,
   RowCounts file = count_rows(ctx, group, path, type);
   std::array<Offset, 2> extents{file.rows, file.cols};
   MPI_Bcast(extents.data(), 2, MPI_INT64_T, 0, group.comm());
-  run_together(ctx, [&] {
+  coordinated(ctx, [&] {
     if (extents[0] == file.rows && extents[1] == file.cols) return;
     fail(op, path, " is ", file.rows, " x ", file.cols, ", but rank 0's file is ", extents[0],
          " x ", extents[1]);
@@ -134,7 +136,7 @@ std::pair<std::shared_ptr<const Halo>, Array> read_share(const Context& ctx,
   const std::vector<Offset> starts = balanced_starts(group, std::move(file.counts));
 
   OwnRows rows;
-  run_together(ctx, [&] {
+  coordinated(ctx, [&] {
     const auto read = type == ScalarType::float32 ? read_rows<float> : read_rows<double>;
     rows =
         with_memory_errors(path, [&] { return read(ctx, path, starts[rank], starts[rank + 1]); });

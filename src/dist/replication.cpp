@@ -3,8 +3,10 @@
 #include <spadix/dist/ops.hpp>
 #include <spadix/dist/replication.hpp>
 #include <spadix/error.hpp>
+#include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/given.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/moduli.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -105,7 +107,7 @@ void check_replication(const Ordered<Node>& graph, const std::vector<bool>& acti
     const Term& node = graph[k];
     if (!reached[k]) continue;
     const bool crosses = collective_of(node) != nullptr || op_as<Replicate>(node) != nullptr;
-    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
+    for (std::size_t i = 0; i < graph.arity(k); ++i) {
       const std::size_t input = graph.index(node->inputs[i]);
       if (!active[input] || !node->op->has_derivative(i)) continue;
       reached[input] = true;
@@ -157,8 +159,16 @@ Expr dot(const Expr& a, const Expr& b) {
 }
 
 Expr norm(const Expr& x) {
-  const Expr squares = dist::sum(square(x));
-  return where(squares, sqrt(squares), 0);
+  // As for spadix::norm, a power of two keeps the squares in range.
+  const Expr scale = make_expr("dist::norm", {0, 1, 1}, Exprs(1, dist::sum(abs(x))),
+                               [](const Setting&, const Values& in) {
+                                 return Value{term::binade(in[0].term), {}};
+                               });
+  const Expr squares = dist::sum(square(x / scale));
+  const Expr norm =
+      make_expr("dist::norm", {0, 1, 1}, {x, scale * where(squares, sqrt(squares), 0)},
+                [](const Setting&, const Values& in) { return in[1]; });
+  return as_modulus(norm, "dist::norm", [](const Expr& a) { return dist::sum(square(a)); });
 }
 
 }  // namespace spadix::dist

@@ -2,10 +2,10 @@
 #include <cstring>
 #include <spadix/dist/collective.hpp>
 #include <spadix/dist/products.hpp>
+#include <spadix/dist/solve.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
-#include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/ops/solvers/krylov.hpp>
 
 namespace spadix::detail {
@@ -74,45 +74,6 @@ struct Product final : HaloOp {
   std::size_t target;
 };
 
-class SpreadRows final : public SpreadMatrix {
- public:
-  SpreadRows(const Context& ctx, const Halo& halo, const Array& values, bool transposed)
-      : ctx_(ctx), halo_(halo), values_(contiguous(ctx_, values)), transposed_(transposed) {}
-
-  Offset all_rows() const override { return halo_.rows; }
-  Offset first_row() const override { return halo_.first_row; }
-  void multiply(const Array& x, const Array& y, bool is_symmetric) const override {
-    (transposed_ && !is_symmetric ? halo_spmm_transposed : halo_spmm)(ctx_, halo_, values_, x, y);
-  }
-  void multiply_magnitudes(const Array& x, const Array& y) const override {
-    (transposed_ ? halo_spmm_transposed : halo_spmm)(ctx_, halo_, magnitudes(ctx_, values_), x, y);
-  }
-  double largest_value() const override {
-    return values_.size() > 0 ? largest_magnitude(ctx_, values_) : 0;
-  }
-  double total(double own) const override { return halo_.group->total(own); }
-  double largest(double own) const override { return halo_.group->largest(own); }
-
-  /// As much of the diagonal block as the preconditioner reads.
-  Operand block_for(Preconditioner preconditioner) const {
-    const bool only_diagonal = preconditioner != Preconditioner::ilu;
-    Operand block{halo_.pattern, values_};
-    if (halo_.ghosts > 0) {
-      const auto own = own_block(ctx_, halo_, only_diagonal);
-      block = {own->pattern,
-               scratch_array(ctx_, "spadix::solve::block", values_.type, 1, own->pattern.nnz())};
-      collect(ctx_, own->values, values_, block.values);
-    }
-    return transposed_ && !only_diagonal ? block.transposed() : block;
-  }
-
- private:
-  Context ctx_;
-  const Halo& halo_;
-  Array values_;
-  bool transposed_;
-};
-
 /// For x = A^-1 b: db = A^-T dx, and dA = -db x^T.
 struct Solve final : HaloOp {
   Solve(const Lineage& its_lineage, HaloPtr its_halo, const SolveOptions& its_options,
@@ -130,9 +91,7 @@ struct Solve final : HaloOp {
     return {halo->number, 0, self.cols, hash};
   }
   void communicate(Group&, const Context& ctx, const Arrays& in, const Array& out) const override {
-    const SpreadRows matrix(ctx, *halo, in[0], is_adjoint);
-    solve_iteratively(ctx, name(), matrix.block_for(options.preconditioner), in[1], out, options,
-                      &matrix);
+    halo_solve(ctx, name(), *halo, in[0], is_adjoint, options, in[1], out);
   }
   Term prepared(const Term& self, const Term& g) const override {
     return make_term<Solve>({self->inputs[0], g}, g->rows, g->cols, lineage.of_adjoint(*self, 1),

@@ -10,34 +10,47 @@ struct [[nodiscard]] GradientCheck {
   std::string report;
 };
 
+struct GradientCheckOptions {
+  /// The bound on the relative error; 0 stands for 1e-6 in double and 1e-2 in float.
+  double tolerance = 0;
+  /// Leaves out forward mode and second order, as for a CustomOp that has only an adjoint.
+  bool reverse_only = false;
+};
+
 namespace detail {
+Workspace workspace_for_check(const Context& ctx, const Options& options);
 GradientCheck compare_with_differences(const Workspace& workspace,
                                        const std::function<Expr(const Exprs&)>& function,
-                                       const Exprs& arguments, double tolerance);
+                                       const Exprs& arguments, const GradientCheckOptions& options);
 }  // namespace detail
 
 /// A function object that takes arguments as `grad` does, and compares the function's reverse,
 /// forward and second derivatives with central differences, along a few fixed pseudo-random
 /// directions for each argument. The result may have any shape, and the arguments are not changed.
 ///
-/// `tolerance` bounds the relative error; 0 stands for 1e-6 in double and 1e-2 in float. The check
-/// fails, rightly, at a kink or a tie and through `stop_gradient`. Fences.
+/// The check fails, rightly, at a kink or a tie and through `stop_gradient`. Where rounding would
+/// hide a wrong derivative at every step length, it says so and does not pass. Fences.
 template <class Exec, class Function>
-auto check_gradients(const Exec& exec, Function function, double tolerance = 0,
+auto check_gradients(const Exec& exec, Function function, const GradientCheckOptions& check,
                      const Options& options = {}) {
-  const detail::Context ctx = detail::make_context(exec);
-  if (ctx.peers() != nullptr) {
-    detail::fail("check_gradients", "it runs on one rank: give it an instance, not a communicator");
-  }
-  const detail::Workspace workspace(ctx, options);
-  return [workspace, function, tolerance](const auto&... arguments) {
+  const detail::Workspace workspace =
+      detail::workspace_for_check(detail::make_context(exec), options);
+  return [workspace, function, check](const auto&... arguments) {
     Function own = function;
     const detail::Trace trace(arguments...);
     const auto flat = [&](const detail::Exprs& x) -> Expr {
       return trace.template call<std::decay_t<decltype(arguments)>...>(own, x);
     };
-    return detail::compare_with_differences(workspace, flat, trace.arguments, tolerance);
+    return detail::compare_with_differences(workspace, flat, trace.arguments, check);
   };
+}
+
+/// The same in all modes.
+template <class Exec, class Function>
+auto check_gradients(const Exec& exec, Function function, double tolerance = 0,
+                     const Options& options = {}) {
+  return spadix::check_gradients(exec, std::move(function), GradientCheckOptions{tolerance},
+                                 options);
 }
 
 }  // namespace spadix

@@ -1,15 +1,10 @@
 #pragma once
 
+#include <spadix/grad/rules/checkpoint.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/trace/trace.hpp>
 
 namespace spadix {
-namespace detail {
-
-/// The results, with what `build` makes on the way to them marked for recomputation.
-Exprs checkpointed(const std::function<Exprs()>& build);
-
-}  // namespace detail
 
 /// A function that gives what `function` does, but whose intermediate values a derivative computes
 /// again, from its arguments and what it captures, rather than storing them. The function returns

@@ -2,29 +2,10 @@
 
 #include <optional>
 #include <spadix/formats/dense.hpp>
+#include <spadix/grad/rules/custom.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 
 namespace spadix {
-namespace detail {
-
-struct CustomKernels {
-  using Arrays = std::vector<Array>;
-  /// Takes the operands, dy and v, of which the last two may be empty, and the arrays to write.
-  using Kernel = std::function<void(const Context&, const Arrays&, const Arrays&, const Arrays&,
-                                    const Arrays&)>;
-
-  std::string name;
-  ScalarType type;
-  Kernel forward;
-  Kernel adjoint;
-  Kernel tangent;
-  Kernel curvature;
-};
-
-Expr custom_expr(CustomKernels kernels, const Exprs& operands,
-                 const std::optional<std::vector<std::int64_t>>& extents);
-
-}  // namespace detail
 
 /// An op made of your own Kokkos kernels, for y = f(x[0], x[1], ...). Call it on dense expressions,
 /// such as `values(A)`; a sparse one is an error.

@@ -17,7 +17,8 @@ Expr solve_triangular(const Expr& a, const Expr& b, Triangle triangle,
                       Diagonal diagonal = Diagonal::stored);
 
 /// Solves iteratively. No convergence, a breakdown, a zero pivot or NaN throws, with the count of
-/// iterations and the residual.
+/// iterations and the residual. So does a system without a solution, or an estimated relative error
+/// above 0.1.
 Expr solve(const Expr& a, const Expr& b, const SolveOptions& options = {});
 
 /// An application's own solver. The callbacks get a sorted matrix without repeats, whose pattern is
@@ -33,7 +34,9 @@ class Solver {
  public:
   Callback solve;             // x = A^-1 b; x starts at 0
   Callback solve_transposed;  // x = A^-T b
-  /// A result with |b - A x| above this times |b| is an error.
+  /// A result with |b - A x| above this times |b| is an error. Where that residual leaves doubt,
+  /// the
+  /// callback is called once more, to estimate the error.
   double tolerance = 1e-3;
 };
 

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <exception>
 #include <spadix/backends/runtime/buffer_pool.hpp>
-#include <spadix/grad/ir/peers.hpp>
+#include <spadix/grad/ir/coordinator.hpp>
 #include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/optim/lbfgs.hpp>
 #include <spadix/optim/line_search.hpp>
@@ -16,24 +16,19 @@ namespace {
 
 constexpr const char* op = "Lbfgs";
 constexpr int most_failures = 8;
-/// Ranks with different numbers of threads may round a norm differently.
-constexpr double most_rounding = 1e-6;
 
-bool is_same_on_all(Peers& peers, double own) {
-  const double largest = peers.largest(own);
-  return peers.largest(own == largest || std::isnan(own) ? 0 : 1) == 0;
-}
+using Fact = Coordinator::Fact;
 
 }  // namespace
 
 Lbfgs::Lbfgs(const LbfgsOptions& options, const Context& ctx, std::vector<Operand> parameters)
     : ctx_(ctx.with_pool()), options_(options), parameters_(std::move(parameters)) {
-  run_together(ctx_, [&] { check_arguments(); });
-  Peers* peers = ctx_.peers();
-  if (peers == nullptr) return;
+  coordinated(ctx_, [&] { check_arguments(); });
+  Coordinator* coordinator = ctx_.coordinator();
+  if (coordinator == nullptr) return;
   for (const double own : {options.tolerance, double(options.history),
                            double(options.max_evaluations), double(options.replicated.size())}) {
-    if (!is_same_on_all(*peers, own)) fail(op, "the options differ between the ranks");
+    coordinator->confirm(op, Fact::option, own, 0);
   }
 }
 
@@ -72,36 +67,26 @@ Array Lbfgs::part(const Array& row, std::size_t parameter) const {
 }
 
 double Lbfgs::dot(const Array& a, const Array& b) const {
-  Peers* peers = ctx_.peers();
-  if (peers == nullptr) return inner_product(ctx_, a, b);
-  const std::vector<std::size_t>& replicated = options_.replicated;
-  double own = 0;
+  Coordinator* coordinator = ctx_.coordinator();
+  if (coordinator == nullptr) return inner_product(ctx_, a, b);
+  const std::vector<std::size_t>& listed = options_.replicated;
+  double of_replicated = 0;
+  double of_others = 0;
   for (std::size_t k = 0; k < parameters_.size(); ++k) {
-    if (peers->is_first() || std::count(replicated.begin(), replicated.end(), k) == 0)
-      own += inner_product(ctx_, part(a, k), part(b, k));
+    (std::count(listed.begin(), listed.end(), k) > 0 ? of_replicated : of_others) +=
+        inner_product(ctx_, part(a, k), part(b, k));
   }
-  return peers->total(own);
+  return coordinator->inner_product(of_replicated, of_others);
 }
 
 double Lbfgs::norm_of(const Array& a) const { return std::sqrt(dot(a, a)); }
 
-// Ranks that saw different losses would take different branches, and wait for each other for ever.
 void Lbfgs::check_agreement(const Point& point) const {
-  Peers* peers = ctx_.peers();
-  if (peers == nullptr) return;
-  if (!is_same_on_all(*peers, point.loss))
-    fail(op,
-         "the loss differs between the ranks: make it with dist::sum, from values that are "
-         "replicated");
-  for (const std::size_t k : options_.replicated) {
-    const double own = length_of(ctx_, part(point.gradient, k));
-    const double largest = peers->largest(own);
-    const double least = -peers->largest(-own);
-    if (std::isfinite(largest) && largest - least > most_rounding * largest) {
-      fail(op, "the gradient of the replicated parameter ", k,
-           " differs between the ranks: pass the parameter through dist::replicate");
-    }
-  }
+  Coordinator* coordinator = ctx_.coordinator();
+  if (coordinator == nullptr) return;
+  coordinator->confirm(op, Fact::loss, point.loss, 0);
+  for (const std::size_t k : options_.replicated)
+    coordinator->confirm(op, Fact::gradient_norm, length_of(ctx_, part(point.gradient, k)), k);
 }
 
 void Lbfgs::move_to(const Array& x) const {
@@ -111,7 +96,7 @@ void Lbfgs::move_to(const Array& x) const {
 
 Lbfgs::Point Lbfgs::evaluate_at(const Evaluate& evaluate, const Array& x) {
   Point point{x, {}, 0};
-  run_together(ctx_, [&] {
+  coordinated(ctx_, [&] {
     move_to(x);
     ctx_.fence();
     const auto [loss, given] = evaluate();
@@ -179,10 +164,26 @@ std::optional<Lbfgs::Point> Lbfgs::search(const Evaluate& evaluate) {
   return best;
 }
 
+double Lbfgs::scale_of_point() const { return std::max(norm_of(point_.x), least_scale_); }
+
+// A steep start makes the first test alone meaningless. The loss must be level too, which a narrow
+// valley's floor is not, and the steps must have died down, which they have not on a long slope of
+// a loss that is merely small.
+bool Lbfgs::is_stationary(bool has_stalled) const {
+  const double gradient = norm_of(point_.gradient);
+  if (gradient == 0) return true;
+  if (gradient > options_.tolerance * first_norm_ || (!has_stalled && short_steps_ < 2))
+    return false;
+  const double change = gradient * scale_of_point();
+  const double loss = std::abs(point_.loss);
+  const bool is_rounding = has_stalled && loss <= 16 * epsilon_of(point_.x.type) * change;
+  return is_rounding || change <= std::sqrt(options_.tolerance) * std::max(loss, 1.0);
+}
+
 Lbfgs::Progress Lbfgs::iterate(const Evaluate& evaluate) {
   const Region region("spadix::lbfgs::call");
-  // The ranks meet before their first inner product, in case one has failed since the last step.
-  run_together(ctx_, [&] {
+  // Before the first inner product, a coordinator must hear of any failure since the last step.
+  coordinated(ctx_, [&] {
     if (parameters_.empty()) fail(op, "the optimizer has been moved from");
   });
   ctx_.pool()->next_round();
@@ -195,14 +196,15 @@ Lbfgs::Progress Lbfgs::iterate(const Evaluate& evaluate) {
     if (!std::isfinite(first.loss + first_norm_))
       fail(op, "at the start the loss is ", first.loss, " and the gradient's norm ", first_norm_);
     point_ = first;
+    least_scale_ = std::min(norm_of(x), 1.0);
+    short_steps_ = 0;
+    has_converged_ = first_norm_ == 0;
   }
   const auto progress = [&](Status otherwise) {
-    const double norm = norm_of(point_.gradient);
-    return Progress{norm <= options_.tolerance * first_norm_ ? Status::converged : otherwise,
-                    point_.loss, norm, evaluations_};
+    return Progress{has_converged_ ? Status::converged : otherwise, point_.loss,
+                    norm_of(point_.gradient), evaluations_};
   };
-  if (const Progress before = progress(Status::moving); before.status == Status::converged)
-    return before;
+  if (has_converged_) return progress(Status::converged);
 
   std::optional<Point> next = search(evaluate);
   if (!next && !history_.empty()) {
@@ -215,12 +217,15 @@ Lbfgs::Progress Lbfgs::iterate(const Evaluate& evaluate) {
     move_to(point_.x);
     axpby(ctx_, 1, point_.x, -1, old.x);
     axpby(ctx_, 1, point_.gradient, -1, old.gradient);
+    const bool is_short = norm_of(old.x) <= std::sqrt(options_.tolerance) * scale_of_point();
+    short_steps_ = is_short ? short_steps_ + 1 : 0;
     const double sy = dot(old.x, old.gradient);
     if (sy > 0) history_.push_back({old.x, old.gradient, sy});
     if (history_.size() > static_cast<std::size_t>(options_.history)) history_.pop_front();
   } else {
     move_to(point_.x);
   }
+  has_converged_ = is_stationary(!next);
   return progress(next ? Status::moving : Status::stalled);
 }
 

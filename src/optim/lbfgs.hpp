@@ -11,7 +11,9 @@ namespace spadix {
 struct LbfgsOptions {
   /// How many past steps model the curvature. Each takes two copies of the parameters.
   int history = 10;
-  /// It has converged once the gradient's norm is at most this times that at the start.
+  /// To converge, the gradient's norm must be at most this times that at the start. With t its
+  /// square root, the last two steps must also be under t |x|, and |gradient| |x| under t
+  /// max(|loss|, 1).
   double tolerance = 1e-8;
   /// Of the objective, in one line search.
   int max_evaluations = 30;
@@ -98,6 +100,8 @@ class Lbfgs {
   Point evaluate_at(const Evaluate& evaluate, const detail::Array& x);
   detail::Array direction() const;
   std::optional<Point> search(const Evaluate& evaluate);
+  double scale_of_point() const;
+  bool is_stationary(bool has_stalled) const;
 
   detail::Context ctx_;
   LbfgsOptions options_;
@@ -106,6 +110,9 @@ class Lbfgs {
   Point point_{};
   std::deque<Pair> history_;
   double first_norm_ = 0;
+  double least_scale_ = 0;  // what |x| counts as when it nears 0
+  int short_steps_ = 0;     // in a row
+  bool has_converged_ = false;
   std::int64_t evaluations_ = 0;
 };
 

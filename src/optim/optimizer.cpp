@@ -3,7 +3,7 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/reformat.hpp>
-#include <spadix/grad/ir/peers.hpp>
+#include <spadix/grad/ir/coordinator.hpp>
 #include <spadix/optim/optimizer.hpp>
 
 namespace spadix::detail {
@@ -19,7 +19,7 @@ void check_options(const char* op, const Method& method) {
 Optimizer::Optimizer(const Context& ctx, const Method& method,
                      const std::vector<Operand>& parameters)
     : ctx_(ctx), pooled_(ctx.with_pool()), method_(method) {
-  run_together(ctx_, [&] {
+  coordinated(ctx_, [&] {
     check_parameters(ctx, method.name, parameters);
     for (const Operand& parameter : parameters) parameters_.push_back({parameter, {}});
     set_method(method);
@@ -40,7 +40,7 @@ const Method& Optimizer::method() const {
 }
 
 void Optimizer::set_method(const Method& method) {
-  run_together(ctx_, [&] { check_options(this->method().name, method); });
+  coordinated(ctx_, [&] { check_options(this->method().name, method); });
   for (Parameter& parameter : parameters_) {
     while (parameter.state.size() < method.state_count(method)) {
       const Array zeros = new_state(parameter.operand);
@@ -76,7 +76,7 @@ void Optimizer::step(std::vector<Operand> gradients) {
   const Region region("spadix::optimizer::call");
   // Everything that can fail, if only for want of memory, comes before the first change.
   std::vector<Update> updates;
-  run_together(ctx_, [&] {
+  coordinated(ctx_, [&] {
     std::vector<Operand> operands;
     for (const Parameter& parameter : parameters_) operands.push_back(parameter.operand);
     gradients = checked_gradients(ctx_, op, operands, std::move(gradients));

@@ -101,7 +101,8 @@ class TypedOptimizer {
   void set_options(const Options& options) { optimizer_.set_method(method_of(options)); }
 
   /// Writes the options, the count of steps and the state, but not the parameters. Throws Error if
-  /// the write fails, and then leaves an existing file as it was. Fences.
+  /// the write fails, and then leaves an existing file as it was. With a dist::Communicator, each
+  /// process needs a path of its own. Fences.
   void save(const std::string& path) const { optimizer_.save(path); }
   /// Restores what `save` wrote. Throws Error, and changes nothing, if the file is damaged or is
   /// for another optimizer or other parameters. Fences.

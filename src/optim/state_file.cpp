@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cstring>
 #include <spadix/error.hpp>
-#include <spadix/grad/ir/peers.hpp>
+#include <spadix/grad/ir/coordinator.hpp>
 #include <spadix/io/file_reader.hpp>
 #include <spadix/io/file_writer.hpp>
 #include <spadix/io/line_reader.hpp>
@@ -157,12 +157,13 @@ void read_header(Reader& file, const char* name) {
 }  // namespace
 
 void Optimizer::save(const std::string& path) const {
-  run_together(ctx_, [&] { with_memory_errors(path, [&] { write_state(path); }); });
+  if (Coordinator* coordinator = ctx_.coordinator()) coordinator->claim("save", path);
+  coordinated(ctx_, [&] { with_memory_errors(path, [&] { write_state(path); }); });
 }
 
 void Optimizer::load(const std::string& path) {
   State state;
-  run_together(ctx_, [&] { state = with_memory_errors(path, [&] { return read_state(path); }); });
+  coordinated(ctx_, [&] { state = with_memory_errors(path, [&] { return read_state(path); }); });
   method_ = std::move(state.method);
   steps_ = state.steps;
   parameters_ = std::move(state.parameters);

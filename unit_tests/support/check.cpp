@@ -91,9 +91,11 @@ template <class Scalar>
 class Checker {
  public:
   Checker(const Function& function, const Samples& arguments, const Expected& expected,
-          bool rewrite)
-      : function_(function.on_exprs), arguments_(arguments), expected_(expected) {
-    options_.rewrite = rewrite;
+          const spadix::Options& options)
+      : function_(function.on_exprs),
+        arguments_(arguments),
+        expected_(expected),
+        options_(options) {
     for (const Sample& sample : arguments) inputs_.push_back(typed_expr<Scalar>(sample));
     const int rank = expected.value.rank;
     weights_ = typed_expr<Scalar>(sample_of(rank == 2   ? Form::left
@@ -112,10 +114,18 @@ class Checker {
     }
   }
 
+  std::size_t compared() const { return compared_; }
+
  private:
   static constexpr double value_tolerance = tolerance_of<Scalar> * 10;
   static constexpr double slope_tolerance = sizeof(Scalar) == 4 ? 2e-4 : 1e-7;
   static constexpr double curvature_tolerance = sizeof(Scalar) == 4 ? 5e-4 : 5e-5;
+
+  testing::AssertionResult agrees(const Values& actual, const Values& expected,
+                                  double tolerance) const {
+    compared_ += expected.size();
+    return near(actual, expected, tolerance);
+  }
 
   template <class Result>
   Mat elements_as(const Expr& x) const {
@@ -136,6 +146,7 @@ class Checker {
     ASSERT_EQ(y.rank(), value.rank);
     const auto as_matrix = [](const Mat& x) { return x.rank == 1 ? as_column(x) : x; };
     EXPECT_TRUE(same(elements_as<Dense<Scalar>>(y), as_matrix(value), value_tolerance));
+    compared_ += value.elements.size();
     EXPECT_TRUE(same(elements_as<Csr<Scalar>>(y), as_matrix(value), value_tolerance));
     EXPECT_TRUE(same(elements_as<Hybrid<Scalar>>(y), as_matrix(value), value_tolerance));
     const auto one = [](const auto&) { return 1.0; };
@@ -161,7 +172,7 @@ class Checker {
           elements_of(std::get<0>(spadix::grad(exec(), loss, options_)(x))).elements);
     }
     for (const Values& gradient : gradients)
-      EXPECT_TRUE(near(gradient, expected_.gradients[k], slope_tolerance));
+      EXPECT_TRUE(agrees(gradient, expected_.gradients[k], slope_tolerance));
     EXPECT_TRUE(near(total, sum(expected_.value * expected_.weights).elements,
                      value_tolerance * std::max(1.0, number(norm(expected_.value)))));
   }
@@ -184,7 +195,7 @@ class Checker {
       tangent = values_of(std::get<1>(both));
     });
     EXPECT_TRUE(near(value, expected_.value.elements, value_tolerance));
-    EXPECT_TRUE(near(tangent, expected_.tangents[k], slope_tolerance));
+    EXPECT_TRUE(agrees(tangent, expected_.tangents[k], slope_tolerance));
   }
 
   void second_order() const {
@@ -200,8 +211,8 @@ class Checker {
     const Exprs products =
         std::get<0>(spadix::hvp(exec(), loss)(std::tie(inputs_), std::tie(directions)));
     for (std::size_t k = 0; k < inputs_.size(); ++k) {
-      EXPECT_TRUE(near(elements_as<Dense<Scalar>>(values(products[k])).elements,
-                       expected_.curvatures[k], curvature_tolerance))
+      EXPECT_TRUE(agrees(elements_as<Dense<Scalar>>(values(products[k])).elements,
+                         expected_.curvatures[k], curvature_tolerance))
           << "argument " << k;
     }
   }
@@ -212,6 +223,7 @@ class Checker {
   spadix::Options options_;
   Exprs inputs_;
   Expr weights_;
+  mutable std::size_t compared_ = 0;
 };
 
 }  // namespace
@@ -235,19 +247,24 @@ Values finite_differences(const std::function<Mat(const Sample&)>& f, Sample arg
   return gradient;
 }
 
-void check(const Function& function, const Samples& arguments, const std::vector<Mode>& modes) {
+std::size_t check(const Function& function, const Samples& arguments,
+                  const std::vector<Mode>& modes, spadix::Options options) {
   std::string description = function.text;
   for (const Sample& sample : arguments) description += ", " + sample.name();
   SCOPED_TRACE(description);
   const Expected expected(function, arguments, modes);
+  std::size_t compared = 0;
   for (const bool rewrite : {true, false}) {
-    const Checker<double> in_double(function, arguments, expected, rewrite);
-    const Checker<float> in_float(function, arguments, expected, rewrite);
+    options.rewrite = rewrite;
+    const Checker<double> in_double(function, arguments, expected, options);
+    const Checker<float> in_float(function, arguments, expected, options);
     for (const Mode mode : modes) {
       in_double.run(mode);
       in_float.run(mode);
     }
+    compared += in_double.compared() + in_float.compared();
   }
+  return compared;
 }
 
 Expr expr_of(const Sample& sample) { return typed_expr<double>(sample); }

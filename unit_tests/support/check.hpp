@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <spadix/grad/options.hpp>
 
 #include "environment.hpp"
 #include "oracle_structure.hpp"
@@ -27,8 +28,9 @@ inline const std::vector<Mode> all_modes{Mode::value, Mode::reverse, Mode::forwa
 
 /// In float and double, with the rewrites on and off. The value, in every format, and its pattern
 /// must match the oracle's, and each derivative the oracle's finite differences.
-void check(const Function& function, const std::vector<Sample>& arguments,
-           const std::vector<Mode>& modes = all_modes);
+/// Returns how many numbers it compared.
+std::size_t check(const Function& function, const std::vector<Sample>& arguments,
+                  const std::vector<Mode>& modes = all_modes, spadix::Options options = {});
 
 /// The gradient of <f, weights> for one argument's stored values, by central differences.
 std::vector<double> finite_differences(const std::function<Mat(const Sample&)>& f, Sample argument,

@@ -41,6 +41,11 @@ Mat map(const Mat& a, double (*f)(double)) {
   return zip(a, a, [f](double x, double, double, double) { return f(x); });
 }
 
+Mat with_square(Mat modulus, const Mat& squared) {
+  modulus.squared = std::make_shared<Mat>(squared);
+  return modulus;
+}
+
 bool is_first_axis(const Mat& a, int axis) { return a.rank == 2 && (axis == 0 || axis == -2); }
 
 }  // namespace
@@ -111,7 +116,7 @@ Mat operator>=(const Mat& a, const Mat& b) {
 Mat operator<(const Mat& a, const Mat& b) { return b > a; }
 Mat operator<=(const Mat& a, const Mat& b) { return b >= a; }
 
-Mat square(const Mat& a) { return a * a; }
+Mat square(const Mat& a) { return a.squared ? *a.squared : a * a; }
 Mat exp(const Mat& a) { return map(a, std::exp); }
 Mat log(const Mat& a) { return map(a, std::log); }
 Mat log1p(const Mat& a) {
@@ -125,7 +130,8 @@ Mat cos(const Mat& a) { return map(a, std::cos); }
 Mat tanh(const Mat& a) { return map(a, std::tanh); }
 Mat sigmoid(const Mat& a) { return (1 + tanh(a / 2)) / 2; }
 Mat softplus(const Mat& a) { return log(1 + exp(a)); }
-Mat abs(const Mat& a) { return maximum(a, -a); }
+Mat xlogy(const Mat& a, const Mat& b) { return a * log(b); }
+Mat abs(const Mat& a) { return with_square(maximum(a, -a), a * a); }
 Mat relu(const Mat& a) { return leaky_relu(a, 0); }
 
 Mat leaky_relu(const Mat& a, double slope) {
@@ -157,6 +163,7 @@ Mat where(const Mat& condition, const Mat& a, const Mat& b) {
 Mat stop_gradient(const Mat& a) {
   Mat out = frozen(a);
   out.is_sparse_product = false;
+  out.squared = nullptr;
   return out;
 }
 
@@ -213,9 +220,13 @@ Mat mean(const Mat& a, int axis) {
   return sum(a, axis) / std::max(1, is_first_axis(a, axis) ? a.rows : a.cols);
 }
 
-Mat norm(const Mat& a) { return where(sum(square(a)), sqrt(sum(square(a))), 0); }
+Mat norm(const Mat& a) {
+  const Mat squares = sum(square(a));
+  return with_square(where(squares, sqrt(squares), 0), squares);
+}
 Mat norm(const Mat& a, int axis) {
-  return where(sum(square(a), axis), sqrt(sum(square(a), axis)), 0);
+  const Mat squares = sum(square(a), axis);
+  return with_square(where(squares, sqrt(squares), 0), squares);
 }
 Mat dot(const Mat& a, const Mat& b) { return sum(a * b); }
 Mat mse(const Mat& a, const Mat& b) { return mean(square(a - b)); }

@@ -39,6 +39,7 @@ struct Mat {
   std::vector<double> elements;
   std::vector<bool> present;            // if sparse
   std::shared_ptr<const Sample> given;  // for an argument: its entries in the caller's order
+  std::shared_ptr<const Mat> squared;   // for abs and norm, whose squares have no kink
 };
 
 using Element = std::function<double(int, int)>;
@@ -81,6 +82,7 @@ Mat log1p(const Mat& a);
 Mat sqrt(const Mat& a);
 Mat rsqrt(const Mat& a);
 Mat pow(const Mat& a, const Mat& b);
+Mat xlogy(const Mat& a, const Mat& b);
 Mat abs(const Mat& a);
 Mat sin(const Mat& a);
 Mat cos(const Mat& a);

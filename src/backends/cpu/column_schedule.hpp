@@ -3,7 +3,10 @@
 // order.
 #pragma once
 
+#include <cstring>
+#include <spadix/backends/cpu/carry.hpp>
 #include <spadix/backends/cpu/column_tiles.hpp>
+#include <spadix/backends/cpu/long_columns.hpp>
 #include <spadix/backends/cpu/row_blocks.hpp>
 #include <spadix/backends/primitives/loops.hpp>
 
@@ -19,41 +22,82 @@ inline bool suits_column_sums(const Context& ctx, Offset rows, Offset cols, Offs
          rows * width + entries > 4 * cached;
 }
 
+/// A tile that has in registers the one dense row that all the entries of a sparse row read.
+template <class Tile>
+struct HoldingTile {
+  using Sum = typename Tile::Sum;
+
+  const Tile& tile;
+  Sum held;
+
+  template <class Scalar>
+  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& sum, Scalar factor,
+                                              typename Tile::Row /*row*/) const {
+    tile.add_scaled(sum, factor, held);
+  }
+};
+
+/// `carries` has room for one of each long column.
 template <class Tile, class Kernel>
 [[gnu::noinline]] void scatter_block(const Kernel& shared, const RowPlan& plan, RowBlock block,
                                      Tile tile, Strided<const typename Kernel::Scalar> x,
-                                     typename Tile::Sum* sums) {
+                                     const LongColumns& long_columns, typename Tile::Sum* sums,
+                                     Carry<typename Tile::Sum>* carries) {
   const Kernel kernel = shared;
   const Index* columns = plan.columns.get();
+  const LongColumns::Break* next = long_columns.first_break(block.offsets[block.first]);
   for (Offset row = block.first; row < block.end; ++row) {
     const Offset end = block.offsets[row + 1];
-    const auto held = tile.load(x.row(row));
-    for (Offset p = block.offsets[row]; p < end; ++p) {
-      if (end <= block.prefetch_end) tile.prefetch(sums[columns[p + prefetch_distance]]);
-      tile.add_scaled(sums[columns[p]], kernel.factor(p), held);
+    const HoldingTile<Tile> holding{tile, tile.load(x.row(row))};
+    for (Offset p = block.offsets[row];;) {
+      const Offset stop = drifts<typename Kernel::Scalar> ? std::min(end, next->position) : end;
+      if (end <= block.prefetch_end) {
+        for (; p < stop; ++p) {
+          tile.prefetch(sums[columns[p + prefetch_distance]]);
+          kernel.add_entry(holding, sums[columns[p]], p, row);
+        }
+      }
+      for (; p < stop; ++p) kernel.add_entry(holding, sums[columns[p]], p, row);
+      if (stop == end) break;
+      carries[next->slot].add(sums[columns[p]]);
+      sums[columns[p]] = {};
+      carries[(++next)->slot].prefetch();
+    }
+  }
+  if constexpr (drifts<typename Kernel::Scalar>) {
+    for (Index slot = 0; slot < long_columns.count(); ++slot) {
+      auto& sum = sums[long_columns.columns[slot]];
+      carries[slot].add_to(sum);
     }
   }
 }
 
-/// Finishes row j of the kernel with the sum of factor(p) x_i over the entries p at (i, j).
+/// Finishes row j of the kernel with the sum over the entries at (i, j). The kernel's `add_entry`
+/// takes i as a fourth argument, and reads row i of `x`.
 template <class Kernel>
-void sum_columns(const Context& ctx, const char* label, const RowPlan& plan, Offset cols,
-                 Offset width, Strided<const typename Kernel::Scalar> x, const Kernel& kernel) {
-  const int parts = std::min(ctx.threads(), count_parts(ctx, plan.entries * (width + 2)));
+void sum_columns(const Context& ctx, const char* label, const RowPlan& plan,
+                 const LongColumns& long_columns, Offset cols, Offset width,
+                 Strided<const typename Kernel::Scalar> x, const Kernel& kernel) {
+  const int parts = ctx.threads();
   ColumnTiles<typename Kernel::Scalar>(width, true).for_each([&](auto tile, Offset first) {
     using Sum = typename decltype(tile)::Sum;
     const Kernel own = kernel.from_column(first);
     const Offset stride = ceil_div(cols, cache_line) * cache_line;  // so no line has two writers
     const Offset bytes = stride * Offset{sizeof(Sum)};
-    const Buffer<char> memory = ctx.scratch(label, parts * bytes + cache_line);
+    const Offset slots = long_columns.count();
+    const Buffer<char> memory =
+        ctx.scratch(label, parts * (bytes + slots * Offset{sizeof(Carry<Sum>)}) + cache_line);
     const auto misfit = reinterpret_cast<std::intptr_t>(memory.get()) % cache_line;
     auto* copies = reinterpret_cast<Sum*>(memory.get() + cache_line - misfit);
     const Offset prefetch_end = bytes > core_cache_bytes ? plan.entries - prefetch_distance : -1;
     for_parts(ctx, label, parts, [&](int part) {
       std::fill_n(copies + part * stride, cols, Sum{});
+      auto* carries = reinterpret_cast<Carry<Sum>*>(copies + parts * stride) + part * slots;
+      std::memset(carries, 0, slots * sizeof(Carry<Sum>));
       const RowBlock block{plan.offsets.get(), prefetch_end, first_row(plan, parts, part),
                            first_row(plan, parts, part + 1)};
-      scatter_block(own, plan, block, tile, x.from_column(first), copies + part * stride);
+      scatter_block(own, plan, block, tile, x.from_column(first), long_columns,
+                    copies + part * stride, carries);
     });
     for_ranges(ctx, label, cols, parts * tile.width, [&](Offset begin, Offset end) {
       for (Offset j = begin; j < end; ++j) {

@@ -11,21 +11,46 @@
 
 namespace spadix::detail {
 
+/// A tile that also multiplies each row that it adds by `left`.
+template <class Tile>
+struct DottingTile {
+  using Sum = typename Tile::Sum;
+
+  const Tile& tile;
+  typename Tile::Row left;
+  typename Tile::Part& products;
+
+  template <class Scalar>
+  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& sum, Scalar factor,
+                                              typename Tile::Row row) const {
+    products = tile.add_and_multiply(sum, factor, row, left);
+  }
+};
+
 template <class Tile, class Kernel>
 [[gnu::noinline]] void sum_and_dot_block(const Kernel& shared, RowBlock block, Tile tile) {
   const Kernel kernel = shared;
   tile.streams = block.streams;
-  PendingDots<typename Kernel::Scalar, Tile::lane_count> pending;
+  using Pending = PendingDots<typename Kernel::Scalar, Tile::lane_count>;
+  static_assert(Pending::capacity <= longest_chain, "a long row is carried on between batches");
+  Pending pending;
+  Carry<typename Tile::Sum> carry;
   Offset done = block.offsets[block.first];  // the first position that is pending
   for (Offset row = block.first; row < block.end; ++row) {
     const Offset end = block.offsets[row + 1];
+    const bool is_long =
+        drifts<typename Kernel::Scalar> && end - block.offsets[row] > longest_chain;
+    if (is_long) carry = {};
     const auto left = kernel.left(row);
     typename Tile::Sum sum{};
     for (Offset p = block.offsets[row];; done = p) {
-      for (const Offset stop = std::min(end, done + pending.capacity); p < stop; ++p) {
+      for (const Offset stop = std::min(end, done + Pending::capacity); p < stop; ++p) {
         if (end <= block.prefetch_end) kernel.look_ahead(tile, p + prefetch_distance);
-        pending.products[p - done] =
-            tile.add_and_multiply(sum, kernel.factor(p), kernel.source(p), left);
+        kernel.add_entry(DottingTile<Tile>{tile, left, pending.products[p - done]}, sum, p);
+      }
+      if (is_long) {
+        carry.add(sum);
+        sum = p == end ? carry.rounded() : typename Tile::Sum{};
       }
       if (p == end) break;
       pending.finish(kernel, done, p - done);

@@ -52,7 +52,7 @@ struct RegisterTile {
   }
 
   /// A product of the last vectors, without the lanes that the vector before has too.
-  [[gnu::always_inline]] Part without_overlap(Part last) const {
+  KOKKOS_FORCEINLINE_FUNCTION Part without_overlap(Part last) const {
     if constexpr (vectors == 1) return last;
     return keep_lanes<false, Scalar, lanes>(last, lanes * vectors - static_cast<int>(width));
   }
@@ -113,7 +113,8 @@ struct RegisterTile {
   }
 
   /// `add_scaled` and `products` together, which load `row` once.
-  [[gnu::always_inline]] Part add_and_multiply(Sum& sum, Scalar factor, Row row, Row left) const {
+  KOKKOS_FORCEINLINE_FUNCTION Part add_and_multiply(Sum& sum, Scalar factor, Row row,
+                                                    Row left) const {
     Part chains[2] = {};
     SPADIX_UNROLL
     for (int v = 0; v < vectors; ++v) {
@@ -140,7 +141,7 @@ struct RegisterTile {
     if (lanes == 1 || row.stride != 1) {
       Scalar spilled[lanes * vectors];
       store(spilled, sum);
-      for (Offset j = 0; j < (lanes == 1 ? 1 : width); ++j) {
+      for (Offset j = 0; j < (lanes == 1 ? 1 : width) && j < Offset{lanes} * vectors; ++j) {
         detail::blend(row[j], alpha, spilled[j], beta);
       }
     } else if (streams) {

@@ -41,7 +41,8 @@ void for_row_blocks(const Context& ctx, const char* label, const RowPlan& plan, 
   for_parts(ctx, label, parts, [&](int part) {
     const Offset end = first_row(plan, parts, part + 1);
     for (Offset row = first_row(plan, parts, part); row < end; row += block_rows) {
-      body({plan.offsets.get(), prefetch_end, row, std::min(row + block_rows, end), streams});
+      body({plan.offsets.get(), prefetch_end, row, std::min(row + block_rows, end), streams,
+            plan.chain});
     }
     if (streams) finish_streams();
   });

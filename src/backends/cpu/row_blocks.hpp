@@ -24,6 +24,7 @@ struct RowBlock {
   Offset first;
   Offset end;
   bool streams = false;  // whether the output should bypass the caches
+  Offset chain = longest_chain;
 };
 
 /// Where a part starts, so that all have about the same entries + rows.

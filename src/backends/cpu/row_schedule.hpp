@@ -2,15 +2,21 @@
 // stores it once.
 #pragma once
 
+#include <spadix/backends/cpu/carry.hpp>
 #include <spadix/backends/cpu/column_tiles.hpp>
 #include <spadix/backends/cpu/row_blocks.hpp>
 
 namespace spadix::detail {
 
-template <bool prefetching, class Tile, class Kernel>
-[[gnu::always_inline]] inline auto sum_row(const Kernel& kernel, Tile tile, Offset p, Offset end) {
+/// With few vectors, one chain of sums would wait for each multiply-add.
+template <class Tile>
+inline constexpr int chains_of = Tile::vector_count <= 3 ? 2 : 1;
+
+template <class Tile, class Kernel>
+[[gnu::always_inline]] inline auto sum_row(const Kernel& kernel, Tile tile, Offset p, Offset end,
+                                           bool prefetching) {
   typename Tile::Sum sum{};
-  if constexpr (Tile::vector_count <= 3) {  // so few sums would wait for each multiply-add
+  if constexpr (chains_of<Tile> == 2) {
     typename Tile::Sum other{};
     for (; p + 1 < end; p += 2) {
       if (prefetching) kernel.look_ahead(tile, p + prefetch_distance);
@@ -33,18 +39,53 @@ template <bool prefetching, class Tile, class Kernel>
 }
 
 template <class Tile, class Kernel>
+[[gnu::noinline]] void sum_long_row(const Kernel& shared, const RowBlock& block, Tile tile,
+                                    Offset row) {
+  const Kernel kernel = shared;
+  const Offset run = chains_of<Tile> * block.chain;
+  const Offset end = block.offsets[row + 1];
+  Carry<typename Tile::Sum> carry{};
+  for (Offset p = block.offsets[row]; p < end; p += run) {
+    const Offset stop = std::min(p + run, end);
+    carry.add(sum_row(kernel, tile, p, stop, stop <= block.prefetch_end));
+  }
+  kernel.finish_row(tile, carry.rounded(), row);
+}
+
+template <class Tile, class Kernel>
 [[gnu::noinline]] void sum_block(const Kernel& shared, RowBlock block, Tile tile) {
   const Kernel kernel = shared;  // a local copy cannot alias the output, and stays in registers
   tile.streams = block.streams;
   for (Offset row = block.first; row < block.end; ++row) {
     const Offset begin = block.offsets[row];
     const Offset end = block.offsets[row + 1];
+    if constexpr (drifts<typename Kernel::Scalar>) {
+      if (__builtin_expect(end - begin > chains_of<Tile> * block.chain, 0)) {
+        sum_long_row(shared, RowBlock(block), tile, row);
+        continue;
+      }
+    }
     kernel.finish_row(tile,
-                      end <= block.prefetch_end ? sum_row<true>(kernel, tile, begin, end)
-                                                : sum_row<false>(kernel, tile, begin, end),
+                      end <= block.prefetch_end ? sum_row(kernel, tile, begin, end, true)
+                                                : sum_row(kernel, tile, begin, end, false),
                       row);
   }
 }
+
+/// A tile of one column that keeps an entry's two factors, so that several entries can share a
+/// vector.
+template <class Scalar>
+struct EntryLane {
+  struct Sum {
+    Scalar factor;
+    Scalar element;
+  };
+
+  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& lane, Scalar factor,
+                                              StridedRow<const Scalar> row) const {
+    lane = {factor, *row.data};
+  }
+};
 
 /// For a single column, the lanes go across the entries. A row's last vector reads on into the next
 /// rows and drops those lanes, which spares a remainder loop whose length no branch predictor
@@ -55,18 +96,31 @@ template <class Kernel>
   using Tile = RegisterTile<Scalar, 1, 1>;
   constexpr int lanes = std::min(4, native_lanes<Scalar>);
   const Kernel kernel = shared;
-  const auto products = [&](Offset p) {
-    return make_vector<Scalar, lanes>([&](int k) { return kernel.factor(p + k); }) *
-           make_vector<Scalar, lanes>([&](int k) { return *kernel.source(p + k).data; });
+  const auto products = [&](Offset p) __attribute__((always_inline)) {
+    typename EntryLane<Scalar>::Sum lane[lanes];
+    SPADIX_UNROLL
+    for (int k = 0; k < lanes; ++k) kernel.add_entry(EntryLane<Scalar>{}, lane[k], p + k);
+    return make_vector<Scalar, lanes>([&](int k) { return lane[k].factor; }) *
+           make_vector<Scalar, lanes>([&](int k) { return lane[k].element; });
   };
-  Offset row = block.first;
-  for (; row < block.end && block.offsets[row + 1] + lanes <= entries; ++row) {
-    Offset p = block.offsets[row];
-    const Offset end = block.offsets[row + 1];
+  const auto total = [&](Offset p, Offset end) __attribute__((always_inline)) {
     Vector<Scalar, lanes> sum{};
     for (; p + lanes < end; p += lanes) sum += products(p);
     sum += keep_lanes<true, Scalar, lanes>(products(p), static_cast<int>(end - p));
-    kernel.finish_row(Tile{1}, {{{sum_lanes<Scalar, lanes>(sum)}}}, row);
+    return sum_lanes<Scalar, lanes>(sum);
+  };
+  const Offset run = lanes * block.chain;
+  Offset row = block.first;
+  for (; row < block.end && block.offsets[row + 1] + lanes <= entries; ++row) {
+    const Offset begin = block.offsets[row];
+    const Offset end = block.offsets[row + 1];
+    if (drifts<Scalar> && end - begin > run) {
+      double carry = 0;
+      for (Offset p = begin; p < end; p += run) carry += total(p, std::min(p + run, end));
+      kernel.finish_row(Tile{1}, {{{static_cast<Scalar>(carry)}}}, row);
+    } else {
+      kernel.finish_row(Tile{1}, {{{total(begin, end)}}}, row);
+    }
   }
   block.first = row;
   sum_block(shared, block, Tile{1});

@@ -98,14 +98,17 @@ template <class Scalar, int lanes, class Lane>
 
 /// Keeps the lanes before `edge`, or those from it on. The others become 0, whatever they held.
 template <bool before, class Scalar, int lanes>
-[[gnu::always_inline]] inline Vector<Scalar, lanes> keep_lanes(Vector<Scalar, lanes> vector,
-                                                               int edge) {
+KOKKOS_FORCEINLINE_FUNCTION Vector<Scalar, lanes> keep_lanes(Vector<Scalar, lanes> vector,
+                                                             int edge) {
   if constexpr (has_vector_types && lanes > 1) {
     using Integer = std::conditional_t<sizeof(Scalar) == 4, std::int32_t, std::int64_t>;
     const auto lane = make_vector<Integer, lanes>([](int k) { return Integer{k}; });
     return (before ? lane < edge : lane >= edge) ? vector : Vector<Scalar, lanes>{};
   } else {
-    return make_vector<Scalar, lanes>([&](int k) { return (k < edge) == before ? vector[k] : 0; });
+    for (int k = 0; k < lanes; ++k) {
+      if ((k < edge) != before) vector[k] = 0;
+    }
+    return vector;
   }
 }
 
@@ -122,7 +125,7 @@ template <class Scalar, int lanes>
 
 /// Keeps the compiler from loading a vector again for each of its uses.
 template <class V>
-[[gnu::always_inline]] inline V in_register(V vector) {
+KOKKOS_FORCEINLINE_FUNCTION V in_register(V vector) {
 #if SPADIX_VECTOR_TYPES && defined(__AVX__)
   asm("" : "+v"(vector));
 #endif

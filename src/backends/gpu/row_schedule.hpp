@@ -38,6 +38,25 @@ struct LaneTile {
   }
 };
 
+/// The total, in double, of a lane's partial sums.
+template <class Scalar>
+struct LaneCarry {
+  using Sum = typename LaneTile<Scalar>::Sum;
+
+  double totals[columns_per_lane];
+
+  KOKKOS_FORCEINLINE_FUNCTION void add(const Sum& sum) {
+    SPADIX_UNROLL
+    for (int k = 0; k < columns_per_lane; ++k) totals[k] += sum[k];
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Sum rounded() const {
+    Sum sum{};
+    SPADIX_UNROLL
+    for (int k = 0; k < columns_per_lane; ++k) sum[k] = static_cast<Scalar>(totals[k]);
+    return sum;
+  }
+};
+
 /// What one group of lanes does, for short and long rows alike.
 template <class Kernel>
 struct LaneGroup {
@@ -49,9 +68,25 @@ struct LaneGroup {
   const Offset* offsets;
   Offset width;
   int lanes;
+  Offset chain;
 
   KOKKOS_FUNCTION Offset panel_width() const { return Offset{lanes} * columns_per_lane; }
   KOKKOS_FUNCTION Tile tile(Offset panel, int lane) const { return {panel + lane, lanes, width}; }
+
+  /// One lane's sum over every `step`-th position.
+  KOKKOS_FORCEINLINE_FUNCTION Sum lane_sum(const Tile& columns, Offset p, Offset end,
+                                           int step) const {
+    const auto up_to = [&](Offset stop) {
+      Sum own{};
+      for (; p < stop; p += step) kernel.add_entry(columns, own, p);
+      return own;
+    };
+    const Offset run = chain * step;
+    if (!drifts<Scalar> || end - p <= run) return up_to(end);
+    LaneCarry<Scalar> carry{};
+    while (p < end) carry.add(up_to(p + run < end ? p + run : end));
+    return carry.rounded();
+  }
 
   /// Sums the positions [begin, end) for the columns from `panel` on, then calls done(lane, sum).
   template <class Member, class Done>
@@ -59,9 +94,7 @@ struct LaneGroup {
                                        const Done& done) const {
     if (width > 1) {
       Kokkos::parallel_for(Kokkos::ThreadVectorRange(member, lanes), [&](int lane) {
-        Sum own{};
-        for (Offset p = begin; p < end; ++p) kernel.add_entry(tile(panel, lane), own, p);
-        done(lane, own);
+        done(lane, lane_sum(tile(panel, lane), begin, end, 1));
       });
       return;
     }
@@ -69,11 +102,7 @@ struct LaneGroup {
     Kokkos::parallel_reduce(
         Kokkos::ThreadVectorRange(member, lanes),
         [&](int lane, Scalar& partial) {
-          Sum own{};
-          for (Offset p = begin + lane; p < end; p += lanes) {
-            kernel.add_entry(Tile{0, 1, 1}, own, p);
-          }
-          partial += own[0];
+          partial += lane_sum(Tile{0, 1, 1}, begin + lane, end, lanes)[0];
         },
         total);
     Kokkos::single(Kokkos::PerThread(member), [&] { done(0, Sum{{total}}); });
@@ -130,9 +159,9 @@ struct LongRows {
       member.team_barrier();
       Kokkos::parallel_for(Kokkos::TeamVectorRange(member, lanes), [&](int lane) {
         if (panel + lane >= group.width) return;
-        Sum sum{};
-        for (int piece = 0; piece < pieces; ++piece) sum += partial[piece * lanes + lane];
-        group.kernel.finish_row(group.tile(panel, lane), sum, row);
+        LaneCarry<typename Kernel::Scalar> carry{};
+        for (int piece = 0; piece < pieces; ++piece) carry.add(partial[piece * lanes + lane]);
+        group.kernel.finish_row(group.tile(panel, lane), carry.rounded(), row);
       });
       member.team_barrier();
     }
@@ -146,7 +175,7 @@ void sum_rows_by_teams(const Context& ctx, const char* label, const RowPlan& pla
   const int lanes = lanes_for(
       width == 1 ? plan.entries / plan.rows
                  : std::max(std::min(width, sector_lanes), ceil_div(width, columns_per_lane)));
-  LaneGroup<Kernel> group{kernel, plan.offsets.get(), width, lanes};
+  LaneGroup<Kernel> group{kernel, plan.offsets.get(), width, lanes, plan.chain};
   using Short = ShortRows<Kernel>;
   for_teams<Short::threads>(ctx, label, ceil_div(plan.rows, Short::threads / lanes), lanes, 0,
                             Short{group, plan.rows});

@@ -11,10 +11,15 @@ template <class T, class Exec>
 using Matrix = Kokkos::View<T**, Kokkos::LayoutRight, typename Exec::device_type,
                             Kokkos::MemoryTraits<Kokkos::Unmanaged>>;
 
+using Range = std::pair<Offset, Offset>;
+
+/// The given rows and columns of an operand of rows x cols, as they are stored.
 template <class Scalar, class Exec>
-Matrix<const Scalar, Exec> stored(BlasOperand a, Offset rows, Offset cols) {
-  return Matrix<const Scalar, Exec>(static_cast<const Scalar*>(a.data), a.transposed ? cols : rows,
-                                    a.transposed ? rows : cols);
+Matrix<const Scalar, Exec> stored(BlasOperand a, Offset rows, Offset cols, Range down,
+                                  Range across) {
+  if (a.transposed) return stored<Scalar, Exec>({a.data, false}, cols, rows, across, down);
+  return Kokkos::subview(Matrix<const Scalar, Exec>(static_cast<const Scalar*>(a.data), rows, cols),
+                         down, across);
 }
 
 template <class Exec, class... Arguments>
@@ -31,14 +36,17 @@ void gemm_on(const Exec& exec, const Arguments&... arguments) {
 }  // namespace
 
 void blas_gemm(const Context& ctx, ScalarType type, Offset rows, Offset inner, Offset cols,
-               double alpha, BlasOperand a, BlasOperand b, double beta, void* c) {
+               Offset first, Offset terms, double alpha, BlasOperand a, BlasOperand b, double beta,
+               void* c) {
+  const Range summed(first, first + terms);
   with_exec(ctx, [&](const auto& exec) {
     with_scalar(type, [&](auto zero) {
       using Exec = std::decay_t<decltype(exec)>;
       using Scalar = decltype(zero);
       gemm_on(exec, a.transposed ? "T" : "N", b.transposed ? "T" : "N", static_cast<Scalar>(alpha),
-              stored<Scalar, Exec>(a, rows, inner), stored<Scalar, Exec>(b, inner, cols),
-              static_cast<Scalar>(beta), Matrix<Scalar, Exec>(static_cast<Scalar*>(c), rows, cols));
+              stored<Scalar, Exec>(a, rows, inner, {0, rows}, summed),
+              stored<Scalar, Exec>(b, inner, cols, summed, {0, cols}), static_cast<Scalar>(beta),
+              Matrix<Scalar, Exec>(static_cast<Scalar*>(c), rows, cols));
     });
   });
 }

@@ -11,8 +11,9 @@ struct BlasOperand {
 };
 
 /// c = alpha a b + beta c through Kokkos Kernels, for a contiguous row-major c of rows x cols.
-/// No extent is zero.
+/// Of the inner extent, only `terms` from `first` on are summed. No extent is zero.
 void blas_gemm(const Context& ctx, ScalarType type, Offset rows, Offset inner, Offset cols,
-               double alpha, BlasOperand a, BlasOperand b, double beta, void* c);
+               Offset first, Offset terms, double alpha, BlasOperand a, BlasOperand b, double beta,
+               void* c);
 
 }  // namespace spadix::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <spadix/backends/primitives/chains.hpp>
 #include <spadix/backends/primitives/row_groups.hpp>
 
 namespace spadix::detail {
@@ -17,6 +18,8 @@ struct RowPlan : RowGroups {
   Offset longest = 0;
   /// False if rows mostly repeat the row before, shifted a little, as on a mesh.
   bool is_scattered = false;
+  /// The most floats to add one after another.
+  Offset chain = longest_chain;
 };
 
 /// Fences.

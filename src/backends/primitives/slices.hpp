@@ -30,7 +30,10 @@ struct Slices {
       for (; k + chains <= last; k += chains) {
         for (int c = 0; c < chains; ++c) sums[c] += term(k + c);
       }
-      for (int c = 0; c < chains; ++c) total += sums[c];
+      double joined = 0;
+      for (int c = 0; c < chains; ++c) joined += sums[c];
+      for (; k < last; ++k) joined += term(k);
+      return static_cast<Total>(joined);
     }
     for (; k < last; k += step) total += term(k);
     return total;

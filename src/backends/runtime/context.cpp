@@ -46,9 +46,9 @@ Context Context::with_pool() const {
   return pooled;
 }
 
-Context Context::with_peers(std::shared_ptr<Peers> peers) const {
+Context Context::with_coordinator(std::shared_ptr<Coordinator> coordinator) const {
   Context shared = *this;
-  shared.peers_ = std::move(peers);
+  shared.coordinator_ = std::move(coordinator);
   return shared;
 }
 

@@ -7,7 +7,7 @@
 namespace spadix::detail {
 
 class BufferPool;
-class Peers;
+class Coordinator;
 struct Instance;
 
 /// How kernels are laid over the hardware. Devices always use `teams`; hosts can use either.
@@ -24,12 +24,12 @@ class Context {
 
   /// The same instance, with scratch memory recycled through a new pool.
   Context with_pool() const;
-  /// The same instance, shared with other processes or, for null, with none.
-  Context with_peers(std::shared_ptr<Peers> peers) const;
+  /// The same instance, with calls that go through a coordinator or, for null, that do not.
+  Context with_coordinator(std::shared_ptr<Coordinator> coordinator) const;
 
   const Instance& instance() const { return *instance_; }
   BufferPool* pool() const { return pool_.get(); }
-  Peers* peers() const { return peers_.get(); }
+  Coordinator* coordinator() const { return coordinator_.get(); }
   Schedule schedule() const { return schedule_; }
   bool on_device() const { return on_device_; }
   bool can_access(Access access) const { return on_device_ ? access.device : access.host; }
@@ -67,7 +67,7 @@ class Context {
  private:
   std::shared_ptr<const Instance> instance_;
   std::shared_ptr<BufferPool> pool_;
-  std::shared_ptr<Peers> peers_;
+  std::shared_ptr<Coordinator> coordinator_;
   bool on_device_;
   Schedule schedule_;
 };

@@ -79,7 +79,7 @@ Context make_context(const Scheduled<Exec>& scheduled) {
           scheduled.schedule};
 }
 
-/// A dist::Communicator, which may stand for an instance, has its context already.
+/// Whatever has a context already may stand for an instance.
 template <class Exec>
 Context make_context(const Exec& exec) {
   if constexpr (std::is_convertible_v<Exec, Context>) {

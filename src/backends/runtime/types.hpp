@@ -24,7 +24,9 @@ struct Access {
   bool device = false;
 };
 
-enum class ScalarType { float32, float64 };
+/// `extended` is the pair of doubles of primitives/extended.hpp. Users' data never has it, and only
+/// kernels that say so take it.
+enum class ScalarType { float32, float64, extended };
 
 template <class Scalar>
 constexpr ScalarType scalar_type_of() {
@@ -33,10 +35,18 @@ constexpr ScalarType scalar_type_of() {
   return std::is_same_v<Scalar, float> ? ScalarType::float32 : ScalarType::float64;
 }
 
-constexpr Offset size_of(ScalarType type) { return type == ScalarType::float32 ? 4 : 8; }
+constexpr Offset size_of(ScalarType type) {
+  return type == ScalarType::float32 ? 4 : type == ScalarType::float64 ? 8 : 16;
+}
+
+constexpr double epsilon_of(ScalarType type) {
+  return type == ScalarType::float32 ? 0x1p-23 : 0x1p-52;
+}
 
 constexpr const char* name_of(ScalarType type) {
-  return type == ScalarType::float32 ? "float" : "double";
+  return type == ScalarType::float32   ? "float"
+         : type == ScalarType::float64 ? "double"
+                                       : "extended";
 }
 
 /// Calls `body` with a zero of the C++ type that `type` stands for.

@@ -156,13 +156,36 @@ Mapped build_repeated(const Context& ctx, const StructurePtr& s, Offset rows, Of
   return {from_keys(ctx, rows, cols, nnz * copies, key), std::make_shared<EntryMap>(map)};
 }
 
+CompactRows build_compact(const Context& ctx, const Support& support) {
+  const StructurePtr list = enclosing_rows(ctx, support, 1)->row_list;
+  const StructurePtr all = as_coordinates(ctx, support);
+  const auto buffer = ctx.allocate<Index>("spadix::pattern::row_indices", all->nnz);
+  Index* places = buffer.get();
+  const Index* rows = all->row_indices.get();
+  const Index* listed = list->row_indices.get();
+  const Offset count = list->nnz;
+  for_each(
+      ctx, "spadix::pattern::compact", all->nnz,
+      KOKKOS_LAMBDA(Offset p) {
+        places[p] =
+            static_cast<Index>(bisect(count, [&](Offset k) { return listed[k] >= rows[p]; }));
+      },
+      64);
+  return {list, Structure::coordinates(ctx, count, all->cols, all->nnz, buffer, all->columns)};
+}
+
 template <class Scalar>
-Matches find_nonzeros(const Context& ctx, const Array& dense) {
+Matches find_nonzeros_of(const Context& ctx, const Array& dense) {
   const auto elements = dense.strided<const Scalar>();
   const Offset cols = dense.cols;
   return find_all(
       ctx, "spadix::nonzeros::find", dense.size(),
       KOKKOS_LAMBDA(Offset k) { return elements(k / cols, k % cols) != 0; });
+}
+
+Matches find_nonzeros(const Context& ctx, const Array& dense) {
+  return (dense.type == ScalarType::float32 ? find_nonzeros_of<float>
+                                            : find_nonzeros_of<double>)(ctx, dense);
 }
 
 }  // namespace
@@ -224,9 +247,24 @@ StructurePtr enclosing_rows(const Context& ctx, const Support& support, Offset c
   return *support.structure->cached(ctx, build, nullptr, {support.transposed, cols});
 }
 
+bool is_hypersparse(const Support& support) {
+  const bool has_offsets =
+      support.structure->kind == Structure::Kind::compressed && !support.transposed;
+  return !has_offsets && support.rows() / 16 > support.nnz();
+}
+
+CompactRows compact_rows(const Context& ctx, const Support& support) {
+  return *support.structure->cached(ctx, [&] { return build_compact(ctx, support); }, nullptr,
+                                    {support.transposed});
+}
+
+StructurePtr nonzero_entries(const Context& ctx, const StructurePtr& structure,
+                             const Array& values) {
+  return subset(ctx, structure, find_nonzeros(ctx, values));
+}
+
 StructurePtr nonzeros(const Context& ctx, const Array& dense) {
-  const Matches found = dense.type == ScalarType::float32 ? find_nonzeros<float>(ctx, dense)
-                                                          : find_nonzeros<double>(ctx, dense);
+  const Matches found = find_nonzeros(ctx, dense);
   const Offset* items = found.items.get();
   const Offset cols = dense.cols;
   return from_keys(

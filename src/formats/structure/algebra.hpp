@@ -41,6 +41,20 @@ Mapped repeated(const Context& ctx, const StructurePtr& structure, Offset rows, 
 /// Whole rows of `cols` columns: those in which `support` has an entry.
 StructurePtr enclosing_rows(const Context& ctx, const Support& support, Offset cols);
 
+/// Whether a number for each row would take far more memory than the pattern does.
+bool is_hypersparse(const Support& support);
+
+/// A matrix without its empty rows.
+struct CompactRows {
+  StructurePtr list;     // the rows that have entries, ascending
+  StructurePtr entries;  // in the same order as before, each in the row of its place in the list
+};
+CompactRows compact_rows(const Context& ctx, const Support& support);
+
+/// The entries whose value is not zero, as for `subset`.
+StructurePtr nonzero_entries(const Context& ctx, const StructurePtr& structure,
+                             const Array& values);
+
 /// The positions of the elements that are not zero. Not kept, since it follows from values.
 StructurePtr nonzeros(const Context& ctx, const Array& dense);
 

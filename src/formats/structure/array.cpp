@@ -26,6 +26,21 @@ struct Axpby {
   }
 };
 
+template <class From, class To>
+struct Cast {
+  Strided<const From> source;
+  Strided<To> target;
+  KOKKOS_FUNCTION void operator()(Offset i, Offset j) const {
+    target(i, j) = static_cast<To>(source(i, j));
+  }
+};
+
+template <class From, class To>
+void cast(const Context& ctx, const Array& source, const Array& target) {
+  for_elements(ctx, "spadix::copy::cast", target.rows, target.cols,
+               Cast<From, To>{source.strided<const From>(), target.strided<To>()});
+}
+
 template <class Scalar, class Function>
 void update(const Context& ctx, const char* label, const Function& function, const Array& source,
             const Array& target) {
@@ -102,7 +117,18 @@ void scale(const Context& ctx, double beta, const Array& target) {
   }
 }
 
+Array in_double(const Context& ctx, const Array& source) {
+  Array wide =
+      scratch_array(ctx, "spadix::copy::in_double", ScalarType::float64, source.rows, source.cols);
+  copy(ctx, source, wide);
+  return wide;
+}
+
 void copy(const Context& ctx, const Array& source, const Array& target) {
+  if (source.type != target.type) {
+    const bool widens = target.type == ScalarType::float64;
+    return (widens ? cast<float, double> : cast<double, float>)(ctx, source, target);
+  }
   with_scalar(target.type, [&](auto zero) {
     using Scalar = decltype(zero);
     update<Scalar>(ctx, "spadix::copy::elements", First<Scalar>{}, source, target);

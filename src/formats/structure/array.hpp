@@ -58,7 +58,11 @@ void axpby(const Context& ctx, double alpha, const Array& source, double beta, c
 /// target = beta target, where beta == 0 does not read the target.
 void scale(const Context& ctx, double beta, const Array& target);
 
+/// The two may differ in whether they hold float or double.
 void copy(const Context& ctx, const Array& source, const Array& target);
+
+/// A contiguous copy in double, in scratch memory.
+Array in_double(const Context& ctx, const Array& source);
 
 /// `source` itself if it is contiguous, or else a contiguous copy in scratch memory.
 Array contiguous(const Context& ctx, const Array& source);

@@ -16,7 +16,7 @@ struct MoveEntries {
     const Offset k = t * width + j;
     const Offset begin = starts != nullptr ? starts[t] : t;
     const Offset end = starts != nullptr ? starts[t + 1] : t + 1;
-    Scalar sum = 0;
+    double sum = 0;
     for (Offset p = begin; p < end && source[p] >= 0; ++p) {
       Scalar& entry = sources[source[p] * width + j];
       if (collecting) {
@@ -25,7 +25,7 @@ struct MoveEntries {
         entry = targets[k];
       }
     }
-    if (collecting) targets[k] = sum;
+    if (collecting) targets[k] = static_cast<Scalar>(sum);
   }
 };
 

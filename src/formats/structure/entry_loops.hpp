@@ -2,6 +2,7 @@
 #pragma once
 
 #include <spadix/backends/primitives/elementwise.hpp>
+#include <spadix/backends/primitives/search.hpp>
 #include <spadix/formats/structure/structure.hpp>
 
 namespace spadix::detail {
@@ -29,23 +30,44 @@ void for_entries(const Context& ctx, const char* label, const StructurePtr& stru
   }
 }
 
-/// Row i has the positions [offsets[i], offsets[i + 1]).
+/// The positions [begin, end).
+struct Span {
+  Offset begin;
+  Offset end;
+
+  KOKKOS_FUNCTION Offset size() const { return end - begin; }
+};
+
+/// The entries grouped into lines. Each row is a line unless most are empty, and then only those
+/// with entries are.
 struct RowEntries {
+  Offset lines;
+  const Index* listed;  // the row of each line, or null
   const Offset* offsets;
   const Index* columns;
   const Offset* order;
 
+  KOKKOS_FUNCTION Offset row_of(Offset line) const {
+    return listed != nullptr ? listed[line] : line;
+  }
+  KOKKOS_FUNCTION Span line(Offset k) const { return {offsets[k], offsets[k + 1]}; }
+  KOKKOS_FORCEINLINE_FUNCTION Span row(Offset i) const {
+    if (listed == nullptr) return line(i);
+    const Index* rows = listed;
+    const Offset k = bisect(lines, [&](Offset n) { return rows[n] >= i; });
+    return k < lines && rows[k] == i ? line(k) : Span{0, 0};
+  }
   /// The stored entry at a position.
   KOKKOS_FUNCTION Offset entry(Offset p) const { return order != nullptr ? order[p] : p; }
 };
 
-/// Valid for as long as the structure is.
-inline RowEntries row_entries(const Context& ctx, const Support& support) {
-  const auto groups = row_groups(ctx, support);
-  return {groups->offsets.get(), groups->columns.get(), groups->order.get()};
-}
+/// Valid for as long as the structure is. Its memory follows the entries.
+RowEntries row_entries(const Context& ctx, const Support& support);
 
-/// The work of a loop over one row, on average.
+/// Whether some row has more entries than one chain of float sums may.
+bool has_long_rows(const Context& ctx, const Support& support);
+
+/// The work of a loop over one line, on average.
 inline Offset work_per_row(const Support& support) {
   return 4 + 4 * support.nnz() / std::max<Offset>(support.rows(), 1);
 }

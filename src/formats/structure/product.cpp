@@ -76,8 +76,8 @@ Batch list_batch(const Context& ctx, RowEntries a, RowEntries b, const Offset* s
         Index* list = lists + (starts[i] - starts[first_row]);
         Offset count = 0;
         for (Offset p = a.offsets[i]; p < a.offsets[i + 1]; ++p) {
-          for (Offset q = b.offsets[a.columns[p]]; q < b.offsets[a.columns[p] + 1]; ++q)
-            list[count++] = b.columns[q];
+          const Span met = b.row(a.columns[p]);
+          for (Offset q = met.begin; q < met.end; ++q) list[count++] = b.columns[q];
         }
         offsets[r] = sort_distinct(list, count);
       },
@@ -122,7 +122,7 @@ StructurePtr build_product(const Context& ctx, const Support& left, const Suppor
                            const std::function<void(Offset)>& check) {
   const RowEntries a = row_entries(ctx, left);
   const RowEntries b = row_entries(ctx, right);
-  const Offset rows = left.rows();
+  const Offset rows = a.lines;
   const auto start_buffer = ctx.allocate<Offset>("spadix::spgemm::starts", rows + 1);
   const auto least_buffer = ctx.allocate<Offset>("spadix::spgemm::least", rows + 1);
   Offset* starts = start_buffer.get();
@@ -132,7 +132,7 @@ StructurePtr build_product(const Context& ctx, const Support& left, const Suppor
       KOKKOS_LAMBDA(Offset i) {
         starts[i] = least[i] = 0;
         for (Offset p = a.offsets[i]; p < a.offsets[i + 1]; ++p) {
-          const Offset length = b.offsets[a.columns[p] + 1] - b.offsets[a.columns[p]];
+          const Offset length = b.row(a.columns[p]).size();
           starts[i] += length;
           if (length > least[i]) least[i] = length;
         }
@@ -154,7 +154,14 @@ StructurePtr build_product(const Context& ctx, const Support& left, const Suppor
     nnz += batches.back().entries;
     check(nnz);
   }
-  return joined(ctx, batches, rows, right.cols(), nnz);
+  StructurePtr by_line = joined(ctx, batches, rows, right.cols(), nnz);
+  if (rows == left.rows()) return by_line;
+  const Positions at = positions_of(ctx, by_line);
+  StructurePtr by_row = from_keys(
+      ctx, left.rows(), right.cols(), nnz,
+      KOKKOS_LAMBDA(Offset p) { return a.row_of(at.rows[p]) << 32 | at.columns[p]; });
+  ctx.fence();  // before the lines go
+  return by_row;
 }
 
 }  // namespace

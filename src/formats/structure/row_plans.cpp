@@ -27,8 +27,9 @@ CutRows cut(const Context& ctx, const RowGroups& whole) {
         const Offset row = bisect(rows, [&](Offset i) { return first[i + 1] > k; });
         starts[k] = offsets[row] + (k - first[row]) * RowPlan::piece;
       });
-  return {survey(ctx, pieces),
-          survey(ctx, {rows, count, first_pieces, ramp(ctx, count, 1), nullptr})};
+  RowPlan joints = survey(ctx, {rows, count, first_pieces, ramp(ctx, count, 1), nullptr});
+  joints.chain = longest_chain / 8;  // its rounding comes on top of that of the pieces
+  return {survey(ctx, pieces), joints};
 }
 
 }  // namespace

@@ -104,9 +104,22 @@ StructurePtr diagonal_positions(const Context& ctx, Offset rows, Offset cols) {
   return Structure::coordinates(ctx, rows, cols, count, indices, indices);
 }
 
+StructurePtr diagonal_as_row(const Context& ctx, const StructurePtr& entries) {
+  return *entries->cached(ctx, [&] {
+    const StructurePtr plain = as_coordinates(ctx, {entries});
+    return Structure::coordinates(ctx, 1, std::min(plain->rows, plain->cols), plain->nnz,
+                                  ramp(ctx, plain->nnz, 0), plain->columns);
+  });
+}
+
 StructurePtr all_positions(const Context& ctx, Offset rows, Offset cols) {
-  return Structure::whole_rows(ctx, Structure::row_list_of(ctx, rows, rows, ramp(ctx, rows, 1)),
-                               cols);
+  return row_range(ctx, rows, cols, 0, rows);
+}
+
+StructurePtr row_range(const Context& ctx, Offset rows, Offset cols, Offset first, Offset count) {
+  const StructurePtr list = from_keys(
+      ctx, rows, 1, count, KOKKOS_LAMBDA(Offset k) { return (first + k) << 32; });
+  return Structure::whole_rows(ctx, list, cols);
 }
 
 }  // namespace spadix::detail

@@ -26,6 +26,10 @@ StructurePtr indexed_positions(const Context& ctx, Offset rows, Offset cols, con
                                Offset width, int axis);
 
 StructurePtr diagonal_positions(const Context& ctx, Offset rows, Offset cols);
+/// For entries that all lie on the diagonal: their places along it, as one row.
+StructurePtr diagonal_as_row(const Context& ctx, const StructurePtr& entries);
 StructurePtr all_positions(const Context& ctx, Offset rows, Offset cols);
+/// The whole rows [first, first + count).
+StructurePtr row_range(const Context& ctx, Offset rows, Offset cols, Offset first, Offset count);
 
 }  // namespace spadix::detail

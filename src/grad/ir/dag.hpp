@@ -14,8 +14,8 @@
 
 namespace spadix::detail {
 
-/// A number above all that were returned before. It only orders nodes by age.
-inline std::int64_t next_serial() {
+/// A number above all that were returned before.
+inline std::int64_t next_tick() {
   static std::atomic<std::int64_t> count = 0;
   return ++count;
 }
@@ -26,8 +26,12 @@ class Ordered {
  public:
   using Pointer = std::shared_ptr<const Node>;
 
-  /// Nodes with a serial up to `oldest` are listed without their inputs.
-  explicit Ordered(const std::vector<Pointer>& roots, std::int64_t oldest = 0) {
+  explicit Ordered(const std::vector<Pointer>& roots)
+      : Ordered(roots, [](const Node&) { return false; }) {}
+
+  /// Nodes for which is_boundary(node) holds are listed as leaves.
+  template <class IsBoundary>
+  Ordered(const std::vector<Pointer>& roots, const IsBoundary& is_boundary) {
     std::vector<std::pair<const Pointer*, std::size_t>> path;  // a node and its next input
     std::vector<std::size_t> found;                            // the inputs so far, along the path
     constexpr std::size_t usual = 120;
@@ -44,7 +48,7 @@ class Ordered {
       for (visit(root); !path.empty();) {
         const Pointer& node = *path.back().first;
         const std::size_t next = path.back().second++;
-        if (next < node->inputs.size() && node->serial > oldest) {
+        if (next < node->inputs.size() && (next > 0 || !is_boundary(*node))) {
           visit(node->inputs[next]);
           continue;
         }
@@ -62,20 +66,21 @@ class Ordered {
     place_of_ = number_at_;
   }
 
-  /// Puts the nodes in the order in which they were made, but each after its inputs, and a leaf
+  /// Puts the nodes in the order of their `age()`, but each after its inputs, and a leaf
   /// just before its first reader. That takes a time loop one step at a time, forwards and
   /// backwards, whatever the order of each op's operands, and so lets go of a step's arrays before
   /// the next.
   void sort_by_age() {
-    std::vector<std::pair<std::int64_t, std::size_t>> starts;
+    using Age = decltype(nodes_[0]->age());
+    std::vector<std::pair<Age, std::size_t>> starts;
     starts.reserve(size());
     for (std::size_t k = 0; k < size(); ++k) {
-      if (!nodes_[k]->inputs.empty()) starts.emplace_back(nodes_[k]->serial, k);
+      if (arity(k) > 0) starts.emplace_back(nodes_[k]->age(), k);
     }
     if (!std::is_sorted(starts.begin(), starts.end()))
       std::stable_sort(starts.begin(), starts.end());
     for (std::size_t k = 0; k < size(); ++k) {
-      if (nodes_[k]->inputs.empty()) starts.emplace_back(0, k);
+      if (arity(k) == 0) starts.emplace_back(Age{}, k);
     }
 
     std::vector<Pointer> sorted;
@@ -84,7 +89,7 @@ class Ordered {
     const auto visit = [&](std::size_t k) {
       if (nodes_[k]) path.emplace_back(k, first_inputs_[k]);
     };
-    for (const auto& [serial, start] : starts) {
+    for (const auto& [age, start] : starts) {
       for (visit(start); !path.empty();) {
         const std::size_t k = path.back().first;
         if (const std::size_t next = path.back().second++; next < first_inputs_[k + 1]) {
@@ -107,6 +112,10 @@ class Ordered {
     return numbers_.find(node.get()) != AddressIndex::none;
   }
   std::size_t index(const Pointer& node) const { return place_of_.at(numbers_.find(node.get())); }
+  /// How many inputs node k has here.
+  std::size_t arity(std::size_t k) const {
+    return first_inputs_[number_at_[k] + 1] - first_inputs_[number_at_[k]];
+  }
   /// The index of the given input of node k, without a search.
   std::size_t input(std::size_t k, std::size_t which) const {
     return place_of_[inputs_[first_inputs_[number_at_[k]] + which]];
@@ -122,7 +131,7 @@ class Ordered {
     }
     for (std::size_t k = 0; k < size(); ++k) {
       const Node& node = *nodes_[k];
-      for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      for (std::size_t i = 0; i < arity(k); ++i) {
         if (depends[input(k, i)] && counts(node, i)) depends[k] = true;
       }
     }

@@ -1,7 +1,5 @@
 #include <spadix/error.hpp>
 #include <spadix/grad/ir/formula.hpp>
-#include <spadix/grad/rules/given.hpp>
-#include <spadix/grad/rules/layout.hpp>
 
 namespace spadix {
 namespace detail {
@@ -12,33 +10,6 @@ struct ExprAccess {
     return x.formula_;
   }
 };
-
-namespace {
-
-Expr number(const Term& stored) {
-  return make_expr("Expr", {0, 1, 1}, {}, [stored](const Setting&, const Values&) {
-    return Value{stored, {}};
-  });
-}
-
-}  // namespace
-
-Expr leaf(const Operand& operand) {
-  if (operand.support) return assembled(operand.support, leaf({{}, operand.values, 1}));
-  auto kept = std::make_shared<const Operand>(operand);
-  const auto formula = make_formula("Expr", operand.shape(), {},
-                                    [own = kept.get()](const Setting& setting, const Values&) {
-                                      check_operands(setting.ctx, "Expr", {{"an operand", *own}});
-                                      return Value{term::input(own->values), {}};
-                                    });
-  formula->operand = std::move(kept);
-  formula->type = operand.values.type;
-  formula->data = operand.values.data;
-  formula->bytes = operand.values.bytes();
-  return expr_of(formula);
-}
-
-Expr variable(double value) { return number(term::variable(value)); }
 
 const std::shared_ptr<const Formula>& formula_of(const Expr& x) {
   const auto& formula = ExprAccess::formula(x);
@@ -68,8 +39,6 @@ int matrix_axis(const char* op, const Expr& a, int axis) {
 }
 
 }  // namespace detail
-
-Expr::Expr(double value) : Expr(detail::number(detail::term::constant(value, 1, 1))) {}
 
 int Expr::rank() const { return detail::shape_of(*this).rank; }
 

@@ -5,37 +5,33 @@
 
 #include <functional>
 #include <spadix/formats/structure/operand.hpp>
+#include <spadix/grad/ir/expr.hpp>
 #include <spadix/grad/ir/node.hpp>
 #include <spadix/grad/ir/setting.hpp>
-#include <spadix/grad/rules/expr_ops.hpp>
 
 namespace spadix::detail {
 
-struct LazyValue;
+struct Modulus;
+struct ProductPattern;
 
 /// A lowered expression: all its elements, or its values on a canonical support.
 struct Value {
   Term term;
   Support support;
   std::shared_ptr<const std::vector<Value>> parts = nullptr;  // in their place, for a bundle
-  std::shared_ptr<LazyValue> lazy = nullptr;                  // or this
+  /// For a sparse product, or what has its pattern. While that is deferred there is no support, and
+  /// the term stands for all the elements.
+  std::shared_ptr<const ProductPattern> product = nullptr;
+
+  bool is_deferred() const { return product && !support; }
 
   Offset rows() const { return support ? support.rows() : term->rows; }
   Offset cols() const { return support ? support.cols() : term->cols; }
 };
 using Values = std::vector<Value>;
 
-/// A sparse value whose support is costly to find, and need not be if it is read at few positions.
-struct LazyValue {
-  Offset rows;
-  Offset cols;
-  std::function<Term(const Support&)> at;
-  std::function<Value()> build;
-  std::optional<Value> built = std::nullopt;
-};
-
-/// `x` itself, unless it is lazy.
-const Value& forced(const Value& x);
+Terms terms_of(const Values& values);
+void set_terms(Values& values, const Terms& terms);
 
 struct Formula {
   using Lower = std::function<Value(const Setting&, const Values& inputs)>;
@@ -45,16 +41,29 @@ struct Formula {
   Formula(const Formula&) = default;
   Formula& operator=(const Formula&) = delete;
 
+  std::int64_t age() const { return created; }
+
   Shape shape;
   std::optional<ScalarType> type;  // none for numbers, which take the type of what they meet
   std::vector<std::shared_ptr<const Formula>> inputs;
   Lower lower;
-  /// Bit k is set if `lower` takes input k even while it is lazy, as `values_at` does.
-  unsigned takes_lazy = 0;
+  /// Bit k is set if `lower` takes input k even while its pattern is deferred, as `values_at` does.
+  unsigned takes_deferred = 0;
+
+  /// What `lower` must know of a dense first input. The answer is the support of one more input,
+  /// which is null if there is none to be had.
+  enum class Asks {
+    nothing,
+    bound,    // where structure lets it be other than zero
+    pattern,  // that, or else where its values are not zero
+  };
+  Asks asks = Asks::nothing;
+  const char* asker = nullptr;  // the op's name, for errors
+
   /// This many first inputs are a function's results and arguments, and nothing may come between
   /// them.
   std::size_t differentiated = 0;
-  std::int64_t serial = next_serial();
+  std::int64_t created = next_tick();
   mutable std::shared_ptr<const Formula> next_to_go;  // for `release`
 
   /// For a sparse matrix in the caller's order of entries. Its one input is then the values.
@@ -63,6 +72,10 @@ struct Formula {
   std::weak_ptr<const void> trace;
   /// For a leaf: the caller's elements or values.
   std::shared_ptr<const Operand> operand;
+  /// For a number in the expression.
+  std::optional<double> literal;
+  /// For `abs`, `norm` and their multiples.
+  std::shared_ptr<const Modulus> modulus;
   /// The caller's memory that this node reads, which the guard counts.
   const void* data = nullptr;
   Offset bytes = 0;
@@ -81,23 +94,12 @@ std::optional<ScalarType> common_type(const char* op, const Exprs& expressions);
 void check_same_shape(const char* op, const Expr& a, const Expr& b);
 
 std::shared_ptr<Formula> make_formula(const char* op, const Shape& shape, const Exprs& inputs,
-                                      Formula::Lower lower, unsigned takes_lazy = 0);
+                                      Formula::Lower lower, unsigned takes_deferred = 0);
 Expr make_expr(const char* op, const Shape& shape, const Exprs& inputs, Formula::Lower lower,
-               unsigned takes_lazy = 0);
+               unsigned takes_deferred = 0);
 
 /// Several values that are lowered together, and one of them.
 Value bundle(Values parts);
 Expr part_of(const Expr& bundled, std::size_t index, const Shape& shape);
-
-/// `x` with another rank: a vector is a matrix of one column, and a scalar has one element. `what`
-/// names it in the error if it does not fit.
-Expr with_rank(const char* op, const Expr& x, int rank, const char* what);
-
-/// `x` with the rank of `shape`. Throws, naming `x` as `what`, unless it then has the shape of
-/// `other`.
-Expr fitted(const char* op, const char* what, const Expr& x, const char* other, const Shape& shape);
-
-/// Adds the size of the leaves to the setting's input bytes, and lowers the expressions.
-Values lower(Setting& setting, const char* op, const Exprs& expressions);
 
 }  // namespace spadix::detail

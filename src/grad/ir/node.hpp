@@ -1,24 +1,14 @@
-// The graph that is differentiated, rewritten and run. Every node is a dense matrix: the values of
-// a sparse one are a node of 1 x nnz, and its support is an attribute of the ops that use them. So
-// a cotangent always has its node's shape, and no rule can meet a format that it does not know.
+// The graph that the passes work on. Every value in it is dense: the values of a sparse matrix are
+// 1 x nnz, and its support is an attribute of the ops that use them. So a cotangent always has its
+// value's type, and no rule can meet a format that it does not know.
 #pragma once
 
 #include <optional>
-#include <spadix/formats/structure/array.hpp>
-#include <spadix/formats/structure/structure.hpp>
 #include <spadix/grad/ir/dag.hpp>
-#include <string>
+#include <spadix/grad/ir/op.hpp>
 #include <typeinfo>
-#include <unordered_map>
-#include <vector>
 
 namespace spadix::detail {
-
-struct Node;
-class Rewriter;
-using Term = std::shared_ptr<const Node>;
-using Terms = std::vector<Term>;
-using Arrays = std::vector<Array>;
 
 /// The axes that a sum shrinks to extent 1.
 struct Axes {
@@ -26,136 +16,96 @@ struct Axes {
   bool cols;
 };
 
-/// Where a node can be other than zero: on `support`, or where one of `inputs` is.
-struct Bound {
-  Support support;
-  Terms inputs;
-  bool transposed = false;  // whether the inputs count as their transposes
-};
+/// Extents in front of the rows and columns, outermost first.
+using Batch = std::vector<Offset>;
 
-class Op {
- public:
-  virtual ~Op() = default;
+/// A matrix for each index of the batch.
+struct TensorType {
+  ScalarType scalar;
+  Offset rows;
+  Offset cols;
+  Batch batch = {};
 
-  virtual const char* name() const = 0;
-  /// The sparse matrix that the kernel walks, if any.
-  virtual Support support() const { return {}; }
-
-  /// A view runs no kernel: its result is memory that exists already.
-  virtual bool is_view() const = 0;
-  virtual Array view(const Node& self, const Arrays& inputs) const = 0;
-  /// `out` is uninitialized, and contiguous by rows or by columns.
-  virtual void run(const Context& ctx, const Arrays& inputs, const Array& out) const = 0;
-  /// Whether `out` may be exactly one of the inputs.
-  virtual bool runs_in_place() const { return false; }
-
-  /// Whether `run_with` can compute the next kernel, which does not read this one, in the same
-  /// pass.
-  virtual bool runs_with(const Node& /*self*/, const Node& /*next*/) const { return false; }
-  virtual void run_with(const Context& /*ctx*/, const Arrays& /*inputs*/, const Array& /*out*/,
-                        const Arrays& /*next_inputs*/, const Array& /*next_out*/) const {}
-
-  /// Work that the adjoints of all the inputs share. They get its result in place of `g`.
-  virtual Term prepared(const Term& /*self*/, const Term& g) const { return g; }
-  /// The cotangent of one input, given the cotangent `g` of the result. If `g` is a densified
-  /// sparse matrix, an op may work on its entries alone.
-  virtual Term adjoint(const Term& self, const Term& g, std::size_t input) const = 0;
-  /// False if the result is piecewise constant in that input, and `adjoint` is never asked.
-  virtual bool has_derivative(std::size_t /*input*/) const { return true; }
-
-  /// None if structure alone does not tell.
-  virtual std::optional<Bound> bound(const Context& /*ctx*/, const Node& /*self*/) const {
-    return std::nullopt;
+  /// The elements in all.
+  double size() const {
+    double count = static_cast<double>(rows) * static_cast<double>(cols);
+    for (const Offset extent : batch) count *= static_cast<double>(extent);
+    return count;
   }
-
-  // The hooks of the rewriter. Each takes one step and returns null if it has none to offer.
-
-  /// Whether the op has `rewritten`. The rewriter skips the parts of a graph in which none does.
-  virtual bool rewrites() const { return false; }
-  /// Something equal to this node and cheaper.
-  virtual Term rewritten(const Term& /*self*/, Rewriter& /*rewriter*/) const { return nullptr; }
-  /// This node's values at `support`, without computing the rest.
-  virtual Term restricted(const Term& /*self*/, const Support& /*support*/,
-                          Rewriter& /*rewriter*/) const {
-    return nullptr;
-  }
-  /// This node's sums, without computing the node.
-  virtual Term summed(const Term& /*self*/, Axes /*axes*/, Rewriter& /*rewriter*/) const {
-    return nullptr;
-  }
-  /// Some of this node's columns, without computing the rest.
-  virtual Term sliced(const Term& /*self*/, Offset /*first*/, Offset /*count*/) const {
-    return nullptr;
-  }
-  /// Whether the node is larger than what it is made from, and `summed` avoids making it.
-  virtual bool is_factored(const Node& /*self*/) const { return false; }
+  double bytes() const { return size() * static_cast<double>(size_of(scalar)); }
 };
 
-class KernelOp : public Op {
- public:
-  bool is_view() const final { return false; }
-  Array view(const Node& /*self*/, const Arrays& /*inputs*/) const final { return {}; }
-};
-
-class SupportOp : public KernelOp {
- public:
-  explicit SupportOp(Support support) : support_(std::move(support)) {}
-  Support support() const final { return support_; }
-
- private:
-  Support support_;
-};
-
-/// A kernel whose result is constant, or piecewise so.
-class ConstantOp : public KernelOp {
- public:
-  bool has_derivative(std::size_t /*input*/) const final { return false; }
-  Term adjoint(const Term&, const Term&, std::size_t) const final { return nullptr; }
-};
-
-class ViewOp : public Op {
- public:
-  bool is_view() const final { return true; }
-  void run(const Context& /*ctx*/, const Arrays& /*inputs*/, const Array& /*out*/) const final {}
-};
-
-/// The serial of a node that is recomputed, and so runs only when its first reader does.
-inline constexpr std::int64_t recomputed = std::numeric_limits<std::int64_t>::max();
-
-struct Node {
-  Node(std::shared_ptr<const Op> node_op, Terms node_inputs, Offset node_rows, Offset node_cols)
-      : op(std::move(node_op)), inputs(std::move(node_inputs)), rows(node_rows), cols(node_cols) {
-    factored = op->is_factored(*this);
-    settled = !op->rewrites();
-    if (!inputs.empty() && op->is_view()) {
-      viewed = inputs[0]->viewed != nullptr ? inputs[0]->viewed : inputs.data();
-    }
-    for (const Term& input : inputs) settled = settled && input->settled;
-  }
+/// An op on its inputs. The base is the type of its result or, for a TupleOp, of the first.
+struct Node : TensorType {
+  Node(std::shared_ptr<const Op> its_op, Terms its_inputs, TensorType type,
+       std::vector<TensorType> all_outputs = {});
   ~Node() { release(inputs); }
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
 
-  double size() const { return static_cast<double>(rows) * static_cast<double>(cols); }
+  bool is(Code code) const { return op->code == code; }
+  bool is_view() const { return op->kind == Op::Kind::view; }
+  /// Whether this node or one that it depends on has any of the codes.
+  bool contains(Codes wanted) const { return (contained & wanted) != 0; }
+
+  /// Nodes run in this order, but each no later than its first reader.
+  std::pair<std::int64_t, std::int64_t> age() const {
+    return {is_recomputed ? std::numeric_limits<std::int64_t>::max() : turn,
+            is_recomputed ? 0 : created};
+  }
+
+  void take_age_of(const Node& other) {
+    created = other.created;
+    turn = other.turn;
+    is_recomputed = other.is_recomputed;
+  }
 
   std::shared_ptr<const Op> op;
   Terms inputs;
-  Offset rows;
-  Offset cols;
+  std::vector<TensorType> outputs;  // empty but for a TupleOp
+
   /// For a view of another node: the first node along such inputs that is not one.
   const Term* viewed = nullptr;
-  bool factored = false;
-  bool settled = false;  // whether no op rewrites, from here down
-  /// Programs run nodes in this order, but each no later than its first reader.
-  std::int64_t serial = next_serial();
+  Codes contained;
+  /// The length of the longest path to a leaf.
+  std::int64_t height = 0;
+
+  std::int64_t created = next_tick();
+  /// When the node was created or, for a derivative, when that was asked for.
+  mutable std::int64_t turn = created;
+  /// Whether it is a checkpoint's second copy of a node.
+  bool is_recomputed = false;
   mutable Term next_to_go;  // for `release`
 };
 
+/// The inputs' batches, broadcast as in NumPy. Throws if they do not fit.
+Batch common_batch(const Terms& inputs);
+
+template <class OpType, class... Attributes>
+Term make_typed_term(Terms inputs, ScalarType scalar, Offset rows, Offset cols,
+                     Attributes&&... attributes) {
+  TensorType type{scalar, rows, cols, common_batch(inputs)};
+  return std::make_shared<Node>(std::make_shared<OpType>(std::forward<Attributes>(attributes)...),
+                                std::move(inputs), std::move(type));
+}
+
+/// With the scalar type of the first input.
 template <class OpType, class... Attributes>
 Term make_term(Terms inputs, Offset rows, Offset cols, Attributes&&... attributes) {
-  return std::make_shared<Node>(std::make_shared<OpType>(std::forward<Attributes>(attributes)...),
-                                std::move(inputs), rows, cols);
+  const ScalarType scalar = inputs.front()->scalar;
+  return make_typed_term<OpType>(std::move(inputs), scalar, rows, cols,
+                                 std::forward<Attributes>(attributes)...);
 }
+
+/// A node with several results. There is at least one.
+std::shared_ptr<Node> make_tuple_term(std::shared_ptr<const TupleOp> op, Terms inputs,
+                                      std::vector<TensorType> outputs);
+/// One of them.
+Term output_of(const Term& several, std::size_t index);
+/// Terms as one, for a rule to take apart again through its `inputs`. It never runs.
+Term tuple_of(Terms members);
+
+std::vector<TensorType> types_of(const Terms& terms);
 
 /// Null unless the op is of exactly this type.
 template <class OpType>
@@ -164,23 +114,13 @@ const OpType* op_as(const Term& term) {
   return typeid(op) == typeid(OpType) ? static_cast<const OpType*>(&op) : nullptr;
 }
 
-/// For an op that is linear in three roles, and computes the one numbered `target` from the two
-/// that follow it cyclically: all three, in order.
-template <class T>
-std::array<T, 3> in_roles(std::size_t target, const T& own, const T& next, const T& last) {
-  std::array<T, 3> all;
-  all[target] = own;
-  all[(target + 1) % 3] = next;
-  all[(target + 2) % 3] = last;
-  return all;
-}
+/// A new node that is `term` on other inputs of the same types.
+std::shared_ptr<Node> copy_on(const Term& term, Terms inputs);
 
-/// The same op on other inputs of the same shapes.
-inline Term with_inputs(const Term& term, Terms inputs) {
-  if (inputs == term->inputs) return term;
-  auto node = std::make_shared<Node>(term->op, std::move(inputs), term->rows, term->cols);
-  node->serial = term->serial;
-  return node;
-}
+/// The leaf or kernel whose memory `x` is a view of.
+inline const Term& viewed(const Term& x) { return x->viewed != nullptr ? *x->viewed : x; }
+
+/// Whether any of the roots `contains` the codes.
+bool contain(const Terms& roots, Codes wanted);
 
 }  // namespace spadix::detail

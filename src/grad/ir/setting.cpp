@@ -18,6 +18,12 @@ void Setting::refuse(const char* op, const std::string& what, double bytes) cons
        "or raise Options::max_dense_bytes from ", options.max_dense_bytes);
 }
 
+void Setting::guard(const char* op, const char* what, Offset rows, Offset cols,
+                    double values) const {
+  if (refuses_values(values))
+    refuse(op, join(what, " of ", rows, " x ", cols), values * static_cast<double>(size_of(type)));
+}
+
 std::string bytes_text(double bytes) {
   constexpr std::array units = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
   std::size_t unit = 0;

@@ -21,6 +21,11 @@ struct Setting {
   /// The guard against densifying.
   bool refuses(double bytes) const;
   [[noreturn]] void refuse(const char* op, const std::string& what, double bytes) const;
+  /// Throws if it refuses this many values of the call's scalar type.
+  void guard(const char* op, const char* what, Offset rows, Offset cols, double values) const;
+  bool refuses_values(double values) const {
+    return refuses(values * static_cast<double>(size_of(type)));
+  }
 };
 
 /// "24 B", "1.5 MB" and so on.

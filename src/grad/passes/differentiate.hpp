@@ -4,9 +4,11 @@
 
 namespace spadix::detail {
 
-/// Reverse mode: each argument's cotangent, as terms, given a seed for each result. The arguments
-/// are leaves.
-Terms differentiate(const Context& ctx, const Terms& results, const Terms& seeds,
-                    const Terms& arguments);
+/// Answers each `pullback` whose function holds no other, by reverse mode. Applied once for each
+/// order of derivative, it leaves none. The marks that no pullback is left to use go too.
+Terms differentiate(const Context& ctx, const Terms& roots);
+
+/// For a graph with no pullback: it without its marks, and with each surrogate's value alone.
+Terms without_scaffolding(const Terms& roots);
 
 }  // namespace spadix::detail

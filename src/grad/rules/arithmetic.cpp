@@ -1,8 +1,11 @@
 // The rules of the element-by-element ops that have two operands.
+#include <cmath>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/moduli.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
+#include <spadix/grad/rules/sparse_products.hpp>
 #include <spadix/ops/pointwise/reduce.hpp>
 
 namespace spadix::detail::term {
@@ -27,10 +30,10 @@ struct Dot final : KernelOp {
   }
 };
 
-/// A factor that is repeated or factored is better served by the other rewrites.
+/// The kernel would have to copy a factor that is repeated.
 Term total_of_products(const Terms& in) {
-  const auto is_plain = [](const Term& x) { return !x->factored && unbroadcast(x) == x; };
-  return is_plain(in[0]) && is_plain(in[1]) ? make_term<Dot>(in, 1, 1) : nullptr;
+  const bool repeats = in[0]->is(Code::broadcast) || in[1]->is(Code::broadcast);
+  return repeats ? nullptr : make_term<Dot>(in, 1, 1);
 }
 
 constexpr Rule add_rule{pointwise::add, Kind::additive, passed, passed};
@@ -43,12 +46,29 @@ constexpr Rule times_rule{pointwise::times, Kind::adjoint, times_b, both_a};
 constexpr Rule both_rule{pointwise::times_if_both, Kind::adjoint, both_b, both_a};
 constexpr Rule over_rule{pointwise::over, Kind::adjoint, over_b, of_divisor};
 
+constexpr Rule pow_base{pointwise::pow_base, Kind::other, passed, nullptr};
+// The slopes have kernels of their own, which hold to the ends of the range.
+constexpr Rule pow_slope{pointwise::pow_slope, Kind::other, nullptr, nullptr};
+constexpr Rule pow_growth{pointwise::pow_growth, Kind::other, nullptr, nullptr};
 constexpr Rule pow_rule{
     pointwise::pow, Kind::other,
     [](const Primals& s) {
-      return times(s.g, times(s.b, apply(s.rule, {s.a, subtract(s.b, filled_like(s.b, 1))})));
+      const Term model = times(s.b, apply(s.rule, {s.a, subtract(s.b, filled_like(s.b, 1))}));
+      return times(s.g, surrogate(apply(pow_slope, {s.a, s.b}), model));
     },
-    [](const Primals& s) { return times(s.g, times(s.y, log(s.a))); }};
+    [](const Primals& s) {
+      const Term model = times(s.y, log(apply(pow_base, {s.a, s.b})));
+      return times(s.g, surrogate(apply(pow_growth, {s.a, s.b}), model));
+    }};
+
+constexpr Rule xlogy_base{pointwise::xlogy_base, Kind::other, passed, nullptr};
+constexpr Rule xlogy_rule{pointwise::xlogy, Kind::quotient,
+                          [](const Primals& s) {
+                            return times(s.g, log(apply(xlogy_base, {s.b, s.a})));
+                          },
+                          [](const Primals& s) {
+                            return times(s.g, over(s.a, apply(xlogy_base, {s.b, s.a})));
+                          }};
 
 constexpr Rule maximum_slope{pointwise::maximum_slope, Kind::other, nullptr, nullptr};
 Term if_a_is_larger(const Primals& s) { return times(s.g, apply(maximum_slope, {s.a, s.b})); }
@@ -81,6 +101,9 @@ Term subtract(const Term& a, const Term& b) { return apply(subtract_rule, {a, b}
 Term divide(const Term& a, const Term& b) { return apply(divide_rule, {a, b}); }
 Term maximum(const Term& a, const Term& b) { return apply(maximum_rule, {a, b}); }
 Term keep_if(const Term& a, const Term& condition) { return apply(keep_if_rule, {a, condition}); }
+Term keep_unless(const Term& a, const Term& condition) {
+  return apply(keep_unless_rule, {a, condition});
+}
 Term greater(const Term& a, const Term& b) { return apply(greater_rule, {a, b}); }
 Term over(const Term& g, const Term& d) { return apply(over_rule, {g, d}); }
 
@@ -102,7 +125,9 @@ Term times_if_both(const Term& a, const Term& b) {
 
 Term scale(const Term& a, double factor) { return multiply(a, filled_like(a, factor)); }
 
-Term filled_like(const Term& like, double value) { return constant(value, like->rows, like->cols); }
+Term filled_like(const Term& like, double value) {
+  return constant(value, like->scalar, like->rows, like->cols);
+}
 
 }  // namespace spadix::detail::term
 
@@ -110,30 +135,52 @@ namespace spadix {
 
 using namespace detail;
 
-Expr operator+(const Expr& a, const Expr& b) { return pointwise_expr(term::add_rule, {a, b}); }
-Expr operator-(const Expr& a, const Expr& b) { return pointwise_expr(term::subtract_rule, {a, b}); }
-Expr operator*(const Expr& a, const Expr& b) {
+namespace {
+
+Expr product_as_written(const Expr& a, const Expr& b) {
   const Shape shape = broadcast_shape("multiply", {a, b});
   const auto lower = [shape](const Setting& setting, const Values& in) {
-    // A product of two sparse matrices is computed only at a sparse factor's entries.
+    // A masked product has the mask's pattern, and not the intersection.
     for (const std::size_t k : {0, 1}) {
       const Value& mask = in[1 - k];
-      if (in[k].lazy && mask.support && mask.rows() == shape.rows && mask.cols() == shape.cols) {
-        return Value{term::times(values_at(in[k], mask.support), mask.term), mask.support};
+      if (is_sparse_product(in[k]) && !is_sparse_product(mask) && (mask.support || mask.product) &&
+          mask.rows() == shape.rows && mask.cols() == shape.cols) {
+        const Value known = with_pattern(mask);
+        return Value{term::times(values_at(in[k], known.support), known.term), known.support};
       }
     }
-    return pointwise_value(setting, term::multiply_rule, shape, {forced(in[0]), forced(in[1])});
+    return pointwise_value(setting, term::multiply_rule, shape, in);
   };
-  return make_expr("multiply", shape, {a, b}, lower, 0b11);
+  const auto formula = make_formula("multiply", shape, {a, b}, lower, 0b11);
+  formula->modulus = scaled_modulus(a, b, product_as_written, false);
+  return expr_of(formula);
 }
-Expr operator/(const Expr& a, const Expr& b) { return pointwise_expr(term::divide_rule, {a, b}); }
+
+}  // namespace
+
+Expr detail::xlogy_expr(const Expr& a, const Expr& b) {
+  return pointwise_expr(term::xlogy_rule, {a, b});
+}
+
+Expr operator+(const Expr& a, const Expr& b) { return pointwise_expr(term::add_rule, {a, b}); }
+Expr operator-(const Expr& a, const Expr& b) { return pointwise_expr(term::subtract_rule, {a, b}); }
+Expr operator*(const Expr& a, const Expr& b) { return smoothed(product_as_written(a, b), a, b); }
+Expr operator/(const Expr& a, const Expr& b) {
+  const auto formula = pointwise_formula(term::divide_rule, {a, b});
+  formula->modulus = scaled_modulus(a, b, operator/, true);
+  return expr_of(formula);
+}
 Expr operator-(const Expr& a) { return a * -1.0; }
 Expr operator>(const Expr& a, const Expr& b) { return pointwise_expr(term::greater_rule, {a, b}); }
 Expr operator>=(const Expr& a, const Expr& b) {
   return pointwise_expr(term::greater_equal_rule, {a, b});
 }
 
-Expr pow(const Expr& a, const Expr& b) { return pointwise_expr(term::pow_rule, {a, b}); }
+Expr pow(const Expr& a, const Expr& b) {
+  Expr as_written = pointwise_expr(term::pow_rule, {a, b});
+  const double power = formula_of(b)->literal.value_or(0);
+  return power > 0 && std::fmod(power, 2) == 0 ? smoothed(as_written, a, a, power / 2) : as_written;
+}
 Expr maximum(const Expr& a, const Expr& b) { return pointwise_expr(term::maximum_rule, {a, b}); }
 Expr minimum(const Expr& a, const Expr& b) { return pointwise_expr(term::minimum_rule, {a, b}); }
 Expr leaky_relu(const Expr& a, double slope) {

@@ -13,6 +13,7 @@ Term scale(const Term& a, double factor);
 Term maximum(const Term& a, const Term& b);
 /// `a` where `condition` is not zero, and 0 elsewhere.
 Term keep_if(const Term& a, const Term& condition);
+Term keep_unless(const Term& a, const Term& condition);
 Term greater(const Term& a, const Term& b);
 
 /// g d and g / d, but 0 wherever g is.
@@ -28,5 +29,10 @@ Term filled_like(const Term& like, double value);
 // In functions.cpp.
 Term exp(const Term& a);
 Term log(const Term& a);
+Term abs(const Term& a);
+Term square(const Term& a);
+Term sqrt(const Term& a);
+/// A power of two near each magnitude, to scale by. It has no derivative.
+Term binade(const Term& a);
 
 }  // namespace spadix::detail::term

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <spadix/grad/ir/node.hpp>
+#include <functional>
+#include <spadix/grad/ir/expr.hpp>
 
 namespace spadix::detail {
 
-/// The gradients of the graph `forward`, reading recomputed copies in place of the nodes that lie
-/// inside a checkpoint.
-Terms with_recomputation(const Ordered<Node>& forward, const Terms& gradients);
+/// The results, with what `build` makes on the way to them marked for recomputation.
+Exprs checkpointed(const std::function<Exprs()>& build);
 
 }  // namespace spadix::detail

@@ -1,9 +1,8 @@
 // Slicing and concatenating columns, which are each other's adjoints.
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/selection.hpp>
-#include <spadix/grad/passes/rewriter.hpp>
-#include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
 
 namespace spadix {
@@ -11,6 +10,7 @@ namespace detail::term {
 namespace {
 
 struct Concat final : KernelOp {
+  Concat() : KernelOp(Code::concat) {}
   const char* name() const override { return "concat"; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     Offset first = 0;
@@ -24,47 +24,27 @@ struct Concat final : KernelOp {
     for (std::size_t k = 0; k < input; ++k) first += self->inputs[k]->cols;
     return slice(g, first, self->inputs[input]->cols);
   }
-
-  Term restricted(const Term& self, const Support& support, Rewriter& rewriter) const override {
-    Term total;
-    Offset first = 0;
-    for (const Term& part : self->inputs) {
-      const Selection own = shifted_columns(rewriter.ctx(), support, -first, part->cols);
-      const Term values = values_at({rewriter.restrict_to(part, own.to), own.from}, support);
-      total = total ? add(total, values) : values;
-      first += part->cols;
-    }
-    return total;
-  }
 };
 
 struct Slice final : ViewOp {
-  explicit Slice(Offset its_first) : first(its_first) {}
+  explicit Slice(Offset its_first) : ViewOp(Code::slice), first(its_first) {}
   const char* name() const override { return "slice"; }
   Array view(const Node& self, const Arrays& in) const override {
     return in[0].columns(first, self.cols);
   }
   Term adjoint(const Term& self, const Term& g, std::size_t) const override {
     const Offset cols = self->inputs[0]->cols;
-    return make_term<Concat>(
-        {constant(0, g->rows, first), g, constant(0, g->rows, cols - first - g->cols)}, g->rows,
-        cols);
-  }
-
-  bool rewrites() const override { return true; }
-  Term rewritten(const Term& self, Rewriter&) const override {
-    return self->inputs[0]->op->sliced(self->inputs[0], first, self->cols);
-  }
-  Term restricted(const Term& self, const Support& support, Rewriter& rewriter) const override {
-    const Term& x = self->inputs[0];
-    check_sparse_extents("slice_columns", x->rows, x->cols);
-    return rewriter.restrict_to(x, shifted_columns(rewriter.ctx(), support, first, x->cols).to);
+    return make_term<Concat>({constant(0, g->scalar, g->rows, first), g,
+                              constant(0, g->scalar, g->rows, cols - first - g->cols)},
+                             g->rows, cols);
   }
 
   Offset first;
 };
 
 }  // namespace
+
+Offset first_column_of(const Node& slice) { return static_cast<const Slice&>(*slice.op).first; }
 
 Term slice(const Term& x, Offset first, Offset count) {
   return count == x->cols ? x : make_term<Slice>({x}, x->rows, count, first);

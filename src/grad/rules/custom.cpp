@@ -1,8 +1,9 @@
-// Users' own ops. A node has one result, so a list of arrays like the operands travels as one row.
-#include <spadix/grad/custom_op.hpp>
+// Users' own ops.
+#include <spadix/error.hpp>
 #include <spadix/grad/ir/formula.hpp>
-#include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/custom.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/shapes.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -15,20 +16,22 @@ struct Definition {
 };
 using DefinitionPtr = std::shared_ptr<const Definition>;
 
-/// The inputs are the operands, then dy if the kernel takes it, then the packed v if it takes that.
-struct Custom final : KernelOp {
+/// The inputs are the operands, then dy if the kernel takes it, then each v if it takes those. With
+/// dy there is an output for each operand, and otherwise one.
+struct Custom final : TupleOp {
   Custom(DefinitionPtr its_definition, bool takes_dy, bool takes_v)
       : definition(std::move(its_definition)), has_dy(takes_dy), has_v(takes_v) {}
   const char* name() const override { return definition->kernels.name.c_str(); }
 
-  static Term make(const DefinitionPtr& definition, Terms inputs, const Term& dy, const Term& v) {
+  static Term make(const DefinitionPtr& definition, Terms inputs, const Term& dy, const Terms& v) {
     inputs.resize(definition->operands);
-    Offset packed = 0;
-    for (const Term& x : inputs) packed += x->rows * x->cols;
+    auto outputs =
+        dy ? types_of(inputs)
+           : std::vector(1, TensorType{inputs[0]->scalar, definition->rows, definition->cols});
     if (dy) inputs.push_back(dy);
-    if (v) inputs.push_back(v);
-    return make_term<Custom>(inputs, dy ? 1 : definition->rows, dy ? packed : definition->cols,
-                             definition, dy != nullptr, v != nullptr);
+    inputs.insert(inputs.end(), v.begin(), v.end());
+    return make_tuple_term(std::make_shared<Custom>(definition, dy != nullptr, !v.empty()),
+                           std::move(inputs), std::move(outputs));
   }
 
   const CustomKernels::Kernel& kernel() const {
@@ -44,61 +47,55 @@ struct Custom final : KernelOp {
          " kernel, which is not set");
   }
 
-  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
-    if (out.type != definition->kernels.type) {
-      fail(name(), "the operands hold ", name_of(out.type), " but the op takes ",
+  void run(const Context& ctx, const Arrays& in, const Arrays& outs) const override {
+    if (outs[0].type != definition->kernels.type) {
+      fail(name(), "the operands hold ", name_of(outs[0].type), " but the op takes ",
            name_of(definition->kernels.type));
     }
     const CustomKernels::Kernel& chosen = kernel();
-    Arrays x;
-    for (std::size_t k = 0; k < definition->operands; ++k) x.push_back(contiguous(ctx, in[k]));
-    const auto unpacked = [&](const Array& row) {
-      Arrays parts;
-      Offset first = 0;
-      for (const Array& like : x) {
-        parts.push_back(row.columns(first, like.size()).reshaped(like.rows, like.cols));
-        first += like.size();
-      }
-      return parts;
+    const auto packed = [&](std::size_t begin, std::size_t end) {
+      Arrays arrays;
+      for (std::size_t k = begin; k < end; ++k) arrays.push_back(contiguous(ctx, in[k]));
+      return arrays;
     };
-    const Array result = out.is_contiguous() ? out.reshaped(out.rows, out.cols)
-                                             : scratch_array(ctx, "spadix::custom::result",
-                                                             out.type, out.rows, out.cols);
-    fill(ctx, result, 0);
-    chosen(ctx, x, has_dy ? Arrays{contiguous(ctx, in[x.size()])} : Arrays{},
-           has_v ? unpacked(contiguous(ctx, in.back())) : Arrays{},
-           has_dy ? unpacked(result) : Arrays{result});
-    if (result.data != out.data) copy(ctx, result, out);
+    Arrays results;
+    for (const Array& out : outs) {
+      results.push_back(out.is_contiguous() ? out.reshaped(out.rows, out.cols)
+                                            : scratch_array(ctx, "spadix::custom::result", out.type,
+                                                            out.rows, out.cols));
+      fill(ctx, results.back(), 0);
+    }
+    chosen(ctx, packed(0, definition->operands), packed(definition->operands, first_v()),
+           packed(first_v(), in.size()), results);
+    for (std::size_t k = 0; k < outs.size(); ++k) {
+      if (results[k].data != outs[k].data) copy(ctx, results[k], outs[k]);
+    }
   }
 
-  /// With y's cotangent and a packed direction, whichever of the two `g` is.
-  std::pair<Term, Term> seeds(const Term& self, const Term& g) const {
-    if (has_dy) return {self->inputs[definition->operands], g};
-    return {g, has_v ? self->inputs.back() : nullptr};
-  }
+  std::size_t first_v() const { return definition->operands + (has_dy ? 1 : 0); }
 
+  /// The node for the operands' cotangents, and that for the other inputs'.
   Term prepared(const Term& self, const Term& g) const override {
-    const auto [dy, v] = seeds(self, g);
-    return make(definition, self->inputs, dy, v);
+    const Terms& in = self->inputs;
+    if (has_dy) {
+      return tuple_of({make(definition, in, in[definition->operands], g->inputs),
+                       make(definition, in, nullptr, g->inputs)});
+    }
+    const Terms v(in.begin() + static_cast<std::ptrdiff_t>(first_v()), in.end());
+    return tuple_of(
+        {make(definition, in, g->inputs[0], v), make(definition, in, g->inputs[0], {})});
   }
 
-  /// `all` is the adjoint or the curvature, for all the operands.
-  Term adjoint(const Term& self, const Term& all, std::size_t input) const override {
-    const Terms& in = self->inputs;
+  Term adjoint(const Term&, const Term& both, std::size_t input) const override {
     const std::size_t count = definition->operands;
     if (has_dy && has_v) {  // a Hessian is symmetric, and so its own adjoint
-      if (input == count + 1) return all;
+      if (input >= first_v()) return output_of(both->inputs[0], input - first_v());
       fail(name(),
            "the op's kernels define no derivative beyond gradients, tangents and Hessian-vector "
            "products");
     }
-    if (input == count)
-      return has_dy ? make(definition, in, nullptr, all->inputs.back())
-                    : make(definition, in, all->inputs[count], nullptr);
-    Offset first = 0;
-    for (std::size_t k = 0; k < input; ++k) first += in[k]->rows * in[k]->cols;
-    return term::reshape(term::slice(all, first, in[input]->rows * in[input]->cols),
-                         in[input]->rows, in[input]->cols);
+    return input < count ? output_of(both->inputs[0], input)
+                         : output_of(both->inputs[1], input - count);
   }
 
   DefinitionPtr definition;
@@ -133,7 +130,7 @@ Expr custom_expr(CustomKernels kernels, const Exprs& operands,
         fail(op, "operand ", inputs.size(), " is sparse: pass values(A) or to_dense(A)");
       inputs.push_back(x.term);
     }
-    const Term y = Custom::make(definition, inputs, nullptr, nullptr);
+    const Term y = output_of(Custom::make(definition, inputs, nullptr, {}), 0);
     return Value{is_vector ? term::transpose(y) : y, {}};
   });
   if (!formula->type) formula->type = definition->kernels.type;

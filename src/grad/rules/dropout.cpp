@@ -1,6 +1,8 @@
 #include <spadix/error.hpp>
 #include <spadix/grad/ir/formula.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/dropout.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/ops/pointwise/dropout.hpp>
 
 namespace spadix {
@@ -12,14 +14,14 @@ namespace {
 /// The factors of a whole matrix, or those at a support.
 struct Factors final : ConstantOp {
   Factors(double its_rate, std::uint64_t its_seed, Support where)
-      : rate(its_rate), seed(its_seed), at(std::move(where)) {}
+      : ConstantOp(where ? Code::other : Code::dropout),
+        rate(its_rate),
+        seed(its_seed),
+        at(std::move(where)) {}
   const char* name() const override { return "dropout"; }
   Support support() const override { return at; }
   void run(const Context& ctx, const Arrays&, const Array& out) const override {
     dropout_factors(ctx, rate, seed, {at, out});
-  }
-  Term restricted(const Term&, const Support& to, Rewriter&) const override {
-    return at ? nullptr : make_term<Factors>({}, 1, to.nnz(), rate, seed, to);
   }
 
   double rate;
@@ -29,12 +31,18 @@ struct Factors final : ConstantOp {
 
 }  // namespace
 
+Term term::dropout_factors_at(const Node& factors, const Support& support) {
+  const auto& op = static_cast<const Factors&>(*factors.op);
+  return make_typed_term<Factors>({}, factors.scalar, 1, support.nnz(), op.rate, op.seed, support);
+}
+
 Expr dropout(const Expr& a, double rate, std::uint64_t seed) {
   if (!(rate >= 0 && rate <= 1)) fail("dropout", "the rate is ", rate, " but must be from 0 to 1");
   if (rate == 0) return a;
   return make_expr("dropout", shape_of(a), {a}, [=](const Setting&, const Values& in) {
     const Value& x = in[0];
-    const Term factors = make_term<Factors>({}, x.term->rows, x.term->cols, rate, seed, x.support);
+    const Term factors = make_typed_term<Factors>({}, x.term->scalar, x.term->rows, x.term->cols,
+                                                  rate, seed, x.support);
     return Value{term::times_if_both(x.term, factors), x.support};
   });
 }

@@ -2,31 +2,23 @@
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/selection.hpp>
 #include <spadix/grad/ir/pattern_memo.hpp>
-#include <spadix/grad/passes/rewriter.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
-#include <spadix/grad/rules/sums.hpp>
+#include <spadix/grad/rules/sparse_products.hpp>
 
 namespace spadix::detail {
 namespace term {
 namespace {
 
 struct Restrict final : SupportOp {
-  using SupportOp::SupportOp;
+  explicit Restrict(const Support& support) : SupportOp(support, Code::restriction) {}
   const char* name() const override { return "restrict"; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     sample(ctx, support(), in[0], out);
   }
   Term adjoint(const Term&, const Term& g, std::size_t) const override {
     return densify(support(), g);
-  }
-  bool rewrites() const override { return true; }
-  Term rewritten(const Term& self, Rewriter& rewriter) const override {
-    const Term& x = self->inputs[0];
-    Term shared = rewriter.restrict_to(x, support(), self);
-    if (shared != self) return shared;
-    return rewriter.should_push(x, support()) ? x->op->restricted(x, support(), rewriter) : nullptr;
   }
 };
 
@@ -35,7 +27,12 @@ struct Lookup final : SupportOp {
   Lookup(Support from, const Support& to) : SupportOp(to), source(std::move(from)) {}
   const char* name() const override { return "lookup"; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
-    detail::collect(ctx, *lookup(ctx, source, support()), in[0], out);
+    const Support to = support();
+    if (!source.is_whole_rows() || !to.is_whole_rows() || source.transposed != to.transposed)
+      return detail::collect(ctx, *lookup(ctx, source, to), in[0], out);
+    EntryMap by_rows = *lookup(ctx, {source.structure->row_list}, {to.structure->row_list});
+    by_rows.width = to.structure->cols;
+    detail::collect(ctx, by_rows, in[0], out);
   }
   Term adjoint(const Term&, const Term& g, std::size_t) const override {
     return make_term<Lookup>({g}, 1, source.nnz(), support(), source);
@@ -44,12 +41,8 @@ struct Lookup final : SupportOp {
   Support source;
 };
 
-Term moved(const Support& from, const Term& values, const Support& to) {
-  return from == to ? values : make_term<Lookup>({values}, 1, to.nnz(), from, to);
-}
-
 struct Densify final : SupportOp {
-  using SupportOp::SupportOp;
+  explicit Densify(const Support& support) : SupportOp(support, Code::densify) {}
   const char* name() const override { return "densify"; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::densify(ctx, support(), in[0], out);
@@ -57,16 +50,6 @@ struct Densify final : SupportOp {
   Term adjoint(const Term&, const Term& g, std::size_t) const override {
     return restrict_to(g, support());
   }
-  std::optional<Bound> bound(const Context&, const Node&) const override {
-    return Bound{support(), {}};
-  }
-  Term restricted(const Term& self, const Support& to, Rewriter&) const override {
-    return moved(support(), self->inputs[0], to);
-  }
-  Term summed(const Term& self, Axes axes, Rewriter&) const override {
-    return sum_entries(support(), self->inputs[0], axes);
-  }
-  bool is_factored(const Node&) const override { return true; }
 };
 
 struct Remap final : KernelOp {
@@ -85,6 +68,10 @@ struct Remap final : KernelOp {
 
 }  // namespace
 
+Term moved(const Support& from, const Term& values, const Support& to) {
+  return from == to ? values : make_term<Lookup>({values}, 1, to.nnz(), from, to);
+}
+
 Term restrict_to(const Term& x, const Support& support) {
   return make_term<Restrict>({x}, 1, support.nnz(), support);
 }
@@ -94,7 +81,7 @@ Term densify(const Support& support, const Term& values) {
 }
 
 Support densified_support(const Term& x) {
-  return op_as<Densify>(x) != nullptr ? x->op->support() : Support{};
+  return x->is(Code::densify) ? x->op->support() : Support{};
 }
 
 Term collect(const EntryMapPtr& map, const Term& sources) {
@@ -110,16 +97,18 @@ Term distribute(const EntryMapPtr& map, const Term& targets) {
 Term dense_term(const Value& x) { return x.support ? term::densify(x.support, x.term) : x.term; }
 
 Term values_at(const Value& x, const Support& support) {
-  if (x.lazy) {
-    const bool fits = x.lazy->rows == support.rows() && x.lazy->cols == support.cols();
-    return fits ? x.lazy->at(support) : values_at(forced(x), support);
+  if (x.is_deferred()) {
+    if (x.rows() != support.rows() || x.cols() != support.cols())
+      return values_at(with_pattern(x), support);
+    const Support present = is_sparse_product(x) ? support : within_product(*x.product, support);
+    return term::moved(present, term::restrict_to(x.term, present), support);
   }
   if (x.support && x.rows() == support.rows() && x.cols() == support.cols()) {
     return term::moved(x.support, x.term, support);
   }
   const Term whole = dense_term(x);
   if (const auto value = term::constant_value(whole))
-    return term::constant(*value, 1, support.nnz());
+    return term::constant(*value, whole->scalar, 1, support.nnz());
   return term::restrict_to(term::broadcast(whole, support.rows(), support.cols()), support);
 }
 
@@ -142,11 +131,18 @@ Value sparse_sum(const Context& ctx, const Value& a, const Value& b) {
   return {term::add(values_at(a, both), values_at(b, both)), both};
 }
 
+Support union_of(const Context& ctx, const Support* supports, std::size_t count) {
+  if (count == 1) return supports[0];
+  return united(ctx, union_of(ctx, supports, count / 2),
+                union_of(ctx, supports + count / 2, count - count / 2));
+}
+
 Value all_stored(const Setting& setting, const char* op, const Value& x) {
   if (x.support) return x;
   const Offset rows = x.rows();
   const Offset cols = x.cols();
   check_sparse_extents(op, rows, cols);
+  setting.guard(op, "a dense array", rows, cols, x.term->size());
   const Support all{setting.patterns->fixed(
       {"all", {rows, cols}}, [&] { return all_positions(setting.ctx, rows, cols); })};
   return {term::reshape(x.term, 1, all.nnz()), all};

@@ -48,6 +48,15 @@ Expr tanh(const Expr& a);
 Expr sigmoid(const Expr& a);
 /// log(1 + exp(a)), without overflow.
 Expr softplus(const Expr& a);
+namespace detail {
+Expr xlogy_expr(const Expr& a, const Expr& b);
+}
+/// a log(b), but 0 where `a` is 0 and `b` is not NaN, as in an entropy. Sparse if `a` is. It is a
+/// template so that a program's own function of this name is preferred.
+template <class = void>
+Expr xlogy(const Expr& a, const Expr& b) {
+  return detail::xlogy_expr(a, b);
+}
 /// At 0 the slope of these two is 0, and that of `leaky_relu` is `slope`.
 Expr abs(const Expr& a);
 Expr relu(const Expr& a);
@@ -91,7 +100,7 @@ Expr sum(const Expr& a, int axis);
 /// The mean of no elements is 0.
 Expr mean(const Expr& a);
 Expr mean(const Expr& a, int axis);
-/// sqrt(sum(square(a))), whose gradient at zero is 0.
+/// sqrt(sum(square(a))), without overflow or underflow on the way. Its gradient at zero is 0.
 Expr norm(const Expr& a);
 Expr norm(const Expr& a, int axis);
 /// sum(a * b), for operands of one shape.

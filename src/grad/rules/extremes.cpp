@@ -1,6 +1,7 @@
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/extremes.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/rules/sums.hpp>
 #include <spadix/ops/pointwise/kernels.hpp>
 #include <spadix/ops/pointwise/reduce.hpp>
@@ -10,8 +11,7 @@ namespace spadix::detail {
 namespace term {
 namespace {
 
-/// 1 where the inputs are equal. It takes no rewrite, since an input that is computed another way
-/// rounds differently, and would no longer equal its own maximum.
+/// 1 where the inputs are equal.
 struct Hits final : ConstantOp {
   const char* name() const override { return "hits"; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
@@ -92,7 +92,7 @@ struct MaxProduct final : SupportOp {
 Term peaks_of(const Value& x, Axes axes) {
   if (x.support && axes.rows != axes.cols) {
     if (axes.rows) return term::transpose(peaks_of(transposed_value(x), {false, true}));
-    return max_product_of(x, term::constant(1, x.cols(), 1));
+    return max_product_of(x, term::constant(1, x.term->scalar, x.cols(), 1));
   }
   const Offset rows = axes.rows ? 1 : x.rows();
   const Offset cols = axes.cols ? 1 : x.cols();

@@ -4,8 +4,7 @@
 
 namespace spadix::detail {
 
-/// `x` as a sparse value, if it is one or structure shows where it can be other than zero.
-/// Otherwise `x` itself.
-Value without_structural_zeros(const Setting& setting, const Value& x);
+/// `x`, sparse if it is or if structure shows where it can be other than zero.
+Expr without_structural_zeros(const char* op, const Expr& x);
 
 }  // namespace spadix::detail

@@ -2,6 +2,7 @@
 // their own, a times a slope at b, whose rule then gives the second derivative.
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/moduli.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/ops/pointwise/reduce.hpp>
 
@@ -71,20 +72,24 @@ Term sin_curvature(const Primals& s) { return apply(cos_adjoint, {both(s), s.b})
 constexpr Rule sin_rule{pointwise::sin, Kind::other, at_operand<sin_adjoint>, nullptr};
 constexpr Rule cos_rule{pointwise::cos, Kind::other, at_operand<cos_adjoint>, nullptr};
 
-constexpr Rule tanh_adjoint{pointwise::tanh_adjoint, Kind::adjoint, again, [](const Primals& s) {
-                              return apply(square_adjoint, {scale(both(s), -1), s.b});
-                            }};
-constexpr Rule tanh_rule{pointwise::tanh, Kind::other, at_result<tanh_adjoint>, nullptr};
+// The curvature is the slope times -2 tanh(x) for tanh, and times tanh(-x / 2) for sigmoid.
+Term tanh_curvature(const Primals& s);
+constexpr Rule tanh_adjoint{pointwise::tanh_adjoint, Kind::adjoint, again, tanh_curvature};
+constexpr Rule tanh_rule{pointwise::tanh, Kind::other, at_operand<tanh_adjoint>, nullptr};
+Term tanh_curvature(const Primals& s) {
+  return times(apply(s.rule, {both(s), s.b}), scale(apply(tanh_rule, {s.b}), -2));
+}
 
 constexpr Rule sigmoid_adjoint{
-    pointwise::sigmoid_adjoint, Kind::adjoint, again,
-    [](const Primals& s) { return times(both(s), subtract(filled_like(s.b, 1), scale(s.b, 2))); }};
-constexpr Rule sigmoid_rule{pointwise::sigmoid, Kind::other, at_result<sigmoid_adjoint>, nullptr};
-
-constexpr Rule softplus_adjoint{
-    pointwise::softplus_adjoint, Kind::adjoint, again, [](const Primals& s) {
-      return apply(sigmoid_adjoint, {both(s), apply(sigmoid_rule, {s.b})});
+    pointwise::sigmoid_adjoint, Kind::adjoint, again, [](const Primals& s) {
+      return times(apply(s.rule, {both(s), s.b}), apply(tanh_rule, {scale(s.b, -0.5)}));
     }};
+constexpr Rule sigmoid_rule{pointwise::sigmoid, Kind::other, at_operand<sigmoid_adjoint>, nullptr};
+
+constexpr Rule softplus_adjoint{pointwise::softplus_adjoint, Kind::adjoint, again,
+                                [](const Primals& s) {
+                                  return apply(sigmoid_adjoint, {both(s), s.b});
+                                }};
 constexpr Rule softplus_rule{pointwise::softplus, Kind::other, at_operand<softplus_adjoint>,
                              nullptr};
 
@@ -94,10 +99,16 @@ constexpr Rule abs_rule{pointwise::abs, Kind::other, at_operand<abs_adjoint>, nu
 constexpr Rule relu_adjoint{pointwise::relu_adjoint, Kind::adjoint, again, nullptr};
 constexpr Rule relu_rule{pointwise::relu, Kind::other, at_result<relu_adjoint>, nullptr};
 
+constexpr Rule binade_rule{pointwise::binade, Kind::other, nullptr, nullptr};
+
 }  // namespace
 
 Term exp(const Term& a) { return apply(exp_rule, {a}); }
 Term log(const Term& a) { return apply(log_rule, {a}); }
+Term abs(const Term& a) { return apply(abs_rule, {a}); }
+Term square(const Term& a) { return apply(square_rule, {a}); }
+Term sqrt(const Term& a) { return apply(sqrt_rule, {a}); }
+Term binade(const Term& a) { return apply(binade_rule, {a}); }
 
 }  // namespace spadix::detail::term
 
@@ -108,7 +119,7 @@ using namespace detail;
 Expr exp(const Expr& a) { return pointwise_expr(term::exp_rule, {a}); }
 Expr log(const Expr& a) { return pointwise_expr(term::log_rule, {a}); }
 Expr log1p(const Expr& a) { return pointwise_expr(term::log1p_rule, {a}); }
-Expr square(const Expr& a) { return pointwise_expr(term::square_rule, {a}); }
+Expr square(const Expr& a) { return smoothed(pointwise_expr(term::square_rule, {a}), a, a); }
 Expr sqrt(const Expr& a) { return pointwise_expr(term::sqrt_rule, {a}); }
 Expr rsqrt(const Expr& a) { return pointwise_expr(term::rsqrt_rule, {a}); }
 Expr sin(const Expr& a) { return pointwise_expr(term::sin_rule, {a}); }
@@ -116,7 +127,7 @@ Expr cos(const Expr& a) { return pointwise_expr(term::cos_rule, {a}); }
 Expr tanh(const Expr& a) { return pointwise_expr(term::tanh_rule, {a}); }
 Expr sigmoid(const Expr& a) { return pointwise_expr(term::sigmoid_rule, {a}); }
 Expr softplus(const Expr& a) { return pointwise_expr(term::softplus_rule, {a}); }
-Expr abs(const Expr& a) { return pointwise_expr(term::abs_rule, {a}); }
+Expr abs(const Expr& a) { return as_modulus(pointwise_expr(term::abs_rule, {a}), "abs", square); }
 Expr relu(const Expr& a) { return pointwise_expr(term::relu_rule, {a}); }
 
 }  // namespace spadix

@@ -1,6 +1,7 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/given.hpp>
 #include <spadix/grad/rules/layout.hpp>
 
@@ -32,8 +33,8 @@ Expr variable_on(const Support& given, const Expr& x) {
   if (formula_of(x)->given == given) return variable_of(x);
   // The matrix of zeros is an input so that its pattern is checked, counted and made canonical.
   const Shape shape{1, 1, given.nnz()};
-  const Expr zeros = make_expr("values", shape, {}, [shape](const Setting&, const Values&) {
-    return Value{term::constant(0, 1, shape.cols), {}};
+  const Expr zeros = make_expr("values", shape, {}, [shape](const Setting& setting, const Values&) {
+    return Value{term::constant(0, setting.type, 1, shape.cols), {}};
   });
   return make_expr(
       "values", shape, {x, assembled(given, zeros)},

@@ -1,12 +1,15 @@
-// Indices become a structure, so each of these ops is a restriction or its adjoint. The rewriter
+// Indices become a structure, so each of these ops is a restriction or its adjoint. `simplify`
 // therefore computes only what is selected, and cotangents stay on the selected positions.
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/selection.hpp>
 #include <spadix/formats/structure/validation.hpp>
 #include <spadix/grad/ir/pattern_memo.hpp>
 #include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/indexing.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/shapes.hpp>
+#include <spadix/grad/rules/sparse_products.hpp>
 
 namespace spadix {
 
@@ -15,8 +18,8 @@ using namespace detail;
 namespace {
 
 Expr indexed_expr(const char* op, const Shape& shape, const Exprs& inputs, const IndexView& indices,
-                  Formula::Lower lower, unsigned takes_lazy = 0) {
-  const auto formula = make_formula(op, shape, inputs, std::move(lower), takes_lazy);
+                  Formula::Lower lower, unsigned takes_deferred = 0) {
+  const auto formula = make_formula(op, shape, inputs, std::move(lower), takes_deferred);
   formula->data = indices.integers.data;
   formula->bytes = indices.integers.count * indices.integers.bytes;
   return expr_of(formula);
@@ -156,6 +159,16 @@ Expr diagonal(const Expr& a) {
   const Shape from = shape_of(a);
   check_matrix("diagonal", from);
   const auto lower = [from](const Setting& setting, const Values& in) {
+    const Offset count = std::min(from.rows, from.cols);
+    if (setting.refuses_values(static_cast<double>(count)) && (in[0].support || in[0].product)) {
+      // The dense vector may never be needed, as in a trace.
+      const Value x = with_pattern(in[0]);
+      const Support stored = band_of(setting.ctx, x.support, 0, 0);
+      return Value{
+          term::densify({diagonal_as_row(setting.ctx, stored.structure)}, values_at(x, stored)),
+          {}};
+    }
+    setting.guard("diagonal", "a dense array", 1, count, static_cast<double>(count));
     const StructurePtr positions = setting.patterns->fixed(
         {"diagonal", {from.rows, from.cols}},
         [&] { return diagonal_positions(setting.ctx, from.rows, from.cols); });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <spadix/formats/structure/index_view.hpp>
 #include <spadix/grad/ir/formula.hpp>
 
 namespace spadix::detail {

@@ -1,8 +1,6 @@
-#include <spadix/grad/passes/rewriter.hpp>
-#include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
-#include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/sums.hpp>
 
 namespace spadix::detail::term {
@@ -49,37 +47,24 @@ struct Reshape final : KernelOp {
 };
 
 struct StopGradient final : Identity {
+  StopGradient() : Identity(Code::stop_gradient) {}
   bool has_derivative(std::size_t) const override { return false; }
-  std::optional<Bound> bound(const Context&, const Node& self) const override {
-    return Bound{{}, self.inputs};
-  }
-  Term restricted(const Term& self, const Support& support, Rewriter& rewriter) const override {
-    return stop_gradient(rewriter.restrict_to(self->inputs[0], support));
-  }
-  Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
-    return stop_gradient(rewriter.sum(self->inputs[0], axes));
-  }
-  bool is_factored(const Node& self) const override { return self.inputs[0]->factored; }
+};
+
+struct Surrogate final : Identity {
+  Surrogate() : Identity(Code::surrogate) {}
+  bool has_derivative(std::size_t input) const override { return input == 1; }
 };
 
 struct Transpose final : ViewOp {
+  Transpose() : ViewOp(Code::transpose) {}
   const char* name() const override { return "transpose"; }
   Array view(const Node&, const Arrays& in) const override { return in[0].transposed(); }
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return transpose(g); }
-  std::optional<Bound> bound(const Context&, const Node& self) const override {
-    return Bound{{}, self.inputs, true};
-  }
-
-  Term restricted(const Term& self, const Support& support, Rewriter& rewriter) const override {
-    return rewriter.restrict_to(self->inputs[0], support.flipped());
-  }
-  Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
-    return transpose(rewriter.sum(self->inputs[0], {axes.cols, axes.rows}));
-  }
-  bool is_factored(const Node& self) const override { return self.inputs[0]->factored; }
 };
 
 struct Broadcast final : ViewOp {
+  Broadcast() : ViewOp(Code::broadcast) {}
   const char* name() const override { return "broadcast"; }
   Array view(const Node& self, const Arrays& in) const override {
     return in[0].broadcast(self.rows, self.cols);
@@ -88,41 +73,30 @@ struct Broadcast final : ViewOp {
     const Term& x = self->inputs[0];
     return sum(g, {x->rows == 1, x->cols == 1});
   }
-
-  // A repeated column or row is an outer product with ones.
-  Term restricted(const Term& self, const Support& support, Rewriter&) const override {
-    const Term& x = self->inputs[0];
-    if (x->rows == 1 && x->cols == 1) return broadcast(x, 1, support.nnz());
-    return x->cols == 1 ? sddmm(support, x, constant(1, self->cols, 1))
-                        : sddmm(support, constant(1, self->rows, 1), transpose(x));
-  }
-  Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
-    const Term& x = self->inputs[0];
-    const Offset rows = axes.rows ? 1 : self->rows;
-    const Offset cols = axes.cols ? 1 : self->cols;
-    if (self->size() == 0) return nullptr;  // a constant would drop the collectives behind x
-    const double copies = (axes.rows && x->rows == 1 ? static_cast<double>(self->rows) : 1) *
-                          (axes.cols && x->cols == 1 ? static_cast<double>(self->cols) : 1);
-    return broadcast(scale(rewriter.sum(x, axes), copies), rows, cols);
-  }
 };
 
 }  // namespace
 
-Term input(const Array& array) { return make_term<Input>({}, array.rows, array.cols, array); }
-
-Term constant(double value, Offset rows, Offset cols) {
-  return broadcast(make_term<Number>({}, 1, 1, value, true), rows, cols);
+Term input(const Array& array) {
+  return make_typed_term<Input>({}, array.type, array.rows, array.cols, array);
 }
 
-Term variable(double value) { return make_term<Number>({}, 1, 1, value, false, true); }
+Term constant(double value, ScalarType scalar, Offset rows, Offset cols) {
+  return broadcast(make_typed_term<Number>({}, scalar, 1, 1, value, true), rows, cols);
+}
 
-Term hole(Offset rows, Offset cols) { return make_term<Number>({}, rows, cols, 0, false); }
+Term variable(double value, ScalarType scalar) {
+  return make_typed_term<Number>({}, scalar, 1, 1, value, false, true);
+}
+
+Term hole(const TensorType& type) {
+  return std::make_shared<Node>(std::make_shared<Number>(0, false), Terms(), type);
+}
 
 Term transpose(const Term& x) {
   if (x->rows == 1 && x->cols == 1) return x;
-  if (is_transpose(x)) return x->inputs[0];
-  if (op_as<Broadcast>(x) != nullptr) return broadcast(transpose(x->inputs[0]), x->cols, x->rows);
+  if (x->is(Code::transpose)) return x->inputs[0];
+  if (x->is(Code::broadcast)) return broadcast(transpose(x->inputs[0]), x->cols, x->rows);
   if (const Support support = densified_support(x)) return densify(support.flipped(), x->inputs[0]);
   return make_term<Transpose>({x}, x->cols, x->rows);
 }
@@ -145,7 +119,9 @@ Term stop_gradient(const Term& x) {
   return broadcast(make_term<StopGradient>({least}, least->rows, least->cols), x->rows, x->cols);
 }
 
-Term mark(const Term& x) { return make_term<Identity>({x}, x->rows, x->cols); }
+Term surrogate(const Term& value, const Term& model) {
+  return make_term<Surrogate>({value, model}, value->rows, value->cols);
+}
 
 Term copy(const Term& x) { return make_term<Copy>({x}, x->rows, x->cols); }
 
@@ -155,37 +131,17 @@ bool is_source(const Term& x) {
 
 bool is_variable(const Term& x) { return op_as<Number>(x) != nullptr && op_as<Number>(x)->given; }
 
-bool is_transpose(const Term& x) { return op_as<Transpose>(x) != nullptr; }
-
 std::optional<double> constant_value(const Term& x) {
-  if (x->inputs.size() > 1) return std::nullopt;
+  if (!unbroadcast(x)->inputs.empty()) return std::nullopt;
   const auto* number = op_as<Number>(unbroadcast(x));
   return number != nullptr && number->foldable ? std::optional(number->value) : std::nullopt;
 }
 
-const Term& unbroadcast(const Term& x) { return op_as<Broadcast>(x) != nullptr ? x->inputs[0] : x; }
-
-const Term& viewed(const Term& x) { return x->viewed != nullptr ? *x->viewed : x; }
+const Term& unbroadcast(const Term& x) { return x->is(Code::broadcast) ? x->inputs[0] : x; }
 
 }  // namespace spadix::detail::term
 
 namespace spadix {
-
-detail::Value detail::transposed_value(const Value& x) {
-  return {x.support ? x.term : term::transpose(x.term), x.support.flipped()};
-}
-
-Expr transpose(const Expr& a) {
-  using namespace detail;
-  const Shape& shape = shape_of(a);
-  if (shape.rank < 2) return a;
-  return make_expr("transpose", {2, shape.cols, shape.rows}, {a},
-                   [](const Setting&, const Values& in) { return transposed_value(in[0]); });
-}
-
-Expr as_column(const Expr& a) {
-  return detail::with_rank("as_column", detail::with_rank("as_column", a, 1, "the operand"), 2, "");
-}
 
 Expr stop_gradient(const Expr& a) {
   using namespace detail;

@@ -7,6 +7,7 @@ namespace spadix::detail::term {
 
 /// The base of the ops that pass their input on.
 struct Identity : ViewOp {
+  using ViewOp::ViewOp;
   const char* name() const override { return "identity"; }
   Array view(const Node&, const Arrays& in) const override { return in[0]; }
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
@@ -14,10 +15,10 @@ struct Identity : ViewOp {
 
 Term input(const Array& array);
 /// `value` everywhere. Unlike a variable, it may be folded into other constants.
-Term constant(double value, Offset rows, Offset cols);
-Term variable(double value);
+Term constant(double value, ScalarType scalar, Offset rows, Offset cols);
+Term variable(double value, ScalarType scalar);
 /// A leaf that stands for something that is substituted later.
-Term hole(Offset rows, Offset cols);
+Term hole(const TensorType& type);
 
 Term transpose(const Term& x);
 /// Repeats each axis of extent 1.
@@ -26,25 +27,21 @@ Term broadcast(const Term& x, Offset rows, Offset cols);
 Term reshape(const Term& x, Offset rows, Offset cols);
 /// The columns [first, first + count). In columns.cpp.
 Term slice(const Term& x, Offset first, Offset count);
+Offset first_column_of(const Node& slice);
 /// `x` without a derivative.
 Term stop_gradient(const Term& x);
-/// `x` behind an op of its own, which the rewriter keeps and does not look through.
-Term mark(const Term& x);
+/// `value`, with the derivative of `model`. They are equal but for rounding, and `model` is
+/// computed only as far as a derivative reads it.
+Term surrogate(const Term& value, const Term& model);
 /// `x` in memory of its own.
 Term copy(const Term& x);
 
 /// Whether `x` is an input, a variable or a hole.
 bool is_source(const Term& x);
 bool is_variable(const Term& x);
-bool is_transpose(const Term& x);
+
 std::optional<double> constant_value(const Term& x);
 /// `x` before it was broadcast.
 const Term& unbroadcast(const Term& x);
-/// The leaf or kernel whose memory `x` is a view of.
-const Term& viewed(const Term& x);
 
 }  // namespace spadix::detail::term
-
-namespace spadix::detail {
-Value transposed_value(const Value& x);
-}

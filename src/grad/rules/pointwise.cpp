@@ -1,24 +1,21 @@
 #include <algorithm>
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
-#include <spadix/grad/passes/rewriter.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
+#include <spadix/grad/rules/sparse_products.hpp>
 
 namespace spadix::detail {
 namespace term {
 namespace {
 
-bool is_scalar(const Term& x) { return unbroadcast(x)->size() == 1; }
-
 struct Pointwise final : KernelOp {
-  explicit Pointwise(const Rule& its_rule) : rule(its_rule) {}
+  explicit Pointwise(const Rule& its_rule) : KernelOp(Code::pointwise), rule(its_rule) {}
   const char* name() const override { return rule.kernel.name; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     rule.kernel.run(ctx, in.front(), in.back(), out);
   }
-  bool runs_in_place() const override { return true; }
 
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
     const auto derivative = input == 0 ? rule.da : rule.db;
@@ -33,56 +30,12 @@ struct Pointwise final : KernelOp {
     return (input == 0 ? rule.da : rule.db) != nullptr;
   }
 
-  std::optional<Bound> bound(const Context&, const Node& self) const override {
-    if (rule.kind == Kind::adjoint || rule.kind == Kind::mask) return Bound{{}, {self.inputs[0]}};
-    const auto a = constant_value(self.inputs.front());
-    const auto b = constant_value(self.inputs.back());
-    if (rule.kernel.on_host(a.value_or(0), b.value_or(0)) != 0) return std::nullopt;
-    Bound variables;
-    if (!a) variables.inputs.push_back(self.inputs.front());
-    if (!b) variables.inputs.push_back(self.inputs.back());
-    return variables;
-  }
-
-  Term restricted(const Term& self, const Support& support, Rewriter& rewriter) const override {
-    Terms inputs;
-    for (const Term& x : self->inputs) {
-      inputs.push_back(is_scalar(x) ? broadcast(unbroadcast(x), 1, support.nnz())
-                                    : rewriter.restrict_to(x, support));
-    }
-    return apply(rule, inputs);
-  }
-
-  // Splitting a sum can cost digits, so it is done only to avoid a large array.
-  Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
-    const bool is_total = (axes.rows || self->rows == 1) && (axes.cols || self->cols == 1);
-    if (Term total = rule.total != nullptr && is_total ? rule.total(self->inputs) : nullptr) {
-      return total;
-    }
-    if (!self->factored) return nullptr;
-    Terms inputs;
-    for (const Term& x : self->inputs) {
-      const bool is_factor = rule.kind != Kind::additive && !x->factored;
-      inputs.push_back(is_factor ? broadcast(unbroadcast(x), axes.rows ? 1 : self->rows,
-                                             axes.cols ? 1 : self->cols)
-                                 : rewriter.sum(x, axes));
-    }
-    return apply(rule, inputs);
-  }
-  bool is_factored(const Node& self) const override {
-    if (rule.kind == Kind::other) return false;
-    const Term& a = self.inputs[0];
-    const Term& b = self.inputs[1];
-    if (rule.kind == Kind::additive) return a->factored || b->factored;
-    const auto is_factor = [](const Term& x) { return is_scalar(x) && !x->factored; };
-    return (a->factored && is_factor(b)) ||
-           (rule.kind == Kind::product && b->factored && is_factor(a));
-  }
-
   const Rule& rule;
 };
 
 }  // namespace
+
+const Rule& rule_of(const Node& x) { return static_cast<const Pointwise&>(*x.op).rule; }
 
 // It works on the smallest shape that the inputs were broadcast from, and broadcasts the result.
 Term apply(const Rule& rule, Terms inputs) {
@@ -90,7 +43,7 @@ Term apply(const Rule& rule, Terms inputs) {
   const Offset cols = inputs.front()->cols;
   const auto a = constant_value(inputs.front());
   const auto b = constant_value(inputs.back());
-  if (a && b) return constant(rule.kernel.on_host(*a, *b), rows, cols);
+  if (a && b) return constant(rule.kernel.on_host(*a, *b), inputs[0]->scalar, rows, cols);
 
   Offset least_rows = 1;
   Offset least_cols = 1;
@@ -114,17 +67,48 @@ using term::Kind;
 /// Whether each operand is sparse or a constant, and the op gives 0 where all are absent.
 bool keeps_zeros(const term::Rule& rule, const Values& in) {
   const auto absent = [](const Value& x) {
-    return x.support ? std::optional(0.0) : term::constant_value(x.term);
+    return x.support || x.product ? std::optional(0.0) : term::constant_value(x.term);
   };
   const auto a = absent(in.front());
   const auto b = absent(in.back());
   return a && b && rule.kernel.on_host(*a, *b) == 0;
 }
 
+/// The result, if it can be had without finding the pattern of the sparse product in[k].
+std::optional<Value> without_product_pattern(const term::Rule& rule, const Shape& shape,
+                                             const Values& in, std::size_t k) {
+  const auto is_whole = [&](const Value& x) {
+    return x.rows() == shape.rows && x.cols() == shape.cols;
+  };
+  const Value& other = in[in.size() - 1 - k];
+  const bool either_bounds = rule.kind == Kind::product || rule.kind == Kind::mask;
+  if (!is_whole(in[k]) || (in.size() == 2 && other.is_deferred())) return std::nullopt;
+  Terms inputs;
+  if (other.support) {
+    if (!either_bounds || !is_whole(other)) return std::nullopt;
+    const Support both = within_product(*in[k].product, other.support);
+    for (const Value& x : in)
+      inputs.push_back(x.support ? values_at(x, both) : term::restrict_to(x.term, both));
+    return Value{term::apply(rule, std::move(inputs)), both};
+  }
+  const bool unites = rule.kind == Kind::other || rule.kind == Kind::additive;
+  if (unites ? !keeps_zeros(rule, in) : !either_bounds && k != 0) return std::nullopt;
+  for (const Value& x : in) inputs.push_back(term::broadcast(x.term, shape.rows, shape.cols));
+  return Value{
+      term::apply(rule, std::move(inputs)), {}, nullptr, same_pattern(*in[k].product, false)};
+}
+
 }  // namespace
 
 Value pointwise_value(const Setting& setting, const term::Rule& rule, const Shape& shape,
                       const Values& operands) {
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    if (!operands[k].is_deferred()) continue;
+    if (const auto result = without_product_pattern(rule, shape, operands, k)) return *result;
+    Values known = operands;
+    known[k] = with_pattern(known[k]);
+    return pointwise_value(setting, rule, shape, known);
+  }
   const auto is_sparse = [](const Value& x) { return static_cast<bool>(x.support); };
   Terms inputs;
   inputs.reserve(operands.size());
@@ -176,12 +160,16 @@ Shape broadcast_shape(const char* op, const Exprs& operands) {
   return a;
 }
 
-Expr pointwise_expr(const term::Rule& rule, const Exprs& operands) {
+std::shared_ptr<Formula> pointwise_formula(const term::Rule& rule, const Exprs& operands) {
   const Shape shape = broadcast_shape(rule.kernel.name, operands);
-  return make_expr(rule.kernel.name, shape, operands,
-                   [&rule, shape](const Setting& setting, const Values& in) {
-                     return pointwise_value(setting, rule, shape, in);
-                   });
+  const auto lower = [&rule, shape](const Setting& setting, const Values& in) {
+    return pointwise_value(setting, rule, shape, in);
+  };
+  return make_formula(rule.kernel.name, shape, operands, lower, 0b11);
+}
+
+Expr pointwise_expr(const term::Rule& rule, const Exprs& operands) {
+  return expr_of(pointwise_formula(rule, operands));
 }
 
 }  // namespace spadix::detail

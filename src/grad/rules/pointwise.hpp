@@ -2,6 +2,7 @@
 #pragma once
 
 #include <spadix/grad/ir/formula.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/ops/pointwise/kernels.hpp>
 
 namespace spadix::detail::term {
@@ -37,6 +38,8 @@ struct Rule {
 
 /// The rule on one or two terms of one shape.
 Term apply(const Rule& rule, Terms inputs);
+/// That of a pointwise node.
+const Rule& rule_of(const Node& x);
 
 }  // namespace spadix::detail::term
 
@@ -49,6 +52,7 @@ Value pointwise_value(const Setting& setting, const term::Rule& rule, const Shap
 /// Throws unless the operands broadcast to one shape.
 Shape broadcast_shape(const char* op, const Exprs& operands);
 
+std::shared_ptr<Formula> pointwise_formula(const term::Rule& rule, const Exprs& operands);
 Expr pointwise_expr(const term::Rule& rule, const Exprs& operands);
 
 }  // namespace spadix::detail

@@ -1,10 +1,12 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/selection.hpp>
-#include <spadix/grad/passes/rewriter.hpp>
 #include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/products.hpp>
+#include <spadix/grad/rules/shapes.hpp>
+#include <spadix/grad/rules/sparse_products.hpp>
 #include <spadix/ops/products/gemm.hpp>
 #include <spadix/ops/products/masked_spmm.hpp>
 #include <spadix/ops/products/products.hpp>
@@ -14,6 +16,7 @@ namespace term {
 namespace {
 
 struct Gemm final : KernelOp {
+  Gemm() : KernelOp(Code::gemm) {}
   const char* name() const override { return "matmul"; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::gemm(ctx, 1, in[0], in[1], 0, out);
@@ -27,24 +30,7 @@ struct Gemm final : KernelOp {
     }
     return input == 0 ? gemm(g, transpose(b)) : gemm(transpose(a), g);
   }
-
-  Term restricted(const Term& self, const Support& support, Rewriter&) const override {
-    return sddmm(support, self->inputs[0], transpose(self->inputs[1]));
-  }
-  Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
-    return gemm(rewriter.sum(self->inputs[0], {axes.rows, false}),
-                rewriter.sum(self->inputs[1], {false, axes.cols}));
-  }
-  Term sliced(const Term& self, Offset first, Offset count) const override {
-    return self->factored ? gemm(self->inputs[0], slice(self->inputs[1], first, count)) : nullptr;
-  }
-  bool is_factored(const Node& self) const override {
-    return self.size() > self.inputs[0]->size() + self.inputs[1]->size();
-  }
 };
-
-/// The sparse matrix on `factor`, times a dense one, at `mask`.
-Term masked(const Support& factor, const Term& values, const Term& x, const Support& mask);
 
 struct MaskedAdjoint final : SupportOp {
   MaskedAdjoint(const Support& factor, Support its_mask)
@@ -77,12 +63,8 @@ struct Masked final : SupportOp {
   Support mask;
 };
 
-Term masked(const Support& factor, const Term& values, const Term& x, const Support& mask) {
-  return make_term<Masked>({values, x}, 1, mask.nnz(), factor, mask);
-}
-
 struct Spmm final : SupportOp {
-  using SupportOp::SupportOp;
+  explicit Spmm(const Support& support) : SupportOp(support, Code::spmm) {}
   const char* name() const override { return "spmm"; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::spmm(ctx, 1, {support(), in[0]}, in[1], 0, out);
@@ -91,59 +73,48 @@ struct Spmm final : SupportOp {
     return input == 0 ? sddmm(support(), g, self->inputs[1])
                       : spmm(support().flipped(), self->inputs[0], g);
   }
-  std::optional<Bound> bound(const Context& ctx, const Node& self) const override {
-    return Bound{{enclosing_rows(ctx, support(), self.cols)}, {}};
-  }
-
-  Term restricted(const Term& self, const Support& mask, Rewriter& rewriter) const override {
-    const Term& values = self->inputs[0];
-    const Term& x = self->inputs[1];
-    if (mask.is_whole_rows() && !mask.transposed) {
-      const Selection rows = selected_rows(rewriter.ctx(), support(), mask.structure->row_list);
-      const Term kept = gathered(rewriter.ctx(), {values, support()}, rows.from);
-      return reshape(spmm(rows.to, kept, x), 1, mask.nnz());
-    }
-    // For each element the whole product is several times as fast, and so wins while it is small.
-    const double operands =
-        values->size() + x->size() + static_cast<double>(mask.nnz() + self->rows);
-    if (self->size() <= 2 * operands) return nullptr;
-    const auto [a, read] = over_read_rows(rewriter.ctx(), {values, support()}, x);
-    return masked(a.support, a.term, read, mask);
-  }
-  Term summed(const Term& self, Axes axes, Rewriter& rewriter) const override {
-    // Only the dense factor is summed first: a zero sum of no entries would not ignore infinities.
-    if (!axes.cols || self->cols == 1 ||
-        (self->rows < self->inputs[1]->rows && !self->inputs[1]->factored))
-      return nullptr;
-    const Term rows =
-        spmm(support(), self->inputs[0], rewriter.sum(self->inputs[1], {false, true}));
-    return rewriter.sum(rows, axes);
-  }
 };
 
 struct Sddmm final : SupportOp {
-  using SupportOp::SupportOp;
+  explicit Sddmm(const Support& support) : SupportOp(support, Code::sddmm) {}
   const char* name() const override { return "sddmm"; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::sddmm(ctx, 1, in[0], in[1], 0, {support(), out});
   }
-  // The two adjoints of a product.
-  bool runs_with(const Node& self, const Node& next) const override {
-    const Op& op = *next.op;
-    return typeid(op) == typeid(Spmm) && op.support() == support().flipped() &&
-           next.inputs[1] == self.inputs[0];
-  }
-  void run_with(const Context& ctx, const Arrays& in, const Array& out, const Arrays& next_in,
-                const Array& next_out) const override {
-    spmm_and_sddmm(ctx, {support().flipped(), next_in[0]}, in[0], next_out, in[1], out);
-  }
+
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
     return input == 0 ? spmm(support(), g, self->inputs[1])
                       : spmm(support().flipped(), g, self->inputs[0]);
   }
 };
 
+/// The inputs are u, v and the values.
+struct SddmmAndSpmm final : TupleOp {
+  explicit SddmmAndSpmm(Support support) : at(std::move(support)) {}
+  const char* name() const override { return "sddmm+spmm"; }
+  Support support() const override { return at; }
+  void run(const Context& ctx, const Arrays& in, const Arrays& out) const override {
+    spmm_and_sddmm(ctx, {at.flipped(), in[2]}, in[0], out[1], in[1], out[0]);
+  }
+  bool has_derivative(std::size_t) const override { return false; }
+  Term adjoint(const Term&, const Term&, std::size_t) const override { return nullptr; }
+
+  Support at;
+};
+
 }  // namespace
+
+Term masked(const Support& factor, const Term& values, const Term& x, const Support& mask) {
+  return make_term<Masked>({values, x}, 1, mask.nnz(), factor, mask);
+}
+
+Term sddmm_and_spmm(const Term& sddmm, const Term& spmm) {
+  const auto both = make_tuple_term(std::make_shared<SddmmAndSpmm>(sddmm->op->support()),
+                                    {sddmm->inputs[0], sddmm->inputs[1], spmm->inputs[0]},
+                                    types_of({sddmm, spmm}));
+  both->take_age_of(*sddmm);
+  return both;
+}
 
 Term gemm(const Term& a, const Term& b) { return make_term<Gemm>({a, b}, a->rows, b->cols); }
 
@@ -184,8 +155,9 @@ Expr product_expr(const char* op, const Expr& a, const Expr& b, const Product& p
   const int rank = left.rank + right.rank - 2;
   const Shape shape = by_vector ? Shape{rank, 1, left.rows} : Shape{rank, left.rows, right.cols};
   return make_expr(op, shape, {a, b}, [=](const Setting& setting, const Values& in) {
-    return by_vector ? transposed_value(forced(product(setting, in[0], transposed_value(in[1]))))
-                     : product(setting, in[0], in[1]);
+    return by_vector
+               ? transposed_value(with_pattern(product(setting, in[0], transposed_value(in[1]))))
+               : product(setting, in[0], in[1]);
   });
 }
 

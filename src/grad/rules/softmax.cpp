@@ -1,12 +1,13 @@
 // Softmax over all the elements of each line, or over its stored entries, and cross-entropy.
 #include <cmath>
 #include <spadix/error.hpp>
+#include <spadix/formats/structure/algebra.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/extremes.hpp>
 #include <spadix/grad/rules/indexing.hpp>
 #include <spadix/grad/rules/layout.hpp>
-#include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/sums.hpp>
 
 namespace spadix {
@@ -14,14 +15,6 @@ namespace spadix {
 using namespace detail;
 
 namespace {
-
-/// One number for each line of `x`, repeated for each of that line's stored entries.
-Term spread(const Value& x, const Term& by_line, Axes axes) {
-  if (!x.support) return term::broadcast(by_line, x.rows(), x.cols());
-  const Support lines = axes.cols ? x.support : x.support.flipped();
-  return term::sddmm(lines, axes.cols ? by_line : term::transpose(by_line),
-                     term::constant(1, lines.cols(), 1));
-}
 
 Value normalized(const Value& x, Axes axes, bool as_log) {
   // The shift keeps exp from overflowing and does not change the result. A line of -inf gets none,
@@ -40,8 +33,12 @@ Value normalized(const Value& x, Axes axes, bool as_log) {
 
 Expr softmax_expr(const char* op, const Expr& a, int axis, bool as_log) {
   const Axes axes = along(op, a, axis);
-  return make_expr(op, shape_of(a), {a}, [=](const Setting&, const Values& in) {
-    return normalized(in[0], axes, as_log);
+  return make_expr(op, shape_of(a), {a}, [=](const Setting& setting, const Values& in) {
+    const Value& x = in[0];
+    const Support lines = axes.cols ? x.support : x.support.flipped();
+    if (!lines || !is_hypersparse(lines)) return normalized(x, axes, as_log);
+    const Value compact{x.term, {compact_rows(setting.ctx, lines).entries}};
+    return Value{normalized(compact, {false, true}, as_log).term, x.support};
   });
 }
 

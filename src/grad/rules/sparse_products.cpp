@@ -1,7 +1,9 @@
-// The product of two sparse matrices. With its adjoints it is one op in three roles.
+// With its adjoints, the sparse product at a support is one op in three roles.
 #include <spadix/error.hpp>
+#include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/product.hpp>
-#include <spadix/grad/rules/products.hpp>
+#include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/sparse_products.hpp>
 #include <spadix/ops/products/spgemm.hpp>
 
 namespace spadix::detail {
@@ -36,26 +38,92 @@ Term spgemm_term(const Supports& supports, const std::array<Term, 3>& values, st
                            supports[target].nnz(), supports, target);
 }
 
+/// It has no kernel, since `simplify` always replaces it.
+struct SparseProduct final : KernelOp {
+  SparseProduct(Support left, Support right)
+      : KernelOp(Code::sparse_product), a(std::move(left)), b(std::move(right)) {}
+  const char* name() const override { return "matmul"; }
+  void run(const Context&, const Arrays&, const Array&) const override { unrestricted(); }
+  Term adjoint(const Term&, const Term&, std::size_t) const override { unrestricted(); }
+
+  [[noreturn]] void unrestricted() const { fail(name(), "the graph has not been simplified"); }
+
+  Support a;
+  Support b;
+};
+
+Support guarded_support(const Setting& setting, const Support& a, const Support& b) {
+  return product_support(setting.ctx, a, b, [&](Offset entries) {
+    const double bytes = static_cast<double>(entries) * static_cast<double>(size_of(setting.type));
+    if (!setting.refuses(bytes)) return;
+    setting.refuse("matmul",
+                   join("a sparse product of ", a.rows(), " x ", b.cols(), " with at least ",
+                        entries, " entries"),
+                   bytes);
+  });
+}
+
+/// The product of two patterns of ones counts the terms at each entry of the mask.
+StructurePtr entries_with_terms(const Context& ctx, const Support& a, const Support& b,
+                                const Support& mask) {
+  const auto ones = [&](const Support& on) {
+    return Operand{on, constant_array(ctx, ScalarType::float64, 1, on.nnz(), 1)};
+  };
+  const Array counts =
+      scratch_array(ctx, "spadix::spgemm::counts", ScalarType::float64, 1, mask.nnz());
+  spgemm(ctx, {ones(a), ones(b), Operand{mask, counts}}, 2);
+  return nonzero_entries(ctx, mask.structure, counts);
+}
+
 }  // namespace
 
+Term term::sparse_product_at(const Term& product, const Support& support) {
+  const auto& op = static_cast<const SparseProduct&>(*product->op);
+  return spgemm_term({op.a, op.b, support}, {product->inputs[0], product->inputs[1]}, 2);
+}
+
+Term term::sparse_product_whole(const Setting& setting, const Term& product) {
+  const auto& op = static_cast<const SparseProduct&>(*product->op);
+  const Support support = guarded_support(setting, op.a, op.b);
+  return densify(support, sparse_product_at(product, support));
+}
+
 Value sparse_product(const Setting& setting, const Value& a, const Value& b) {
-  const auto at = [a, b](const Support& mask) {
-    return spgemm_term({a.support, b.support, mask}, {a.term, b.term}, 2);
-  };
-  const auto build = [=] {
-    const Support support = product_support(setting.ctx, a.support, b.support, [&](Offset entries) {
-      const double bytes =
-          static_cast<double>(entries) * static_cast<double>(size_of(setting.type));
-      if (!setting.refuses(bytes)) return;
-      setting.refuse("matmul",
-                     join("a sparse product of ", a.rows(), " x ", b.cols(), " with at least ",
-                          entries, " entries"),
-                     bytes);
-    });
-    return Value{at(support), support};
-  };
-  return {
-      nullptr, {}, nullptr, std::make_shared<LazyValue>(LazyValue{a.rows(), b.cols(), at, build})};
+  Value result{make_term<SparseProduct>({a.term, b.term}, a.rows(), b.cols(), a.support, b.support),
+               {},
+               nullptr,
+               std::make_shared<ProductPattern>(ProductPattern{setting, a.support, b.support})};
+  if (setting.options.rewrite) return result;
+  result.support = guarded_support(setting, a.support, b.support);
+  result.term = term::sparse_product_at(result.term, result.support);
+  return result;
+}
+
+std::shared_ptr<const ProductPattern> same_pattern(const ProductPattern& pattern, bool flip) {
+  return std::make_shared<ProductPattern>(
+      ProductPattern{pattern.setting, pattern.a, pattern.b, pattern.transposed != flip, false});
+}
+
+Value with_pattern(const Value& x) {
+  if (!x.is_deferred()) return {x.term, x.support, x.parts};
+  const ProductPattern& pattern = *x.product;
+  Support support = guarded_support(pattern.setting, pattern.a, pattern.b);
+  if (pattern.transposed) support = support.flipped();
+  return {term::restrict_to(x.term, support), support};
+}
+
+Support within_product(const ProductPattern& pattern, const Support& support) {
+  const Context& ctx = pattern.setting.ctx;
+  const Support& a = pattern.a;
+  const Support& b = pattern.b;
+  const Support mask = pattern.transposed ? support.flipped() : support;
+  // A structure keeps a result for one partner, so an empty one stands for the two factors.
+  const StructurePtr factors =
+      *a.structure->cached(ctx, [] { return StructurePtr(std::make_shared<Structure>()); },
+                           b.structure, {a.transposed, b.transposed});
+  const StructurePtr kept = *mask.structure->cached(
+      ctx, [&] { return entries_with_terms(ctx, a, b, mask); }, factors, {mask.transposed});
+  return kept ? Support{kept, support.transposed} : support;
 }
 
 }  // namespace spadix::detail

@@ -6,6 +6,8 @@
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/grad/rules/products.hpp>
+#include <spadix/grad/rules/shapes.hpp>
+#include <spadix/grad/rules/sparse_products.hpp>
 #include <spadix/grad/rules/sums.hpp>
 
 namespace spadix {
@@ -81,8 +83,9 @@ Expr map(const Expr& a, const std::function<Expr(const Expr&)>& function) {
       op, shape, {a, mapped},
       [shape](const Setting&, const Values& in) {
         const Support& support = in[0].support;
-        return Value{support ? values_at(in[1], support)
-                             : term::broadcast(dense_term(forced(in[1])), shape.rows, shape.cols),
+        return Value{support
+                         ? values_at(in[1], support)
+                         : term::broadcast(dense_term(with_pattern(in[1])), shape.rows, shape.cols),
                      support};
       },
       0b10);

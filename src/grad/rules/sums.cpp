@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <spadix/grad/passes/rewriter.hpp>
 #include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/sums.hpp>
@@ -11,19 +11,13 @@ namespace term {
 namespace {
 
 struct Sum final : KernelOp {
+  Sum() : KernelOp(Code::sum) {}
   const char* name() const override { return "sum"; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::sum(ctx, in[0], out);
   }
   Term adjoint(const Term& self, const Term& g, std::size_t) const override {
     return broadcast(g, self->inputs[0]->rows, self->inputs[0]->cols);
-  }
-  bool rewrites() const override { return true; }
-  Term rewritten(const Term& self, Rewriter& rewriter) const override {
-    const Term& x = self->inputs[0];
-    const Axes axes{self->rows != x->rows, self->cols != x->cols};
-    Term shared = rewriter.sum(x, axes, self);
-    return shared != self ? shared : x->op->summed(x, axes, rewriter);
   }
 };
 
@@ -35,12 +29,20 @@ Term sum(const Term& x, Axes axes) {
   return rows == x->rows && cols == x->cols ? x : make_term<Sum>({x}, rows, cols);
 }
 
+Term extended_sum(const Term& x, Axes axes) {
+  const Offset rows = axes.rows ? 1 : x->rows;
+  const Offset cols = axes.cols ? 1 : x->cols;
+  return rows == x->rows && cols == x->cols
+             ? x
+             : make_typed_term<Sum>({x}, ScalarType::extended, rows, cols);
+}
+
 Term sum_entries(const Support& support, const Term& values, Axes axes) {
   if ((axes.rows || support.rows() == 1) && (axes.cols || support.cols() == 1)) {
     return sum(values, {true, true});
   }
   if (axes.rows) return transpose(sum_entries(support.flipped(), values, {false, true}));
-  return spmm(support, values, constant(1, support.cols(), 1));
+  return spmm(support, values, constant(1, values->scalar, support.cols(), 1));
 }
 
 }  // namespace term
@@ -52,6 +54,14 @@ Axes along(const char* op, const Expr& a, int axis) {
 
 Term sums_of(const Value& x, Axes axes) {
   return x.support ? term::sum_entries(x.support, x.term, axes) : term::sum(x.term, axes);
+}
+
+Term spread(const Value& x, const Term& by_line, Axes axes) {
+  if (!x.support || (axes.rows && axes.cols))
+    return term::broadcast(by_line, x.term->rows, x.term->cols);
+  const Support lines = axes.cols ? x.support : x.support.flipped();
+  return term::sddmm(lines, axes.cols ? by_line : term::transpose(by_line),
+                     term::constant(1, by_line->scalar, lines.cols(), 1));
 }
 
 Expr reduction(const char* op, const Expr& a, Axes axes, Term (*reduce)(const Value&, Axes)) {
@@ -73,9 +83,6 @@ Expr mean_over(const Expr& a, Axes axes) {
   return reduction("mean", a, axes, sums_of) / std::max(count, 1.0);
 }
 
-/// `where` leaves the root of zero without a slope.
-Expr root(const Expr& squares) { return where(squares, sqrt(squares), 0); }
-
 }  // namespace
 }  // namespace spadix::detail
 
@@ -91,11 +98,6 @@ Expr mean(const Expr& a, int axis) { return mean_over(a, along("mean", a, axis))
 Expr dot(const Expr& a, const Expr& b) {
   check_same_shape("dot", a, b);
   return sum(a * b);
-}
-
-Expr norm(const Expr& a) { return root(sum(square(a))); }
-Expr norm(const Expr& a, int axis) {
-  return root(reduction("norm", square(a), along("norm", a, axis), sums_of));
 }
 
 Expr mse(const Expr& a, const Expr& b) {

@@ -6,6 +6,8 @@
 namespace spadix::detail::term {
 
 Term sum(const Term& x, Axes axes);
+/// In extended precision, and without a derivative.
+Term extended_sum(const Term& x, Axes axes);
 /// The sums of the sparse matrix with `values` on `support`.
 Term sum_entries(const Support& support, const Term& values, Axes axes);
 
@@ -18,6 +20,9 @@ Axes along(const char* op, const Expr& a, int axis);
 
 /// The sums of a dense or a sparse matrix, with both axes kept.
 Term sums_of(const Value& x, Axes axes);
+
+/// One number for each line of `x`, repeated for each of that line's stored entries.
+Term spread(const Value& x, const Term& by_line, Axes axes);
 
 /// A reduction whose result lacks the axes that `reduce` shrinks to extent 1.
 Expr reduction(const char* op, const Expr& a, Axes axes, Term (*reduce)(const Value&, Axes));

@@ -1,22 +1,22 @@
 #pragma once
 
-#include <spadix/grad/ir/formula.hpp>
-#include <spadix/grad/runtime/workspace.hpp>
+#include <spadix/grad/ir/node.hpp>
+#include <spadix/grad/ir/setting.hpp>
 
 namespace spadix::detail {
 
-/// Expressions that are lowered and fitted to what is wanted. One that is wanted as it is comes
-/// back from `run` as an Array.
-struct Workspace::Plan {
-  struct Output {
-    Value value;
-    Shape shape;
-    StructurePtr given;  // if set, the value is the vector of a new matrix on this structure
-    Wanted wanted;
-  };
+/// A graph in the order in which it runs.
+struct Plan {
+  explicit Plan(Terms roots) : outputs(std::move(roots)), steps(oldest_first(outputs)) {}
 
-  Setting setting;
-  std::vector<Output> outputs;
+  Terms outputs;
+  Ordered<Node> steps;
 };
+
+/// Throws if the guard refuses a step's result.
+void check_guard(const Setting& setting, const Plan& plan);
+
+/// One line for each result of a kernel.
+std::string describe(const Setting& setting, const Plan& plan);
 
 }  // namespace spadix::detail

@@ -1,17 +1,19 @@
 #include <spadix/formats/structure/reformat.hpp>
+#include <spadix/grad/ir/coordinator.hpp>
 #include <spadix/grad/ir/pattern_memo.hpp>
-#include <spadix/grad/ir/peers.hpp>
+#include <spadix/grad/passes/bounds.hpp>
 #include <spadix/grad/rules/entries.hpp>
-#include <spadix/grad/rules/formats.hpp>
 #include <spadix/grad/rules/given.hpp>
-#include <spadix/grad/runtime/plan.hpp>
-#include <spadix/grad/runtime/program.hpp>
+#include <spadix/grad/rules/shapes.hpp>
+#include <spadix/grad/runtime/call.hpp>
+#include <spadix/grad/runtime/pipeline.hpp>
 #include <spadix/grad/runtime/result_pool.hpp>
+#include <spadix/grad/runtime/run.hpp>
 
 namespace spadix::detail {
 namespace {
 
-using Output = Workspace::Plan::Output;
+using Output = Workspace::Call::Output;
 
 ScalarType type_of_call(const char* op, const Exprs& expressions, const std::vector<Wanted>& all) {
   std::optional<ScalarType> type = common_type(op, expressions);
@@ -30,12 +32,12 @@ Value in_wanted_format(const Setting& setting, const char* op, const Value& valu
   if (!wanted.format) return value;
   if (wanted.format != Format::dense) {
     check_sparse_extents(op, value.rows(), value.cols());
-    return without_structural_zeros(setting, value);
+    const Support support = value.support ? value.support : bound_of(setting, op, value.term);
+    if (!support) return value;
+
+    return {values_at(value, support), support};
   }
-  if (value.support && !wanted.may_densify) {
-    fail(op, "the result is sparse, so name the type to return it in, as in ", op, "<spadix::Csr<",
-         name_of(setting.type), ">>");
-  }
+  check_may_densify(setting, op, value.support, wanted);
   return {dense_term(value), {}};
 }
 
@@ -44,13 +46,15 @@ bool is_converted(const Output& output) {
   return output.wanted.create != nullptr && output.wanted.format != Format::dense && !output.given;
 }
 
-Program program_of(const Workspace::Plan& plan) {
-  Terms terms;
-  for (const Output& output : plan.outputs) terms.push_back(output.value.term);
-  return {plan.setting, terms};
-}
-
 }  // namespace
+
+void check_may_densify(const Setting& setting, const char* op, const Support& support,
+                       const Wanted& wanted) {
+  if (support && !wanted.may_densify) {
+    fail(op, "the result is sparse, so name the type to return it in, as in ", op, "<spadix::Csr<",
+         name_of(setting.type), ">>");
+  }
+}
 
 Workspace::Workspace(const Context& ctx, const Options& options)
     : ctx_(ctx.with_pool()),
@@ -58,13 +62,13 @@ Workspace::Workspace(const Context& ctx, const Options& options)
       results_(std::make_shared<ResultPool>()),
       patterns_(std::make_shared<PatternMemo>()) {}
 
-Workspace::Plan Workspace::plan(const char* op, const Exprs& expressions,
-                                const std::vector<Wanted>& wanted, const void* trace) const {
+Workspace::Call Workspace::compile(const char* op, const Exprs& expressions,
+                                   const std::vector<Wanted>& wanted, const void* trace) const {
   ctx_.pool()->next_round();
   results_->next_round();
   patterns_->next_round();
 
-  Plan plan{{ctx_, options_, patterns_, type_of_call(op, expressions, wanted), 0, trace}, {}};
+  Call call{{ctx_, options_, patterns_, type_of_call(op, expressions, wanted), 0, trace}, {}, {}};
   Exprs fitted;
   for (std::size_t k = 0; k < expressions.size(); ++k) {
     const Expr& x = expressions[k];
@@ -75,63 +79,64 @@ Workspace::Plan Workspace::plan(const char* op, const Exprs& expressions,
     fitted.push_back(given            ? variable_of(x)
                      : wanted[k].rank ? with_rank(op, x, *wanted[k].rank, "the result")
                                       : x);
-    plan.outputs.push_back({{}, shape_of(fitted.back()), given, wanted[k]});
+    call.outputs.push_back({shape_of(fitted.back()), given, wanted[k]});
   }
-  const Values values = lower(plan.setting, op, fitted);
-  for (std::size_t k = 0; k < values.size(); ++k) {
-    Output& output = plan.outputs[k];
-    output.value =
-        output.given ? values[k] : in_wanted_format(plan.setting, op, values[k], output.wanted);
-  }
-  return plan;
+  call.values = detail::compile(call.setting, op, fitted, [&](std::size_t k, const Value& value) {
+    return call.outputs[k].given ? value : in_wanted_format(call.setting, op, value, wanted[k]);
+  });
+  return call;
 }
 
-std::vector<std::any> Workspace::run(const Plan& plan) const {
-  Program program = program_of(plan);
-  program.start();
+std::vector<std::any> Workspace::run(const Call& call) const {
+  Plan plan = schedule(call.values);
+  start(call.setting, plan);
 
-  std::vector<std::any> results(plan.outputs.size());
-  std::vector<std::optional<Array>> destinations;
+  std::vector<std::any> results(call.outputs.size());
+  Destinations destinations;
   for (std::size_t k = 0; k < results.size(); ++k) {
-    const Output& output = plan.outputs[k];
+    const Output& output = call.outputs[k];
     const Wanted& wanted = output.wanted;
     destinations.push_back(
         wanted.create == nullptr || is_converted(output)
             ? wanted.into
             : wanted.create(ctx_, *results_, output.shape, output.given, results[k]).values);
   }
-  const Arrays arrays = program.run(destinations);
+  const Arrays arrays = detail::run(ctx_, plan, destinations);
+  std::optional<double> loss;
 
   for (std::size_t k = 0; k < results.size(); ++k) {
-    const Output& output = plan.outputs[k];
+    const Output& output = call.outputs[k];
     const Wanted& wanted = output.wanted;
     if (is_converted(output)) {
-      const Operand source{output.value.support, arrays[k]};
+      const Operand source{call.values[k].support, arrays[k]};
       const StructurePtr structure = converted_structure(ctx_, source, *wanted.format);
       convert_values(ctx_, source,
                      wanted.create(ctx_, *results_, output.shape, structure, results[k]));
     } else if (!wanted.format) {
       results[k] = arrays[k];
     } else if (!destinations[k]) {
-      results[k] = read_scalar(ctx_, arrays[k]);
+      const double number = read_scalar(ctx_, arrays[k]);
+      results[k] = number;
+      if (wanted.is_loss) loss = number;
     }
   }
-  program.finish();
+  if (Coordinator* coordinator = ctx_.coordinator()) coordinator->finish(loss, call.setting.type);
   return results;
 }
 
 std::vector<std::any> Workspace::run(const char* op, const Exprs& expressions,
                                      const std::vector<Wanted>& wanted, const void* trace) const
     try {
-  return run(plan(op, expressions, wanted, trace));
+  return run(compile(op, expressions, wanted, trace));
 } catch (...) {
   rethrow();
 }
 
-void Workspace::rethrow() const { rethrow_on_all(ctx_); }
+void Workspace::rethrow() const { rethrow_from(ctx_); }
 
 std::string Workspace::explain(const Exprs& expressions, const std::vector<Wanted>& wanted) const {
-  return program_of(plan("explain", expressions, wanted, nullptr)).explain();
+  const Call call = compile("explain", expressions, wanted, nullptr);
+  return describe(call.setting, schedule(call.values));
 }
 
 }  // namespace spadix::detail

@@ -25,6 +25,7 @@ struct Wanted {
   bool may_densify = true;
   bool keeps_order = false;   // a sparse argument's gradient has the argument's own pattern
   std::optional<Array> into;  // the caller's own memory
+  bool is_loss = false;       // a host number that the call differentiates
 };
 
 /// The instance, the options and the pools of a function object, which its copies share.
@@ -39,17 +40,20 @@ class Workspace {
   std::vector<std::any> run(const char* op, const Exprs& expressions,
                             const std::vector<Wanted>& wanted, const void* trace = nullptr) const;
 
-  /// For a catch block: rethrows, on every process of a distributed call.
+  /// Whether a call must compute its loss even if the caller does not want it.
+  bool checks_loss() const { return ctx_.coordinator() != nullptr; }
+
+  /// For a catch block: rethrows, through the coordinator if there is one.
   [[noreturn]] void rethrow() const;
 
   /// The kernels that `run` would run.
   std::string explain(const Exprs& expressions, const std::vector<Wanted>& wanted) const;
 
-  /// `run` in two steps, between which a vjp adds outputs.
-  struct Plan;
-  Plan plan(const char* op, const Exprs& expressions, const std::vector<Wanted>& wanted,
-            const void* trace) const;
-  std::vector<std::any> run(const Plan& plan) const;
+  /// `run` in two steps, between which a vjp cuts the graph.
+  struct Call;
+  Call compile(const char* op, const Exprs& expressions, const std::vector<Wanted>& wanted,
+               const void* trace) const;
+  std::vector<std::any> run(const Call& call) const;
 
  private:
   Context ctx_;

@@ -1,80 +1,36 @@
 #include <spadix/error.hpp>
-#include <spadix/grad/passes/differentiate.hpp>
-#include <spadix/grad/passes/rewriter.hpp>
+#include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/given.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/pullback.hpp>
+#include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/trace/derivatives.hpp>
-#include <unordered_map>
 
 namespace spadix::detail {
 namespace {
 
-Terms terms_of(const Values& values) {
-  Terms terms;
-  for (const Value& value : values) terms.push_back(value.term);
-  return terms;
-}
-
-/// Stands a leaf in for each marked argument, while what depends on it is differentiated.
-class Cut {
- public:
-  explicit Cut(const Values& variables) {
-    for (const Value& variable : variables) {
-      const Term& x = variable.term;
-      leaves.push_back(x->inputs.empty() ? x : term::hole(x->rows, x->cols));
-      if (x->inputs.empty()) continue;
-      holes_[x->op.get()] = leaves.back();  // an inner transform may rebuild a node, but not its op
-      marked_[leaves.back()] = x->inputs[0];
-    }
-  }
-
-  Terms open(const Terms& roots) const {
-    if (holes_.empty()) return roots;
-    return substitute(roots, [&](const Term& x) {
-      const auto found = holes_.find(x->op.get());
-      return found != holes_.end() ? found->second : nullptr;
-    });
-  }
-  Terms close(const Terms& roots) const {
-    return holes_.empty() ? roots : substitute(roots, marked_);
-  }
-
-  Terms leaves;
-
- private:
-  std::unordered_map<const Op*, Term> holes_;
-  std::map<Term, Term> marked_;
-};
-
-Value lower_derivative(const Setting& setting, Derivative derivative, Values results,
-                       const Values& variables, const Values& seeds) {
-  const Cut cut(variables);
-  Terms terms = rewritten(setting, cut.open(terms_of(results)));
+/// The results, and then requests for the derivatives of the first.
+Value lower_derivative(Derivative derivative, Values results, const Values& variables,
+                       const Values& seeds) {
   const Value y = results.front();
-
+  const Terms x = terms_of(variables);
   Terms derivatives;
   if (derivative == Derivative::reverse) {
-    derivatives = differentiate(setting.ctx, {terms[0]}, {on_support_of(y, seeds[0])}, cut.leaves);
+    derivatives = term::pullback({y.term}, {on_support_of(y, seeds[0])}, x);
   } else if (derivative != Derivative::none) {
     // The gradient is linear in its seed, and the adjoint of that linear map is forward mode.
     const bool forward = derivative == Derivative::forward;
-    const Term seed = forward ? term::hole(y.term->rows, y.term->cols)
-                              : term::constant(1, y.term->rows, y.term->cols);
+    const Term seed = forward ? term::hole(*y.term) : term::filled_like(y.term, 1);
     Terms tangents;
     for (std::size_t k = 0; k < seeds.size(); ++k)
       tangents.push_back(on_support_of(variables[k], seeds[k]));
-    derivatives = differentiate(
-        setting.ctx, rewritten(setting, differentiate(setting.ctx, {terms[0]}, {seed}, cut.leaves)),
-        tangents, forward ? Terms{seed} : cut.leaves);
+    derivatives =
+        term::pullback(term::pullback({y.term}, {seed}, x), tangents, forward ? Terms{seed} : x);
   }
-
-  for (std::size_t k = 0; k < derivatives.size(); ++k) {
-    results.push_back(derivative == Derivative::forward ? y : variables[k]);
-    terms.push_back(derivatives[k]);
-  }
-  terms = cut.close(terms);
-  for (std::size_t k = 0; k < terms.size(); ++k) results[k].term = terms[k];
+  for (std::size_t k = 0; k < derivatives.size(); ++k)
+    results.push_back(
+        {derivatives[k], (derivative == Derivative::forward ? y : variables[k]).support});
   return bundle(std::move(results));
 }
 
@@ -117,9 +73,9 @@ Exprs derive(const char* op, Derivative derivative, const Exprs& results, const 
   const auto first_variable = static_cast<std::ptrdiff_t>(results.size());
   const auto first_seed = first_variable + static_cast<std::ptrdiff_t>(arguments.size());
   const auto formula =
-      make_formula(op, shape_of(inputs[0]), inputs, [=](const Setting& setting, const Values& in) {
+      make_formula(op, shape_of(inputs[0]), inputs, [=](const Setting&, const Values& in) {
         const auto at = in.begin();
-        return lower_derivative(setting, derivative, {at, at + first_variable},
+        return lower_derivative(derivative, {at, at + first_variable},
                                 {at + first_variable, at + first_seed},
                                 {at + first_seed, in.end()});
       });

@@ -16,7 +16,7 @@ enum class Derivative {
   second,   // seeds: the arguments' tangents; gives the Hessian of the first result times them
 };
 
-/// The results, without their marks, and then the derivatives of the first one. Throws if a seed
+/// The results, and then the derivatives of the first one. Throws if a seed
 /// has the wrong shape.
 Exprs derive(const char* op, Derivative derivative, const Exprs& results, const Exprs& arguments,
              const Exprs& seeds);

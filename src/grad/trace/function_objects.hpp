@@ -66,8 +66,13 @@ class Transform {
  protected:
   /// The expressions themselves in a nested call, and otherwise their values.
   template <class Tuple, bool nested>
-  Tuple deliver(const char* op, const Exprs& expressions, const std::vector<Wanted>& wanted,
-                const Trace& trace) const {
+  Tuple deliver(const char* op, Exprs expressions, std::vector<Wanted> wanted, const Trace& trace,
+                const Expr* loss = nullptr) const {
+    if (!nested && loss != nullptr && workspace_.checks_loss()) {
+      expressions.push_back(*loss);
+      wanted.push_back(wanted_as<double>());
+      wanted.back().is_loss = true;
+    }
     Items items(nested ? std::vector<std::any>(expressions.begin(), expressions.end())
                        : workspace_.run(op, expressions, wanted, trace.token.get()),
                 trace.list_sizes);
@@ -101,12 +106,13 @@ struct GradientFunction : Transform<Function> {
                            std::conditional_t<nested || named == 0, Unnamed, NamedAuxiliaries>>;
 
     Exprs all = derive_gradient(op, flattened(returned), trace.arguments);
+    const Expr loss = all[0];
     if (!with_value) all.erase(all.begin());
     std::vector<Wanted> wanted = wanted_values(static_cast<Outputs*>(nullptr), named > 0);
     if (with_value) wanted[0].may_densify = true;
     wanted.insert(wanted.end(), trace.gradients.begin(), trace.gradients.end());
     return this->template deliver<Joined<Outputs, Gradients<nested, Arguments...>>, nested>(
-        op, all, wanted, trace);
+        op, std::move(all), std::move(wanted), trace, &loss);
   } catch (...) {
     this->workspace_.rethrow();
   }
@@ -150,7 +156,7 @@ struct HvpFunction : Transform<Function> {
     const Exprs all =
         derive("hvp", Derivative::second, Exprs(1, loss), trace.arguments, flattened(tangents));
     return this->template deliver<Gradients<nested, std::decay_t<Arguments>...>, nested>(
-        "hvp", {all.begin() + 1, all.end()}, trace.gradients, trace);
+        "hvp", {all.begin() + 1, all.end()}, trace.gradients, trace, all.data());
   } catch (...) {
     this->workspace_.rethrow();
   }

@@ -1,42 +1,18 @@
 #include <algorithm>
-#include <set>
 #include <spadix/error.hpp>
-#include <spadix/grad/passes/differentiate.hpp>
-#include <spadix/grad/passes/rewriter.hpp>
+#include <spadix/grad/ir/rebuild.hpp>
+#include <spadix/grad/passes/split.hpp>
 #include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/formats.hpp>
 #include <spadix/grad/rules/given.hpp>
 #include <spadix/grad/rules/layout.hpp>
-#include <spadix/grad/runtime/plan.hpp>
+#include <spadix/grad/rules/shapes.hpp>
+#include <spadix/grad/runtime/call.hpp>
 #include <spadix/grad/trace/derivatives.hpp>
 #include <spadix/grad/trace/tape.hpp>
 
 namespace spadix::detail {
 namespace {
-
-/// The leaves and kernels that neither depend on the seed nor are recomputed, yet are read by
-/// something that is.
-Terms read_by_backward(const Terms& gradients, const Term& seed) {
-  const Ordered<Node> graph(gradients);
-  Terms sources{seed};
-  std::copy_if(graph.begin(), graph.end(), std::back_inserter(sources),
-               [](const Term& x) { return x->serial == recomputed; });
-  const std::vector<bool> backward = graph.depending_on(sources, [](auto&&...) { return true; });
-  Terms saved;
-  std::set<Term> seen;
-  const auto note = [&](const Terms& terms) {
-    for (const Term& x : terms) {
-      const Term& base = term::viewed(x);
-      if (!backward[graph.index(x)] && !term::constant_value(base) && seen.insert(base).second) {
-        saved.push_back(base);
-      }
-    }
-  };
-  for (std::size_t k = 0; k < graph.size(); ++k) {
-    if (backward[k]) note(graph[k]->inputs);
-  }
-  note(gradients);
-  return saved;
-}
 
 struct Tape {
   struct Argument {
@@ -78,55 +54,70 @@ Exprs pull_back(const std::shared_ptr<const Tape>& saved, const Expr& cotangent)
   return cotangents;
 }
 
+/// The result in the form in which it is returned, which its cotangent then has too.
+Expr as_returned(const Expr& result, const Wanted& wanted) {
+  const char* op = "vjp";
+  const Expr y = wanted.rank ? with_rank(op, result, *wanted.rank, "the result") : result;
+  if (wanted.format != Format::dense) return without_structural_zeros(op, y);
+  return make_expr(op, shape_of(y), {y}, [=](const Setting& setting, const Values& in) {
+    check_may_densify(setting, op, in[0].support, wanted);
+    return Value{dense_term(in[0]), {}};
+  });
+}
+
+/// A cotangent that is not known yet.
+Expr hole_like(const Expr& y) {
+  return make_expr("vjp", shape_of(y), {y}, [](const Setting&, const Values& in) {
+    return Value{term::hole(*in[0].term), in[0].support};
+  });
+}
+
 }  // namespace
 
 Recorded record(const Workspace& workspace, const Expr& result, const Wanted& wanted,
                 const Exprs& arguments, const std::vector<Wanted>& wanted_gradients,
                 const void* trace) {
   const auto saved = std::make_shared<Tape>();
-  Exprs all{result};
-  for (const Expr& x : arguments) {
-    all.push_back(variable_of(x));
-    saved->arguments.push_back({shape_of(all.back()), formula_of(x)->given});
+  const Expr y = as_returned(result, wanted);
+  const Expr seed = hole_like(y);
+  Exprs all = derive("vjp", Derivative::reverse, {y}, arguments, {seed});
+  for (std::size_t k = 1; k < all.size(); ++k) {
+    all[k] = variable_of(all[k]);
+    saved->arguments.push_back({shape_of(all[k]), formula_of(arguments[k - 1])->given});
   }
+  all.push_back(seed);
   std::vector<Wanted> forms(all.size());
   forms[0] = wanted;
-  Workspace::Plan plan = workspace.plan("vjp", all, forms, trace);
-  const Setting& setting = plan.setting;
-  Terms leaves;
-  for (std::size_t k = 1; k < all.size(); ++k) leaves.push_back(plan.outputs[k].value.term);
-  plan.outputs.resize(1);
+  Workspace::Call call = workspace.compile("vjp", all, forms, trace);
+  const Setting& setting = call.setting;
 
-  const Value y = plan.outputs[0].value;
-  saved->shape = plan.outputs[0].shape;
+  saved->shape = shape_of(y);
   saved->type = setting.type;
   saved->input_bytes = setting.input_bytes;
-  saved->seed = {term::hole(y.term->rows, y.term->cols), y.support};
-  const Terms forward = rewritten(setting, {y.term});
-  Terms gradients = differentiate(setting.ctx, forward, {saved->seed.term}, leaves);
-  gradients.push_back(forward[0]);
-  gradients = rewritten(setting, gradients);
-  const Term output = plan.outputs[0].value.term = gradients.back();
-  gradients.pop_back();
+  saved->seed = call.values.back();
+  const Terms gradients = terms_of({call.values.begin() + 1, call.values.end() - 1});
+  const Term output = call.values[0].term;
+  call.values.resize(1);
+  call.outputs.resize(1);
 
   // The caller may overwrite the result, and any input that it has not lent.
   const Terms read = read_by_backward(gradients, saved->seed.term);
   std::vector<std::size_t> places;  // of each among the outputs
   std::map<std::tuple<const void*, Offset, Offset, Offset, Offset>, std::size_t> inputs;
   for (const Term& x : read) {
-    places.push_back(plan.outputs.size());
-    if (x->op->is_view()) {  // a loop makes a new leaf of the same matrix on each step
-      const Array a = x->op->view(*x, {});
+    places.push_back(call.outputs.size());
+    if (x->is_view()) {  // a loop makes a new leaf of the same matrix on each step
+      const Array a = static_cast<const ViewOp&>(*x->op).view(*x, {});
       places.back() =
           inputs.try_emplace({a.data, a.rows, a.cols, a.row_stride, a.col_stride}, places.back())
               .first->second;
-      if (places.back() < plan.outputs.size()) continue;
+      if (places.back() < call.outputs.size()) continue;
     }
-    const bool exposed =
-        x->op->is_view() ? !setting.options.lend_inputs : x == term::viewed(output);
-    plan.outputs.push_back({{exposed ? term::copy(x) : x, {}}, {}, nullptr, {}});
+    const bool exposed = x->is_view() ? !setting.options.lend_inputs : x == viewed(output);
+    call.values.push_back({exposed ? term::copy(x) : x, {}});
+    call.outputs.emplace_back();
   }
-  const std::vector<std::any> results = workspace.run(plan);
+  const std::vector<std::any> results = workspace.run(call);
 
   std::map<Term, Term> replacements;
   for (std::size_t k = 0; k < read.size(); ++k) {

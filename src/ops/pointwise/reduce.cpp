@@ -2,6 +2,7 @@
 // depends on the shape alone, so results repeat on any thread count, and rounding grows with its
 // depth.
 #include <spadix/backends/primitives/elementwise.hpp>
+#include <spadix/backends/primitives/extended.hpp>
 #include <spadix/backends/primitives/slices.hpp>
 #include <spadix/backends/runtime/compat.hpp>
 #include <spadix/ops/pointwise/reduce.hpp>
@@ -28,10 +29,10 @@ struct Larger {
 };
 
 /// out(i, j) joins in(i + k * kept, j) for all k.
-template <class Join, class Scalar>
+template <class Join, class Scalar, class Total>
 struct Fold {
   Strided<const Scalar> in;
-  Strided<Scalar> out;
+  Strided<Total> out;
   Offset rows;
   Offset kept;
   bool down_columns;
@@ -39,20 +40,29 @@ struct Fold {
   KOKKOS_FUNCTION void operator()(Offset outer, Offset inner) const {
     const Offset i = down_columns ? inner : outer;
     const Offset j = down_columns ? outer : inner;
-    Scalar total = i < rows ? in(i, j) : 0;
-    for (Offset row = i + kept; row < rows; row += kept) total = Join::join(total, in(row, j));
+    Total total = i < rows ? Total(in(i, j)) : Total(0);
+    for (Offset row = i + kept; row < rows; row += kept)
+      total = Join::join(total, Total(in(row, j)));
     out(i, j) = total;
   }
 };
 
+template <class Join, class Scalar, class Total>
+void fold_as(const Context& ctx, const Array& in, const Array& out) {
+  const auto source = in.strided<const Scalar>();
+  const bool down = runs_by_columns(source, out.rows, out.cols);
+  for_elements(ctx, Join::label, down ? out.cols : out.rows, down ? out.rows : out.cols,
+               Fold<Join, Scalar, Total>{source, out.strided<Total>(), in.rows, out.rows, down},
+               fan);
+}
+
 template <class Join>
 void fold(const Context& ctx, const Array& in, const Array& out) {
+  if (in.type == ScalarType::extended) return fold_as<Plus, Extended, Extended>(ctx, in, out);
   with_scalar(in.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    const auto source = in.strided<const Scalar>();
-    const bool down = runs_by_columns(source, out.rows, out.cols);
-    for_elements(ctx, Join::label, down ? out.cols : out.rows, down ? out.rows : out.cols,
-                 Fold<Join, Scalar>{source, out.strided<Scalar>(), in.rows, out.rows, down}, fan);
+    (out.type == ScalarType::extended ? fold_as<Plus, Scalar, Extended>
+                                      : fold_as<Join, Scalar, Scalar>)(ctx, in, out);
   });
 }
 
@@ -60,7 +70,7 @@ template <class Join>
 void reduce_down(const Context& ctx, Array in, const Array& out) {
   while (in.rows > fan) {
     const Array partial =
-        scratch_array(ctx, "spadix::reduce::partial", in.type, ceil_div(in.rows, fan), in.cols);
+        scratch_array(ctx, "spadix::reduce::partial", out.type, ceil_div(in.rows, fan), in.cols);
     fold<Join>(ctx, in, partial);
     in = partial;
   }
@@ -74,7 +84,7 @@ void reduce(const Context& ctx, const Array& in, const Array& out) {
   if (in.is_contiguous() || in.transposed().is_contiguous()) {
     return reduce_down<Join>(ctx, in.reshaped(in.size(), 1), out);
   }
-  const Array columns = scratch_array(ctx, "spadix::reduce::columns", in.type, 1, in.cols);
+  const Array columns = scratch_array(ctx, "spadix::reduce::columns", out.type, 1, in.cols);
   reduce_down<Join>(ctx, in, columns);
   reduce_down<Join>(ctx, columns.transposed(), out);
 }
@@ -115,7 +125,9 @@ void total(const Context& ctx, const Array& a, const Array& b, const Array& out)
 }  // namespace
 
 void sum(const Context& ctx, const Array& in, const Array& out) {
-  out.size() == 1 && is_packed(in) ? total<false>(ctx, in, in, out) : reduce<Plus>(ctx, in, out);
+  out.size() == 1 && is_packed(in) && out.type != ScalarType::extended
+      ? total<false>(ctx, in, in, out)
+      : reduce<Plus>(ctx, in, out);
 }
 
 void peak(const Context& ctx, const Array& in, const Array& out) { reduce<Larger>(ctx, in, out); }

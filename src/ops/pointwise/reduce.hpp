@@ -5,7 +5,7 @@
 
 namespace spadix::detail {
 
-/// The adjoint is Array::broadcast.
+/// The adjoint is Array::broadcast. If `out` is extended, `in` may have any scalar type.
 void sum(const Context& ctx, const Array& in, const Array& out);
 
 /// Over all the elements of two arrays of one shape, without storing the products.

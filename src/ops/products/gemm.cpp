@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <spadix/backends/primitives/blas.hpp>
+#include <spadix/backends/primitives/chains.hpp>
 #include <spadix/error.hpp>
 #include <spadix/ops/products/gemm.hpp>
 
@@ -7,6 +9,47 @@ namespace {
 
 Array packed(const Context& ctx, const Array& a) {
   return a.transposed().is_contiguous() ? a : contiguous(ctx, a);
+}
+
+/// c = alpha a b + beta c, in calls of at most `step` terms. `c` is contiguous.
+void in_steps(const Context& ctx, double alpha, const Array& a, const Array& b, double beta,
+              const Array& c, Offset first, Offset end, Offset step) {
+  for (Offset k = first; k < end; k += step) {
+    blas_gemm(ctx, c.type, c.rows, a.cols, c.cols, k, std::min(step, end - k), alpha,
+              {a.data, !a.is_contiguous()}, {b.data, !b.is_contiguous()}, k == first ? beta : 1,
+              c.data);
+  }
+}
+
+/// A BLAS adds hundreds of floats, or all of them, one after another. So on a CPU it gets one chain
+/// at a time, and every few of those are carried on in double.
+void in_chains(const Context& ctx, double alpha, const Array& a, const Array& b, double beta,
+               const Array& c) {
+  constexpr Offset group = 32 * longest_chain;
+  if (a.cols <= group) return in_steps(ctx, alpha, a, b, beta, c, 0, a.cols, longest_chain);
+  Array total;
+  for (Offset first = 0; first < a.cols; first += group) {
+    in_steps(ctx, alpha, a, b, first == 0 ? beta : 0, c, first, std::min(first + group, a.cols),
+             longest_chain);
+    first == 0 ? void(total = in_double(ctx, c)) : axpby(ctx, 1, in_double(ctx, c), 1, total);
+  }
+  copy(ctx, total, c);
+}
+
+/// On a GPU so many calls would cost more than a product in double does.
+void in_wide_panels(const Context& ctx, double alpha, const Array& a, const Array& b, double beta,
+                    const Array& c) {
+  const Offset panel = std::max(longest_chain, (Offset{1} << 24) / (c.rows + c.cols));
+  const Array total =
+      beta == 0 ? scratch_array(ctx, "spadix::gemm::total", ScalarType::float64, c.rows, c.cols)
+                : in_double(ctx, c);
+  for (Offset first = 0; first < a.cols; first += panel) {
+    const Offset terms = std::min(panel, a.cols - first);
+    gemm(ctx, alpha, in_double(ctx, a.columns(first, terms)),
+         in_double(ctx, b.transposed().columns(first, terms).transposed()), first == 0 ? beta : 1,
+         total);
+  }
+  copy(ctx, total, c);
 }
 
 }  // namespace
@@ -22,8 +65,12 @@ void gemm(const Context& ctx, double alpha, const Array& a, const Array& b, doub
   if (c.is_contiguous()) {
     const Array left = packed(ctx, a);
     const Array right = packed(ctx, b);
-    blas_gemm(ctx, c.type, c.rows, a.cols, c.cols, alpha, {left.data, !left.is_contiguous()},
-              {right.data, !right.is_contiguous()}, beta, c.data);
+    if (c.type != ScalarType::float32 || a.cols <= longest_chain) {
+      in_steps(ctx, alpha, left, right, beta, c, 0, a.cols, a.cols);
+    } else {
+      (ctx.schedule() == Schedule::tiles ? in_chains : in_wide_panels)(ctx, alpha, left, right,
+                                                                       beta, c);
+    }
   } else if (c.transposed().is_contiguous()) {
     gemm(ctx, alpha, b.transposed(), a.transposed(), beta, c.transposed());
   } else {

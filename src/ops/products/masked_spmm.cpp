@@ -15,11 +15,12 @@ struct MaskedSpmm {
   KOKKOS_FUNCTION void operator()(Offset entry, Offset row, Offset column) const {
     const Offset i = transposed ? column : row;
     const Offset j = transposed ? row : column;
-    Scalar sum = 0;
-    for (Offset p = rows.offsets[i]; p < rows.offsets[i + 1]; ++p) {
+    const Span own = rows.row(i);
+    double sum = 0;
+    for (Offset p = own.begin; p < own.end; ++p) {
       sum += a[rows.entry(p)] * x(rows.columns[p], j);
     }
-    y[entry] = sum;
+    y[entry] = static_cast<Scalar>(sum);
   }
 };
 
@@ -32,11 +33,12 @@ struct MaskedSpmmAdjoint {
   StridedRow<const Scalar> dy;
   Strided<Scalar> dx;
 
-  KOKKOS_FUNCTION void operator()(Offset k) const {
-    for (Offset p = a_columns.offsets[k]; p < a_columns.offsets[k + 1]; ++p) {
-      const Offset i = a_columns.columns[p];
+  KOKKOS_FUNCTION void operator()(Offset line) const {
+    const Offset k = a_columns.row_of(line);
+    for (Offset p = a_columns.offsets[line]; p < a_columns.offsets[line + 1]; ++p) {
+      const Span row = dy_rows.row(a_columns.columns[p]);
       const Scalar factor = a[a_columns.entry(p)];
-      for (Offset q = dy_rows.offsets[i]; q < dy_rows.offsets[i + 1]; ++q) {
+      for (Offset q = row.begin; q < row.end; ++q) {
         dx(k, dy_rows.columns[q]) += factor * dy[dy_rows.entry(q)];
       }
     }
@@ -57,14 +59,21 @@ void masked_spmm(const Context& ctx, const Operand& a, const Array& x, const Ope
 }
 
 void masked_spmm_adjoint(const Context& ctx, const Operand& a, const Operand& dy, const Array& dx) {
+  if (dx.type == ScalarType::float32 && has_long_rows(ctx, a.support.flipped())) {
+    const Array sums = scratch_array(ctx, "spadix::masked_spmm_adjoint::sums", ScalarType::float64,
+                                     dx.rows, dx.cols);
+    masked_spmm_adjoint(ctx, {a.support, in_double(ctx, a.values)},
+                        {dy.support, in_double(ctx, dy.values)}, sums);
+    return copy(ctx, sums, dx);
+  }
+  const RowEntries a_columns = row_entries(ctx, a.support.flipped());
   fill(ctx, dx, 0);
   with_scalar(dx.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_each(ctx, "spadix::masked_spmm_adjoint::rows", dx.rows,
+    for_each(ctx, "spadix::masked_spmm_adjoint::rows", a_columns.lines,
              MaskedSpmmAdjoint<Scalar>{
-                 row_entries(ctx, a.support.flipped()), a.values.strided<const Scalar>().row(0),
-                 row_entries(ctx, dy.support), dy.values.strided<const Scalar>().row(0),
-                 dx.strided<Scalar>()},
+                 a_columns, a.values.strided<const Scalar>().row(0), row_entries(ctx, dy.support),
+                 dy.values.strided<const Scalar>().row(0), dx.strided<Scalar>()},
              work_per_row(a.support.flipped()) * work_per_row(dy.support) / 4);
   });
 }

@@ -28,9 +28,10 @@ struct MaxProduct {
 
   KOKKOS_FUNCTION void operator()(Offset i, Offset j) const {
     Scalar best = 0;
-    for (Offset p = rows.offsets[i]; p < rows.offsets[i + 1]; ++p) {
+    const Span row = rows.row(i);
+    for (Offset p = row.begin; p < row.end; ++p) {
       const Scalar product = t.a[rows.entry(p)] * t.x(rows.columns[p], j);
-      if (p == rows.offsets[i] || product > best || math::isnan(product)) best = product;
+      if (p == row.begin || product > best || math::isnan(product)) best = product;
     }
     t.y(i, j) = best;
   }
@@ -45,15 +46,16 @@ struct WinnersByLine {
   bool into_y;
 
   KOKKOS_FUNCTION void operator()(Offset line, Offset j) const {
-    Scalar sum = 0;
-    for (Offset p = lines.offsets[line]; p < lines.offsets[line + 1]; ++p) {
+    double sum = 0;
+    const Span own = lines.row(line);
+    for (Offset p = own.begin; p < own.end; ++p) {
       const Offset entry = lines.entry(p);
       const Offset other = lines.columns[p];
       if (product.wins(entry, into_y ? line : other, into_y ? other : line, j)) {
         sum += factors.a[entry] * (into_y ? factors.x : factors.y)(other, j);
       }
     }
-    (into_y ? factors.y : factors.x)(line, j) = sum;
+    (into_y ? factors.y : factors.x)(line, j) = static_cast<Scalar>(sum);
   }
 };
 
@@ -67,11 +69,11 @@ struct WinnersByEntry {
   KOKKOS_FUNCTION void operator()(Offset entry, Offset row, Offset column) const {
     const Offset i = transposed ? column : row;
     const Offset k = transposed ? row : column;
-    Scalar sum = 0;
+    double sum = 0;
     for (Offset j = 0; j < width; ++j) {
       if (product.wins(entry, i, k, j)) sum += factors.x(k, j) * factors.y(i, j);
     }
-    factors.a[entry] = sum;
+    factors.a[entry] = static_cast<Scalar>(sum);
   }
 };
 

@@ -1,5 +1,5 @@
 // All three kernels visit, for each entry (i, k) of a, the columns that row k of b and row i of c
-// share. One thread owns each row of the target, so there are no atomics and no scratch memory.
+// share. One thread owns each row of the target, so there are no atomics.
 #include <spadix/backends/primitives/search.hpp>
 #include <spadix/formats/structure/entry_loops.hpp>
 #include <spadix/ops/products/spgemm.hpp>
@@ -20,14 +20,13 @@ KOKKOS_FORCEINLINE_FUNCTION Offset advance(const Index* columns, Offset p, Offse
 
 /// Calls visit(p, q) for the positions at which two sorted rows share a column.
 template <class Visit>
-KOKKOS_FORCEINLINE_FUNCTION void for_shared(const RowEntries& few, Offset row,
-                                            const RowEntries& many, Offset other,
-                                            const Visit& visit) {
-  Offset q = many.offsets[other];
-  const Offset end = many.offsets[other + 1];
+KOKKOS_FORCEINLINE_FUNCTION void for_shared(const RowEntries& few, Span row, const RowEntries& many,
+                                            Span other, const Visit& visit) {
+  Offset q = other.begin;
+  const Offset end = other.end;
   if (q == end) return;
   const Index last = many.columns[end - 1];
-  for (Offset p = few.offsets[row]; p < few.offsets[row + 1] && few.columns[p] <= last; ++p) {
+  for (Offset p = row.begin; p < row.end && few.columns[p] <= last; ++p) {
     q = advance(many.columns, q, end, few.columns[p]);
     if (many.columns[q] == few.columns[p]) visit(p, q);
   }
@@ -43,28 +42,27 @@ struct Spgemm {
   Scalar* c;
 
   KOKKOS_FUNCTION void operator()(Offset line) const {
-    if (target != 0) {
-      const RowEntries& own = target == 1 ? b_rows : c_rows;
-      for (Offset p = own.offsets[line]; p < own.offsets[line + 1]; ++p)
-        (target == 1 ? b : c)[own.entry(p)] = 0;
-    }
+    const Offset own = a_lines.row_of(line);
+    const Span fixed = (target == 1 ? b_rows : c_rows).row(own);
     for (Offset p = a_lines.offsets[line]; p < a_lines.offsets[line + 1]; ++p) {
-      const Offset i = target == 1 ? a_lines.columns[p] : line;
-      const Offset k = target == 1 ? line : a_lines.columns[p];
-      Scalar a_ik = target == 0 ? 0 : a[a_lines.entry(p)];
+      const Span met = (target == 1 ? c_rows : b_rows).row(a_lines.columns[p]);
+      const Span b_k = target == 1 ? fixed : met;
+      const Span c_i = target == 1 ? met : fixed;
+      const Scalar a_ik = target == 0 ? 0 : a[a_lines.entry(p)];
+      double sum = 0;
       const auto visit = [&](Offset in_b, Offset in_c) {
         Scalar& b_kj = b[b_rows.entry(in_b)];
         Scalar& c_ij = c[c_rows.entry(in_c)];
-        if (target == 0) a_ik += b_kj * c_ij;
+        if (target == 0) sum += b_kj * c_ij;
         if (target == 1) b_kj += a_ik * c_ij;
         if (target == 2) c_ij += a_ik * b_kj;
       };
-      if (b_rows.offsets[k + 1] - b_rows.offsets[k] <= c_rows.offsets[i + 1] - c_rows.offsets[i]) {
-        for_shared(b_rows, k, c_rows, i, visit);
+      if (b_k.size() <= c_i.size()) {
+        for_shared(b_rows, b_k, c_rows, c_i, visit);
       } else {
-        for_shared(c_rows, i, b_rows, k, [&](Offset in_c, Offset in_b) { visit(in_b, in_c); });
+        for_shared(c_rows, c_i, b_rows, b_k, [&](Offset in_c, Offset in_b) { visit(in_b, in_c); });
       }
-      if (target == 0) a[a_lines.entry(p)] = a_ik;
+      if (target == 0) a[a_lines.entry(p)] = static_cast<Scalar>(sum);
     }
   }
 };
@@ -72,8 +70,10 @@ struct Spgemm {
 template <class Scalar, int target>
 void run(const Context& ctx, const std::array<Operand, 3>& m, const std::array<Array, 3>& values) {
   const Support lines = target == 1 ? m[0].support.flipped() : m[0].support;
-  for_each(ctx, "spadix::spgemm::rows", lines.rows(),
-           Spgemm<Scalar, target>{row_entries(ctx, lines), row_entries(ctx, m[1].support),
+  const RowEntries a_lines = row_entries(ctx, lines);
+  if (target != 0) fill(ctx, values[target], 0);
+  for_each(ctx, "spadix::spgemm::rows", a_lines.lines,
+           Spgemm<Scalar, target>{a_lines, row_entries(ctx, m[1].support),
                                   row_entries(ctx, m[2].support), values[0].as<Scalar>(),
                                   values[1].as<Scalar>(), values[2].as<Scalar>()},
            work_per_row(lines) * work_per_row(m[1].support) / 4);
@@ -82,6 +82,20 @@ void run(const Context& ctx, const std::array<Operand, 3>& m, const std::array<A
 }  // namespace
 
 void spgemm(const Context& ctx, const std::array<Operand, 3>& matrices, std::size_t target) {
+  const Support& a = matrices[0].support;
+  // These two targets are summed in place, over a line of a.
+  if (target != 0 && matrices[0].values.type == ScalarType::float32 &&
+      has_long_rows(ctx, target == 1 ? a.flipped() : a)) {
+    std::array<Operand, 3> wide = matrices;
+    for (std::size_t k = 0; k < 3; ++k) {
+      const Array& own = matrices[k].values;
+      wide[k].values =
+          k == target ? scratch_array(ctx, "spadix::spgemm::sums", ScalarType::float64, 1, own.cols)
+                      : in_double(ctx, own);
+    }
+    spgemm(ctx, wide, target);
+    return copy(ctx, wide[target].values, matrices[target].values);
+  }
   std::array<Array, 3> values;
   for (std::size_t k = 0; k < 3; ++k)
     values[k] = k == target ? matrices[k].values : contiguous(ctx, matrices[k].values);

@@ -23,17 +23,15 @@ struct Spmm {
   Scalar alpha;
   Scalar beta;
 
-  KOKKOS_FORCEINLINE_FUNCTION Scalar factor(Offset p) const {
-    return values[permuted ? order[p] : p];
+  template <class Tile>
+  KOKKOS_FORCEINLINE_FUNCTION void add_entry(const Tile& tile, typename Tile::Sum& sum, Offset p,
+                                             Offset k) const {
+    tile.add_scaled(sum, values[permuted ? order[p] : p], x.row(k));
   }
-  KOKKOS_FORCEINLINE_FUNCTION StridedRow<const Scalar> source(Offset p) const {
-    return x.row(columns[p]);
-  }
-
   template <class Tile>
   KOKKOS_FORCEINLINE_FUNCTION void add_entry(const Tile& tile, typename Tile::Sum& sum,
                                              Offset p) const {
-    tile.add_scaled(sum, factor(p), source(p));
+    add_entry(tile, sum, p, columns[p]);
   }
 
   template <class Tile>
@@ -45,7 +43,7 @@ struct Spmm {
   template <class Tile>
   KOKKOS_FORCEINLINE_FUNCTION void look_ahead(const Tile& tile, Offset p) const {
     if (permuted) prefetch(values + order[p]);
-    tile.prefetch(source(p));
+    tile.prefetch(x.row(columns[p]));
   }
 
   Spmm from_column(Offset j) const {

@@ -20,9 +20,14 @@ void spmm_scattered(const Context& ctx, double alpha, const Operand& a, const Ar
                     const Array& y) {
   const auto plan = row_plan(ctx, a.support.flipped());
   const Array values = contiguous(ctx, a.values);
+  const bool is_float = y.type == ScalarType::float32;
+  const auto long_columns = a.support.structure->cached(
+      ctx, [&] { return is_float ? LongColumns(ctx, *plan, y.rows) : LongColumns(); }, nullptr,
+      {is_float ? ctx.threads() : 0});
   with_scalar(y.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    sum_columns(ctx, "spadix::spmm::columns", *plan, y.rows, y.cols, x.strided<const Scalar>(),
+    sum_columns(ctx, "spadix::spmm::columns", *plan, *long_columns, y.rows, y.cols,
+                x.strided<const Scalar>(),
                 make_spmm<Scalar, false>(*plan, alpha, values, x, beta, y));
   });
 }

@@ -23,23 +23,25 @@ struct SplitRows {
 };
 
 Buffer<Offset> find_middles(const Context& ctx, const Support& support) {
-  const RowEntries rows = row_entries(ctx, support);
+  const auto groups = row_groups(ctx, support);
+  const Offset* offsets = groups->offsets.get();
+  const Index* columns = groups->columns.get();
   auto buffer = ctx.allocate<Offset>("spadix::pattern::diagonal", support.rows());
   Offset* middle = buffer.get();
   for_each(
       ctx, "spadix::pattern::diagonal", support.rows(),
       KOKKOS_LAMBDA(Offset i) {
-        const Offset first = rows.offsets[i];
-        middle[i] = first + bisect(rows.offsets[i + 1] - first,
-                                   [&](Offset k) { return rows.columns[first + k] >= i; });
+        const Offset first = offsets[i];
+        middle[i] = first + bisect(offsets[i + 1] - first,
+                                   [&](Offset k) { return columns[first + k] >= i; });
       },
       16);
   return buffer;
 }
 
 SplitRows split_rows(const Context& ctx, const Support& support) {
-  const RowEntries rows = row_entries(ctx, support);
-  return {rows.offsets, rows.columns,
+  const auto groups = row_groups(ctx, support);
+  return {groups->offsets.get(), groups->columns.get(),
           support.structure->cached(ctx, [&] { return find_middles(ctx, support); })->get()};
 }
 
@@ -61,11 +63,12 @@ struct Substitute {
   bool unit;
 
   KOKKOS_FUNCTION void operator()(Offset i, Offset j) const {
-    Scalar rest = b(i, j);
+    double rest = b(i, j);
     const Offset end = lower ? rows.middle[i] : rows.offsets[i + 1];
     for (Offset p = lower ? rows.offsets[i] : rows.above(i); p < end; ++p)
       rest -= values[p] * x(rows.columns[p], j);
-    x(i, j) = unit ? rest : rest / rows.pivot(values, i);
+    const auto rounded = static_cast<Scalar>(rest);
+    x(i, j) = unit ? rounded : rounded / rows.pivot(values, i);
   }
 };
 

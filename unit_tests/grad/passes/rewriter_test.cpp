@@ -7,6 +7,13 @@
 namespace test {
 namespace {
 
+/// Sums of small arrays are otherwise computed as written.
+spadix::Options expanding() {
+  spadix::Options options;
+  options.max_dense_bytes = 0;
+  return options;
+}
+
 // x[0] is the sparse mask, and x[1] x[2] has its shape.
 TEST(Rewriter, RestrictionsAndSumsKeepTheirValues) {
   Generator random(1);
@@ -21,8 +28,10 @@ TEST(Rewriter, RestrictionsAndSumsKeepTheirValues) {
            FUNCTION(sum(matmul(transpose(x[0]), x[1])) + sum(matmul(x[2], transpose(x[0])), 0)),
        }) {
     for (const Form form : sparse_forms) {
-      check(f, {random.sample(form, 7, 6), random.sample(Form::right, 7, 2),
-                random.sample(Form::left, 2, 6)});
+      check(f,
+            {random.sample(form, 7, 6), random.sample(Form::right, 7, 2),
+             random.sample(Form::left, 2, 6)},
+            all_modes, expanding());
     }
   }
 }
@@ -110,7 +119,7 @@ TEST(Rewriter, RandomGraphsAgreeWithTheOracle) {
       steps.push_back({random.below(1000), known - 1 - random.below(3), random.below(known)});
     }
     check({"seed " + std::to_string(seed), [&](const auto& x) { return run_steps(steps, x); }},
-          arguments);
+          arguments, all_modes, seed % 2 == 0 ? expanding() : spadix::Options());
   }
 }
 

@@ -1,6 +1,7 @@
-#include <spadix/grad/eager.hpp>
 #include <spadix/grad/ir/formula.hpp>
 #include <spadix/grad/rules/given.hpp>
+#include <spadix/grad/rules/shapes.hpp>
+#include <spadix/grad/trace/eager_calls.hpp>
 
 namespace spadix::detail {
 

@@ -1,0 +1,133 @@
+// What a node of the graph computes. An op knows how to run and how to give its adjoint. What a
+// pass does with it stands in that pass, which tells it by its Code.
+#pragma once
+
+#include <spadix/formats/structure/array.hpp>
+#include <spadix/formats/structure/structure.hpp>
+#include <vector>
+
+namespace spadix::detail {
+
+struct Node;
+/// A handle to a node.
+using Term = std::shared_ptr<const Node>;
+using Terms = std::vector<Term>;
+using Arrays = std::vector<Array>;
+
+/// The ops that some pass knows. A new op needs no code of its own.
+enum class Code {
+  other,
+  pointwise,
+  dropout,
+  transpose,
+  broadcast,
+  slice,
+  concat,
+  stop_gradient,
+  restriction,
+  densify,
+  sum,
+  gemm,
+  spmm,
+  sddmm,
+  sparse_product,
+  gate,
+  mark,
+  pullback,
+  surrogate
+};
+
+/// A set of codes.
+using Codes = std::uint32_t;
+template <class... Each>
+constexpr Codes codes(Each... each) {
+  return ((Codes{1} << static_cast<unsigned>(each)) | ...);
+}
+inline constexpr Codes all_codes = ~Codes{0};
+
+class Op {
+ public:
+  /// How the result comes about: one for each class below.
+  enum class Kind { kernel, view, tuple, output };
+
+  Op(Kind its_kind, Code its_code) : kind(its_kind), code(its_code) {}
+  virtual ~Op() = default;
+
+  virtual const char* name() const = 0;
+  /// The sparse matrix that the kernel walks, if any.
+  virtual Support support() const { return {}; }
+
+  /// Work that the adjoints of all the inputs share. They get its result in place of `g`.
+  virtual Term prepared(const Term& /*self*/, const Term& g) const { return g; }
+  /// The cotangent of one input, given the cotangent `g` of the result. If `g` is a densified
+  /// sparse matrix, an op may work on its entries alone.
+  virtual Term adjoint(const Term& self, const Term& g, std::size_t input) const = 0;
+  /// False if the result is piecewise constant in that input, and `adjoint` is never asked.
+  virtual bool has_derivative(std::size_t /*input*/) const { return true; }
+
+  const Kind kind;
+  const Code code;
+};
+
+class KernelOp : public Op {
+ public:
+  explicit KernelOp(Code its_code = Code::other) : Op(Kind::kernel, its_code) {}
+  /// `out` is uninitialized, and contiguous by rows or by columns. For a pointwise op it may be
+  /// exactly one of the inputs.
+  virtual void run(const Context& ctx, const Arrays& inputs, const Array& out) const = 0;
+};
+
+/// It runs no kernel: its result is memory of its first input, or of the caller's.
+class ViewOp : public Op {
+ public:
+  explicit ViewOp(Code its_code = Code::other) : Op(Kind::view, its_code) {}
+  virtual Array view(const Node& self, const Arrays& inputs) const = 0;
+};
+
+/// A kernel with several results, which only OutputOps read. Its cotangent is a `tuple` of theirs.
+class TupleOp : public Op {
+ public:
+  explicit TupleOp(Code its_code = Code::other) : Op(Kind::tuple, its_code) {}
+  virtual void run(const Context& ctx, const Arrays& inputs, const Arrays& outs) const = 0;
+};
+
+/// One result of a TupleOp. The passes route its value and its cotangent themselves.
+class OutputOp final : public Op {
+ public:
+  explicit OutputOp(std::size_t its_index) : Op(Kind::output, Code::other), index(its_index) {}
+  const char* name() const override { return "output"; }
+  Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
+
+  const std::size_t index;
+};
+
+class SupportOp : public KernelOp {
+ public:
+  explicit SupportOp(Support support, Code its_code = Code::other)
+      : KernelOp(its_code), support_(std::move(support)) {}
+  Support support() const final { return support_; }
+
+ private:
+  Support support_;
+};
+
+/// A kernel whose result is constant, or piecewise so.
+class ConstantOp : public KernelOp {
+ public:
+  using KernelOp::KernelOp;
+  bool has_derivative(std::size_t /*input*/) const final { return false; }
+  Term adjoint(const Term&, const Term&, std::size_t) const final { return nullptr; }
+};
+
+/// For an op that is linear in three roles, and computes the one numbered `target` from the two
+/// that follow it cyclically: all three, in order.
+template <class T>
+std::array<T, 3> in_roles(std::size_t target, const T& own, const T& next, const T& last) {
+  std::array<T, 3> all;
+  all[target] = own;
+  all[(target + 1) % 3] = next;
+  all[(target + 2) % 3] = last;
+  return all;
+}
+
+}  // namespace spadix::detail

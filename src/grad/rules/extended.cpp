@@ -1,0 +1,46 @@
+#include <spadix/grad/rules/extended.hpp>
+#include <spadix/grad/rules/layout.hpp>
+
+namespace spadix::detail::term {
+namespace {
+
+struct ExtendedArithmetic final : ConstantOp {
+  explicit ExtendedArithmetic(Arithmetic which) : arithmetic(which) {}
+  const char* name() const override { return "extended"; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    extended_arithmetic(ctx, arithmetic, in[0], in[1], out);
+  }
+
+  Arithmetic arithmetic;
+};
+
+struct ExtendedProduct final : ConstantOp {
+  explicit ExtendedProduct(Support support) : entries(std::move(support)) {}
+  const char* name() const override { return "extended_product"; }
+  Support support() const override { return entries; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    detail::extended_product(ctx, {entries, in[0]}, in[1], out);
+  }
+
+  Support entries;
+};
+
+}  // namespace
+
+Term extended(Arithmetic arithmetic, const Term& a, const Term& b) {
+  return make_typed_term<ExtendedArithmetic>({a, b}, ScalarType::extended, a->rows, a->cols,
+                                             arithmetic);
+}
+
+Term extended_product(const Support& support, const Term& a, const Term& x) {
+  return make_typed_term<ExtendedProduct>({a, x}, ScalarType::extended,
+                                          support ? support.rows() : a->rows, x->cols, support);
+}
+
+Term rounded(const Term& x, ScalarType scalar) {
+  if (x->scalar == scalar) return x;
+  return make_typed_term<ExtendedArithmetic>({x, constant(0, scalar, x->rows, x->cols)}, scalar,
+                                             x->rows, x->cols, Arithmetic::add);
+}
+
+}  // namespace spadix::detail::term

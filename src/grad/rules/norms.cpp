@@ -1,0 +1,57 @@
+// |x| = s |x / s|, where s is a power of two near the sum of the magnitudes. The scaling is exact,
+// and keeps the squares in range.
+#include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
+#include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/moduli.hpp>
+#include <spadix/grad/rules/norms.hpp>
+#include <spadix/grad/rules/sums.hpp>
+
+namespace spadix {
+namespace detail {
+namespace {
+
+/// The inputs are the norm, x, x / s and |x / s|. The chain rule would multiply the cotangent by s
+/// and divide it again, which could leave the range.
+struct Norm final : term::Identity {
+  Norm(Support support, Axes its_axes) : entries(std::move(support)), axes(its_axes) {}
+  bool has_derivative(std::size_t input) const override { return input == 1; }
+  Term adjoint(const Term& self, const Term& g, std::size_t) const override {
+    using namespace term;
+    const Value scaled{self->inputs[2], entries};
+    const Term& root = self->inputs[3];
+    const Term divisor = add(root, keep_unless(filled_like(root, 1), root));
+    return times(spread(scaled, keep_if(g, root), axes),
+                 over(scaled.term, spread(scaled, divisor, axes)));
+  }
+
+  Support entries;
+  Axes axes;
+};
+
+Term local_norms(const Value& x, Axes axes) {
+  return norms_of(x, axes, [&](const Term& values) { return sums_of({values, x.support}, axes); });
+}
+
+Expr norm_over(const Expr& a, Axes axes) {
+  const char* name = !axes.rows ? "norm of rows" : !axes.cols ? "norm of columns" : "norm";
+  return as_modulus(reduction("norm", a, axes, local_norms), name,
+                    [axes](const Expr& x) { return reduction("norm", square(x), axes, sums_of); });
+}
+
+}  // namespace
+
+Term norms_of(const Value& x, Axes axes, const std::function<Term(const Term&)>& total) {
+  const Term scale = term::binade(total(term::abs(x.term)));
+  const Term scaled = term::divide(x.term, spread(x, scale, axes));
+  const Term root = term::sqrt(total(term::square(scaled)));
+  return make_term<Norm>({term::multiply(root, scale), x.term, scaled, root}, root->rows,
+                         root->cols, x.support, axes);
+}
+
+}  // namespace detail
+
+Expr norm(const Expr& a) { return detail::norm_over(a, {true, true}); }
+Expr norm(const Expr& a, int axis) { return detail::norm_over(a, detail::along("norm", a, axis)); }
+
+}  // namespace spadix

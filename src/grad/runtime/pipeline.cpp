@@ -1,0 +1,75 @@
+#include <spadix/formats/structure/algebra.hpp>
+#include <spadix/grad/ir/coordinator.hpp>
+#include <spadix/grad/passes/bounds.hpp>
+#include <spadix/grad/passes/differentiate.hpp>
+#include <spadix/grad/passes/fuse.hpp>
+#include <spadix/grad/passes/lower.hpp>
+#include <spadix/grad/passes/reuse.hpp>
+#include <spadix/grad/passes/simplify.hpp>
+#include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/runtime/pipeline.hpp>
+#include <spadix/grad/runtime/run.hpp>
+
+namespace spadix::detail {
+namespace {
+
+/// One round for each order. A function is simplified first, or the adjoints of its sums and
+/// restrictions would be as large as the arrays that those avoid.
+Terms differentiated(const Setting& setting, Terms graph) {
+  while (contain(graph, codes(Code::pullback)))
+    graph = differentiate(setting.ctx, simplify(setting, graph));
+  return graph;
+}
+
+Terms simplified(const Setting& setting, const Computed& computed, const Terms& graph) {
+  return simplify(setting, reuse(computed, without_scaffolding(graph)));
+}
+
+/// `to_csr` of a dense value needs its pattern before the ops after it can be lowered. If structure
+/// does not tell, that part of the graph goes down the pipeline ahead of the rest.
+void answer(Setting setting, const Lowering::Question& question, Lowering& lowering,
+            Computed& computed) {
+  check_sparse_extents(question.op, question.x->rows, question.x->cols);
+  const Terms graph = differentiated(setting, {question.x});
+  const Support bound = bound_of(setting, question.op, graph[0]);
+  if (bound || question.asks == Formula::Asks::bound) return lowering.answer(question.x, bound);
+
+  const Coordinator* coordinator = setting.ctx.coordinator();
+  if (coordinator != nullptr && !coordinator->is_needed_for(question.x))
+    setting.ctx = setting.ctx.with_coordinator(nullptr);
+  const Term early = simplified(setting, computed, graph)[0];
+  Terms wanted = worth_keeping(early, lowering.still_needed(), lowering.has_derivatives());
+  wanted.push_back(early);
+  Plan plan(fuse(wanted));
+  start(setting, plan);
+  const Arrays values = run(setting.ctx, plan);
+  const Support pattern{nonzeros(setting.ctx, values.back())};
+  if (setting.ctx.coordinator() != nullptr) setting.ctx.coordinator()->finish();
+
+  for (std::size_t k = 0; k + 1 < wanted.size(); ++k) computed.emplace(wanted[k]->op, values[k]);
+  lowering.answer(term::surrogate(term::input(values.back()), question.x), pattern);
+}
+
+}  // namespace
+
+Values compile(Setting& setting, const char* op, const Exprs& expressions, const Fit& fit) {
+  Computed computed;
+  Lowering lowering(setting, op, expressions);
+  while (const auto question = lowering.advance()) answer(setting, *question, lowering, computed);
+  Values results = lowering.results();
+
+  set_terms(results, differentiated(setting, terms_of(results)));
+  for (std::size_t k = 0; k < results.size(); ++k) results[k] = fit(k, results[k]);
+  set_terms(results, simplified(setting, computed, terms_of(results)));
+  return results;
+}
+
+Plan schedule(const Values& results) { return Plan(fuse(terms_of(results))); }
+
+void start(const Setting& setting, Plan& plan) {
+  check_guard(setting, plan);
+  if (Coordinator* coordinator = setting.ctx.coordinator())
+    plan.steps = coordinator->start(setting, std::move(plan.steps));
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,74 @@
+#include <iomanip>
+#include <spadix/error.hpp>
+#include <spadix/grad/runtime/plan.hpp>
+
+namespace spadix::detail {
+namespace {
+
+std::string support_text(const Support& support) {
+  if (!support) return "dense";
+  const Structure& s = *support.structure;
+  const char* kind = support.is_whole_rows()                 ? "hybrid"
+                     : s.kind == Structure::Kind::compressed ? "csr"
+                                                             : "coo";
+  return join(support.transposed ? "transposed " : "", kind, " ", s.rows, " x ", s.cols, ", ",
+              s.nnz, " entries");
+}
+
+/// The name of the kernel that first reads the k-th step.
+const char* reader_of(const Ordered<Node>& steps, std::size_t k) {
+  const auto reads = [&](const Term& input) { return viewed(input) == steps[k]; };
+  for (std::size_t later = k + 1; later < steps.size(); ++later) {
+    const Node& step = *steps[later];
+    if (!step.is_view() && std::any_of(step.inputs.begin(), step.inputs.end(), reads))
+      return step.op->name();
+  }
+  return "the result";
+}
+
+/// Calls visit(type) for each array that a step allocates.
+template <class Visit>
+void for_results(const Node& step, const Visit& visit) {
+  if (step.op->kind == Op::Kind::kernel) visit(step);
+  std::for_each(step.outputs.begin(), step.outputs.end(), visit);
+}
+
+}  // namespace
+
+void check_guard(const Setting& setting, const Plan& plan) {
+  const auto guard = [&](const TensorType& type, std::size_t k) {
+    if (!setting.refuses(type.bytes())) return;
+    setting.refuse(
+        plan.steps[k]->op->name(),
+        join("a dense array of ", type.rows, " x ", type.cols, " for ", reader_of(plan.steps, k)),
+        type.bytes());
+  };
+  for (std::size_t k = 0; k < plan.steps.size(); ++k)
+    for_results(*plan.steps[k], [&](const TensorType& type) { guard(type, k); });
+  for (const Term& output : plan.outputs) guard(*output, plan.steps.index(output));
+}
+
+std::string describe(const Setting& setting, const Plan& plan) {
+  const auto line = [](const auto& kernel, const auto& result, const auto& bytes, const auto& on) {
+    return join(std::left, std::setw(16), kernel, " ", std::setw(21), result, " ", std::right,
+                std::setw(8), bytes, "  ", on, "\n");
+  };
+  std::string text = line("kernel", "result", "bytes", "format");
+  Offset kernels = 0;
+  double largest = 0;
+  for (const Term& step : plan.steps) {
+    if (step->op->kind == Op::Kind::kernel || step->op->kind == Op::Kind::tuple) ++kernels;
+    for_results(*step, [&](const TensorType& type) {
+      std::string extents;
+      for (const Offset extent : type.batch) extents += join(extent, " x ");
+      text += line(
+          step->op->name(), join(extents, type.rows, " x ", type.cols), bytes_text(type.bytes()),
+          support_text(step->op->support()) + (setting.refuses(type.bytes()) ? " (refused)" : ""));
+      largest = std::max(largest, type.bytes());
+    });
+  }
+  return text + join(kernels, " kernels in ", name_of(setting.type), "; largest result ",
+                     bytes_text(largest), "; inputs ", bytes_text(setting.input_bytes), "\n");
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,114 @@
+#include <map>
+#include <spadix/error.hpp>
+#include <spadix/grad/runtime/run.hpp>
+
+namespace spadix::detail {
+namespace {
+
+/// Holds each step's result from when it runs until its last reader has.
+class Runner {
+ public:
+  Runner(const Context& ctx, const Plan& plan)
+      : ctx_(ctx), steps_(plan.steps), readers_(steps_.size()), values_(steps_.size()) {
+    for (std::size_t k = 0; k < steps_.size(); ++k) {
+      if (!steps_[k]->batch.empty()) fail(steps_[k]->op->name(), "its kernel takes no batch");
+      for (std::size_t i = 0; i < steps_.arity(k); ++i) ++readers_[steps_.input(k, i)];
+    }
+    for (const Term& output : plan.outputs) ++readers_[steps_.index(output)];
+  }
+
+  /// Lets the kernel behind an output write straight to the destination, if it can.
+  bool place(const Term& output, const Array& destination) {
+    const bool transposed = output->is(Code::transpose);
+    const std::size_t k = steps_.index(transposed ? output->inputs[0] : output);
+    const bool has_gaps = !destination.is_contiguous() && !destination.transposed().is_contiguous();
+    if (steps_[k]->is_view() || has_gaps) return false;
+    Array& slot = steps_[k]->op->kind == Op::Kind::output ? output_slot(k) : values_[k];
+    if (slot.owner) return false;
+    slot = transposed ? destination.transposed() : destination;
+    return true;
+  }
+
+  const Arrays& run_all() {
+    Arrays inputs;
+    for (std::size_t k = 0; k < steps_.size(); ++k) {
+      if (steps_[k]->is(Code::pointwise) && !values_[k].owner) take_over_an_input(k);
+      for (std::size_t i = 0; i < steps_.arity(k); ++i)
+        inputs.push_back(values_[steps_.input(k, i)]);
+      run_step(k, inputs);
+      inputs.clear();
+      for (std::size_t i = 0; i < steps_.arity(k); ++i) {
+        const std::size_t input = steps_.input(k, i);
+        if (--readers_[input] > 0) continue;
+        values_[input] = {};
+        if (!steps_[input]->outputs.empty()) several_.erase(input);
+      }
+    }
+    return values_;
+  }
+
+ private:
+  Arrays& results_of(std::size_t k) {
+    return several_.try_emplace(k, steps_[k]->outputs.size()).first->second;
+  }
+  Array& output_slot(std::size_t k) {
+    return results_of(steps_.input(k, 0))[static_cast<const OutputOp&>(*steps_[k]->op).index];
+  }
+
+  /// Pool memory whose last reader this is, with no view of it alive, can hold the result.
+  void take_over_an_input(std::size_t k) {
+    for (std::size_t i = 0; i < steps_.arity(k); ++i) {
+      const std::size_t input = steps_.input(k, i);
+      if (readers_[input] == 1 && values_[input].owner.use_count() == 1 &&
+          !steps_[input]->is_view()) {
+        values_[k] = values_[input];
+        return;
+      }
+    }
+  }
+
+  void provide(Array& slot, const TensorType& type) const {
+    if (!slot.owner)
+      slot = scratch_array(ctx_, "spadix::graph::buffer", type.scalar, type.rows, type.cols);
+  }
+
+  void run_step(std::size_t k, const Arrays& inputs) {
+    const Node& step = *steps_[k];
+    switch (step.op->kind) {
+      case Op::Kind::kernel:
+        provide(values_[k], step);
+        return static_cast<const KernelOp&>(*step.op).run(ctx_, inputs, values_[k]);
+      case Op::Kind::view:
+        values_[k] = static_cast<const ViewOp&>(*step.op).view(step, inputs);
+        return;
+      case Op::Kind::tuple: {
+        Arrays& results = results_of(k);
+        for (std::size_t i = 0; i < results.size(); ++i) provide(results[i], step.outputs[i]);
+        return static_cast<const TupleOp&>(*step.op).run(ctx_, inputs, results);
+      }
+      case Op::Kind::output:
+        values_[k] = output_slot(k);
+    }
+  }
+
+  const Context& ctx_;
+  const Ordered<Node>& steps_;
+  std::vector<Offset> readers_;
+  Arrays values_;
+  std::map<std::size_t, Arrays> several_;  // the results of the steps that have several
+};
+
+}  // namespace
+
+Arrays run(const Context& ctx, const Plan& plan, const Destinations& destinations) {
+  Runner runner(ctx, plan);
+  std::vector<std::size_t> to_copy;
+  for (std::size_t k = 0; k < destinations.size(); ++k) {
+    if (destinations[k] && !runner.place(plan.outputs[k], *destinations[k])) to_copy.push_back(k);
+  }
+  Arrays outputs = plan.steps.select(runner.run_all(), plan.outputs);
+  for (const std::size_t k : to_copy) copy(ctx, outputs[k], *destinations[k]);
+  return outputs;
+}
+
+}  // namespace spadix::detail

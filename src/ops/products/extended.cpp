@@ -1,0 +1,98 @@
+#include <spadix/backends/primitives/extended.hpp>
+#include <spadix/formats/structure/entry_loops.hpp>
+#include <spadix/ops/products/extended.hpp>
+
+namespace spadix::detail {
+namespace {
+
+/// The arithmetic costs more than a choice of type for each element does.
+struct AnyElements {
+  AnyElements(const Array& array)
+      : data(array.data),
+        type(array.type),
+        row_stride(array.row_stride),
+        col_stride(array.col_stride) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION Extended operator()(Offset i, Offset j) const {
+    const Offset k = i * row_stride + j * col_stride;
+    if (type == ScalarType::extended) return static_cast<const Extended*>(data)[k];
+    return type == ScalarType::float64 ? static_cast<const double*>(data)[k]
+                                       : static_cast<const float*>(data)[k];
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void set(Offset i, Offset j, Extended value) const {
+    const Offset k = i * row_stride + j * col_stride;
+    if (type == ScalarType::extended) static_cast<Extended*>(data)[k] = value;
+    if (type == ScalarType::float64) static_cast<double*>(data)[k] = value.high;
+    if (type == ScalarType::float32) static_cast<float*>(data)[k] = static_cast<float>(value.high);
+  }
+
+  void* data;
+  ScalarType type;
+  Offset row_stride;
+  Offset col_stride;
+};
+
+struct ExtendedArithmetic {
+  Arithmetic arithmetic;
+  AnyElements a;
+  AnyElements b;
+  AnyElements out;
+
+  KOKKOS_FUNCTION Extended result(Extended x, Extended y) const {
+    if (arithmetic == Arithmetic::add) return x + y;
+    if (arithmetic == Arithmetic::subtract) return x - y;
+    if (arithmetic == Arithmetic::divide) return x / y;
+    const bool is_zero = arithmetic == Arithmetic::multiply_if_both && (x.high == 0 || y.high == 0);
+    return is_zero ? Extended(0) : x * y;
+  }
+  KOKKOS_FUNCTION void operator()(Offset i, Offset j) const {
+    out.set(i, j, result(a(i, j), b(i, j)));
+  }
+};
+
+struct ExtendedProduct {
+  RowEntries rows;  // without offsets if a is dense
+  Offset inner;
+  AnyElements a;
+  AnyElements x;
+  AnyElements y;
+
+  KOKKOS_FUNCTION void operator()(Offset i, Offset j) const {
+    Extended sum = 0;
+    if (rows.offsets == nullptr) {
+      for (Offset k = 0; k < inner; ++k) sum = sum + a(i, k) * x(k, j);
+    } else {
+      const Span row = rows.row(i);
+      for (Offset p = row.begin; p < row.end; ++p)
+        sum = sum + a(0, rows.entry(p)) * x(rows.columns[p], j);
+    }
+    y.set(i, j, sum);
+  }
+};
+
+constexpr Offset work_per_operation = 16;
+
+}  // namespace
+
+void extended_arithmetic(const Context& ctx, Arithmetic arithmetic, const Array& a, const Array& b,
+                         const Array& out) {
+  for_elements(ctx, "spadix::extended::elements", out.rows, out.cols,
+               ExtendedArithmetic{arithmetic, a, b, out}, work_per_operation);
+}
+
+void extended_product(const Context& ctx, const Operand& a, const Array& x, const Array& y) {
+  const RowEntries rows = a.support ? row_entries(ctx, a.support) : RowEntries{};
+  for_elements(ctx, "spadix::extended::product", y.rows, y.cols,
+               ExtendedProduct{rows, x.rows, a.values, x, y},
+               work_per_operation * (a.support ? work_per_row(a.support) / 4 : x.rows + 1));
+}
+
+void extended_residual(const Context& ctx, const Operand& a, const Array& b, const Array& x,
+                       const Array& r) {
+  const Array product =
+      scratch_array(ctx, "spadix::extended::product", ScalarType::extended, b.rows, b.cols);
+  extended_product(ctx, a, x, product);
+  extended_arithmetic(ctx, Arithmetic::subtract, b, product, r);
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,79 @@
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <spadix/ops/solvers/supplied.hpp>
+#include <spadix/ops/solvers/verdict.hpp>
+
+namespace spadix::detail {
+namespace {
+
+Array zeros_like(const Context& ctx, const Array& b) {
+  Array zeros = scratch_array(ctx, "spadix::solve::solution", b.type, b.rows, b.cols);
+  fill(ctx, zeros, 0);
+  return zeros;
+}
+
+/// |r| / |b|, for a b that is not zero.
+double relative_residual(const LinearSystem& system, const Array& b, const Array& r) {
+  const RightHandSide rhs(system, b);
+  const Array scaled = system.space.vector();
+  axpby(system.space.ctx, 1 / rhs.scale, r, 0, scaled);
+  return rhs.relative(scaled);
+}
+
+}  // namespace
+
+void solve_and_judge(const Context& ctx, const char* op, const Operand& a,
+                     const SuppliedSolve& solve, double tolerance, const Array& b, const Array& x) {
+  const VectorSpace space(ctx, b.type, b.rows);
+  if (!std::isfinite(space.largest(a.values))) fail(op, "the matrix holds NaN or infinity");
+  if (!std::isfinite(space.largest(b))) fail(op, "the right-hand side holds NaN or infinity");
+  const Array result = zeros_like(ctx, b);
+  solve(contiguous(ctx, b), result);
+
+  const SparseOperator matrix(ctx, a);
+  const LinearSystem system(space, matrix);
+  std::vector<std::pair<Offset, Verdict>> doubts;
+  for (Offset j = 0; j < b.cols; ++j) {
+    const Array rhs = b.columns(j, 1);
+    const Array solution = result.columns(j, 1);
+    const Array r = system.residual(rhs, solution);
+    const auto require_small = [&](double relative, const std::string& remark) {
+      if (relative <= tolerance) return;
+      fail(op, "the application's solver left a relative residual of ", std::setprecision(3),
+           relative, " for right-hand side ", j, ", above the tolerance of ", tolerance, remark);
+    };
+    if (space.largest(rhs) == 0) {
+      require_small(space.largest(r) == 0 ? 0 : INFINITY, "");
+      continue;
+    }
+    const Verdict verdict(system, rhs, solution, r);
+    require_small(relative_residual(system, rhs, r), verdict.remark());
+    if (verdict.is_in_doubt()) doubts.emplace_back(j, verdict);
+  }
+
+  if (!doubts.empty()) {
+    // The solver sees the shape that it saw before, and residuals of the size of its b, in case its
+    // own tolerance is absolute.
+    const Array residuals = zeros_like(ctx, b);
+    const Array corrections = zeros_like(ctx, b);
+    copy(ctx, b, residuals);
+    std::vector<double> factors;
+    for (const auto& [j, verdict] : doubts) {
+      const int shift = std::ilogb(space.largest(b.columns(j, 1))) -
+                        std::ilogb(space.largest(verdict.exact_residual()));
+      factors.push_back(std::ldexp(1.0, std::clamp(shift, 0, 60)));
+      axpby(ctx, factors.back(), verdict.exact_residual(), 0, residuals.columns(j, 1));
+    }
+    solve(residuals, corrections);
+    for (std::size_t k = 0; k < doubts.size(); ++k) {
+      const auto& [j, verdict] = doubts[k];
+      scale(ctx, 1 / factors[k], corrections.columns(j, 1));
+      if (const auto fault = verdict.settle(corrections.columns(j, 1)))
+        fail(op, *fault, " (the application's solver, right-hand side ", j, ")");
+    }
+  }
+  copy(ctx, result, x);
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,41 @@
+// Judging a solution by more than its residual. A small residual proves little where large rows
+// hide small ones, where the matrix is ill-conditioned, or where x is so large that b is lost in
+// its rounding. All sizes here are largest magnitudes, with each row divided by its own size first.
+#pragma once
+
+#include <spadix/ops/solvers/linear_system.hpp>
+#include <string>
+
+namespace spadix::detail {
+
+class Verdict {
+ public:
+  /// The cheap test, for a b that is not zero and the residual r of x. `condition` is whatever the
+  /// solver has learnt of the condition number, as a bound from below.
+  Verdict(const LinearSystem& system, const Array& b, const Array& x, const Array& r,
+          double condition = 1);
+
+  /// If so, solve A d = exact_residual(), even roughly, and pass d to `settle`.
+  bool is_in_doubt() const { return is_in_doubt_; }
+  const Array& exact_residual() const { return r_; }
+
+  /// Why x is no solution, or nothing. In that case, x takes the correction if it is sound.
+  std::optional<std::string> settle(const Array& d) const;
+
+  /// For a solve that has failed anyway: a remark that starts with "; " if x looks like that of a
+  /// singular system without a solution, or else nothing.
+  std::string remark() const;
+
+ private:
+  double size_of_rows(const Array& v) const;
+
+  const LinearSystem& system_;
+  Array x_;
+  Array r_;
+  double x_size_;
+  double b_size_;
+  bool b_is_lost_;
+  bool is_in_doubt_;
+};
+
+}  // namespace spadix::detail
