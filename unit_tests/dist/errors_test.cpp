@@ -1,4 +1,5 @@
 // The last rank alone does something wrong. All must throw the same error, and stay in step.
+#include <filesystem>
 #include <numeric>
 
 #include "ranks.hpp"
@@ -222,6 +223,65 @@ TEST_F(Errors, WhenTheRanksDoDifferentThings) {
     EXPECT_THAT(spadix::explain(world, dist::sum(spadix::to_csr(x))), HasSubstr("dist::sum"));
     EXPECT_THAT(spadix::explain(world, dist::matmul(part, x)), HasSubstr("dist::spmm"));
   }
+}
+
+TEST_F(Errors, WhenTheLossDiffersBetweenTheRanks) {
+  if (rank_count() == 1) GTEST_SKIP() << "it takes two ranks";
+  const Vector data = to_view(Numbers(own.count, my_rank()));
+  for (const Function& f : std::vector<Function>{
+           [](const Expr& v) { return dist::sum(square(v)) / (1 + my_rank()); },
+           [&](const Expr& v) { return dist::sum(square(v)) + spadix::sum(data); },
+           [&](const Expr& v) { return mse(v, data); },
+           [](const Expr& v) { return dist::sum(v) + (is_last_rank() ? NAN : 0); }}) {
+    const auto differs = HasSubstr("the loss differs between the ranks");
+    EXPECT_THAT(gradient_error(f), differs);
+    EXPECT_THAT(error_of([&] { spadix::grad(world, f)(x); }), differs);
+    EXPECT_THAT(error_of([&] { spadix::hvp(world, f)(std::tuple(x), std::tuple(x)); }), differs);
+  }
+  // A rank may still differentiate its own energy on the way to a loss.
+  EXPECT_EQ(gradient_error([&](const Expr& v) {
+              return dist::sum(square(std::get<0>(
+                  spadix::grad(world, [&](const Expr& u) { return mse(u, data); })(v))));
+            }),
+            "no error");
+}
+
+TEST_F(Errors, WhenRanksSaveToOnePath) {
+  if (rank_count() == 1) GTEST_SKIP() << "it takes two ranks";
+  const spadix::Sgd sgd(world, {0.1, 0.5}, x);
+  const std::string name = "shared state of " + std::to_string(rank_count());
+  EXPECT_THAT(error_of([&] { sgd.save(is_last_rank() ? "./" + name : name); }),
+              HasSubstr("give each rank a path of its own"));
+  EXPECT_FALSE(std::filesystem::exists(name));
+}
+
+TEST_F(Errors, WhenASystemHasNoSolution) {
+  Whole singular{4,
+                 4,
+                 {0, 3, 6, 9, 12},
+                 {0, 1, 2, 0, 1, 3, 0, 2, 3, 1, 2, 3},
+                 {2, -1, -1, -1, 2, -1, -1, 2, -1, -1, -1, 2}};
+  const Share rows = own_share(4, 0);
+  const Matrix matrix = singular.part(world, rows, rows);
+  const auto length = [&](const Numbers& b) {
+    return value(dist::norm(dist::solve(matrix, to_view(rows.of(b)))));
+  };
+  EXPECT_THAT(error_of([&] { length({1, 0, 0, 0}); }), HasSubstr("spadix::dist::solve"));
+  EXPECT_EQ(error_of([&] { length({1, 0, 0, -1}); }), "no error");
+}
+
+TEST_F(Errors, NoneFromANormAtTheEndsOfTheRange) {
+  for (const double size : {1e-200, 1e200}) {
+    const Vector same = to_view(Numbers(own.count, size));
+    const auto [length, gradient] = spadix::value_and_grad(world, dist::norm)(same);
+    EXPECT_NEAR(length / size, std::sqrt(24), 1e-13);
+    EXPECT_THAT(to_host(gradient), testing::Each(testing::DoubleNear(1 / std::sqrt(24), 1e-13)));
+  }
+  const Vector zeros("zeros", own.count);
+  const auto [product] = spadix::hvp(world, [](const Expr& v) {
+    return square(dist::norm(v)) / 2;
+  })(std::tuple(zeros), std::tuple(x));
+  EXPECT_EQ(to_host(product), to_host(x));
 }
 
 TEST_F(Errors, WhereAReplicatedValueMeetsALocalOne) {
