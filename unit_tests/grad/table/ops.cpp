@@ -77,6 +77,7 @@ const std::vector<TableOp>& table_ops() {
       {"pow(a, 3)", one, FUNCTION(pow(x[0], 3))},
       {"pow(a, 1.5)", one, FUNCTION(pow(x[0], 1.5)), positive},
       {"pow(a, b)", two, FUNCTION(pow(0.2 * x[0] + 1.5, x[1])), fills_in},
+      {"xlogy(a, b)", two, FUNCTION(xlogy(x[0], square(x[1]) + 0.5))},
       {"square(a)", one, FUNCTION(square(x[0]))},
       {"abs(a)", one, FUNCTION(abs(x[0]))},
       {"sin(a)", one, FUNCTION(sin(x[0]))},

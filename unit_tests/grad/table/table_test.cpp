@@ -16,12 +16,18 @@ const auto every_op = testing::Range<std::size_t>(0, table_ops().size());
 using Cell = std::tuple<std::size_t, Form, Mode>;
 using OpTable = testing::TestWithParam<Cell>;
 
+/// The cells that have run in this process, and agreed with the oracle on some numbers.
+std::set<Cell> passed_cells;
+
 TEST_P(OpTable, MatchesTheOracle) {
   const auto [index, form, mode] = GetParam();
   const TableOp& op = table_ops()[index];
   const auto inputs = table_inputs(op, form);
   ASSERT_GE(inputs.size(), 4U);
-  for (const std::vector<Sample>& arguments : inputs) check(op.function, arguments, {mode});
+  std::size_t compared = 0;
+  for (const std::vector<Sample>& arguments : inputs)
+    compared += check(op.function, arguments, {mode});
+  if (compared > 0 && !HasFailure()) passed_cells.insert(GetParam());
 }
 
 INSTANTIATE_TEST_SUITE_P(Table, OpTable,
@@ -91,10 +97,25 @@ std::string result_of(const TableOp& op) {
   return y.rank == 0 ? "scalar" : y.rank == 1 ? "vector" : y.is_sparse ? "sparse" : "dense";
 }
 
-TEST(TableInputs, AreWhatTheManualLists) {
+/// Whether a filter or sharding leaves out cells that are registered.
+bool runs_in_part() {
+  const testing::UnitTest& all = *testing::UnitTest::GetInstance();
+  for (int k = 0; k < all.total_test_suite_count(); ++k) {
+    const testing::TestSuite& suite = *all.GetTestSuite(k);
+    if (std::string(suite.name()) == "Table/OpTable")
+      return suite.test_to_run_count() < suite.total_test_count();
+  }
+  return false;
+}
+
+// It has a parameter only so that it runs after the cells, and under their filter.
+using OpTablePage = testing::TestWithParam<int>;
+
+TEST_P(OpTablePage, ListsTheCellsThatPassed) {
+  if (runs_in_part()) GTEST_SKIP() << "the page needs every cell";
   std::string text =
       "# The op table\n\n"
-      "Each cell lists the modes that are tested for an op whose first operand has that format:\n"
+      "Each cell lists the modes that pass for an op whose first operand has that format:\n"
       "**v**alue, **r**everse, **f**orward and **s**econd order. A cell runs in `float` and "
       "`double`, with the\n"
       "rewrites on and off and the other operands in every format, against a dense oracle and "
@@ -102,16 +123,19 @@ TEST(TableInputs, AreWhatTheManualLists) {
       "differences. \"Result\" is for sparse operands. \"Sparse cost\" ops also run, with their "
       "first and\n"
       "second derivatives, at 1,000,000 x 1,000,000; the guard refuses the others at that size.\n\n"
-      "The tests generate this page: `SPADIX_UPDATE_DOCS=1 scripts/test -R TableInputs`.\n\n"
+      "The tests generate this page: `SPADIX_UPDATE_DOCS=1 scripts/test -R '^Table$'`.\n\n"
       "| Op | Result | Sparse cost |";
   for (const Form form : table_forms) text += " " + form_names.at(form) + " |";
   text += "\n|---|---|---|---|---|---|---|\n";
-  for (const TableOp& op : table_ops()) {
+  for (std::size_t index = 0; index < table_ops().size(); ++index) {
+    const TableOp& op = table_ops()[index];
     text += "| `" + std::string(op.name) + "` | " + result_of(op) +
             ((op.traits & fills_in) != 0 ? " | no |" : " | yes |");
-    for (std::size_t column = 0; column < table_forms.size(); ++column) {
-      for (const Mode mode : all_modes)
-        text += {' ', mode_names.at(static_cast<std::size_t>(mode))[0]};
+    for (const Form form : table_forms) {
+      for (const Mode mode : all_modes) {
+        if (passed_cells.count({index, form, mode}) > 0)
+          text += {' ', mode_names.at(static_cast<std::size_t>(mode))[0]};
+      }
       text += " |";
     }
     text += "\n";
@@ -120,6 +144,8 @@ TEST(TableInputs, AreWhatTheManualLists) {
   if (std::getenv("SPADIX_UPDATE_DOCS") != nullptr) std::ofstream(path) << text;
   EXPECT_EQ(read_bytes(path), text);
 }
+
+INSTANTIATE_TEST_SUITE_P(Table, OpTablePage, testing::Values(0));
 
 }  // namespace
 }  // namespace test
