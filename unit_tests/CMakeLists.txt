@@ -16,9 +16,12 @@ target_link_libraries(test_support PUBLIC spadix::spadix GTest::gmock)
 spadix_test_options(test_support)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" grad/table/*.cpp
-     *_test.cpp)
+     accuracy/*.cpp *_test.cpp)
 list(REMOVE_DUPLICATES sources)
-list(FILTER sources EXCLUDE REGEX "^(dist|heap)/")
+list(FILTER sources EXCLUDE REGEX "^(dist|heap|released)/")
+set(SPADIX_TEST_SOURCES "." CACHE STRING "A regular expression for the files that go into unit_tests")
+mark_as_advanced(SPADIX_TEST_SOURCES)
+list(FILTER sources INCLUDE REGEX "${SPADIX_TEST_SOURCES}")
 if(NOT SPADIX_BUILD_EXAMPLES)
   list(FILTER sources EXCLUDE REGEX "^programs/")
 endif()
@@ -54,17 +57,16 @@ if(NOT Kokkos_ENABLE_CUDA)
     TEST_FILTER -Table/*:Scale/*:TableInputs.*:Example*:Parse.*)
   add_test(NAME teams.Table COMMAND unit_tests --teams --gtest_filter=Table/* --gtest_brief=1)
 
-  # The runs above take a thread for each core. These leave out what only repeats work at more cost.
+    # The runs above take a thread for each core. These leave out what only repeats work at more cost.
+  set(repeats Table/* Scale/* ExampleOnData.* JobD.* *Large.* *RandomGraphs* Range/* TimeLoop.* Growth.*)
+  list(JOIN repeats : repeats)
   foreach(threads 1 2 7)
-    add_test(NAME Threads${threads}
-             COMMAND unit_tests --gtest_brief=1
-                     --gtest_filter=-Table/*:Scale/*:ExampleOnData.*:JobD.*:SpmmLarge.*)
-    set_tests_properties(
-      Threads${threads}
-      PROPERTIES ENVIRONMENT "OMP_NUM_THREADS=${threads};OMP_PROC_BIND=false;OMP_WAIT_POLICY=passive")
+    add_test(NAME Threads${threads} COMMAND unit_tests --gtest_brief=1 --gtest_filter=-${repeats})
+    set_tests_properties(Threads${threads} PROPERTIES ENVIRONMENT OMP_NUM_THREADS=${threads})
   endforeach()
+  set_tests_properties(Threads2 PROPERTIES LABELS slow)
 
-  file(GLOB heap_sources CONFIGURE_DEPENDS heap/*.cpp)
+file(GLOB heap_sources CONFIGURE_DEPENDS heap/*.cpp)
   add_executable(heap_tests ${heap_sources})
   target_link_libraries(heap_tests PRIVATE test_support)
   spadix_test_options(heap_tests)
@@ -76,3 +78,4 @@ include(programs/programs.cmake)
 if(SPADIX_ENABLE_MPI)
   add_subdirectory(dist)
 endif()
+add_subdirectory(released)

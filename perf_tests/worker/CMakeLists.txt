@@ -1,7 +1,7 @@
 # The peers' templates are instantiated here, and so get the same flags as spadix.
 add_executable(
   compare_worker
-  main.cpp machine.cpp matrices.cpp model_jobs.cpp product_jobs.cpp kokkos_kernels.cpp
+  main.cpp machine.cpp matrices.cpp model_jobs.cpp product_jobs.cpp
   "${PROJECT_SOURCE_DIR}/examples/graph_network/graph.cpp")
 set_target_properties(compare_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
 target_include_directories(compare_worker PRIVATE "${PROJECT_SOURCE_DIR}/examples")
@@ -11,6 +11,11 @@ set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS
 spadix_compile_options(compare_worker)
 spadix_install_benchmark(compare_worker)
 
+if(NOT SPADIX_BENCHMARK_PEERS)
+  return()
+endif()
+
+target_sources(compare_worker PRIVATE kokkos_kernels.cpp)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT Kokkos_ENABLE_CUDA)
   set(flags -Wno-maybe-uninitialized) # from inside Kokkos Kernels, although a system header
   # Tuned for Zen 3, GCC turns Kokkos Kernels' loop over a row's entries into gathers, which makes

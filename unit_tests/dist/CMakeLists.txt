@@ -2,6 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(dist_tests ${sources})
 target_link_libraries(dist_tests PRIVATE spadix::dist GTest::gmock)
 spadix_compile_options(dist_tests)
+set_target_properties(dist_tests PROPERTIES UNITY_BUILD ON)
 target_compile_options(dist_tests PRIVATE $<$<CONFIG:Release>:-O0>)
 set_source_files_properties(ranks.cpp PROPERTIES COMPILE_DEFINITIONS
                                                  "SPADIX_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
