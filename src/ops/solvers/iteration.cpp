@@ -112,7 +112,8 @@ double Iteration::gmres_cycle(const Array& r) {
     }
     const double pivot = std::hypot(h[k], rest);
     if (!std::isfinite(pivot)) break_down("the iteration gave NaN or infinity");
-    if (pivot == 0) break_down("breakdown: the matrix is singular");
+    met_null_vector = pivot == 0;
+    if (met_null_vector) break_down("breakdown: the matrix is singular");
     note_size(pivot);
     rotations.emplace_back(h[k] / pivot, rest / pivot);
     h[k] = pivot;

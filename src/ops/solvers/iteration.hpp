@@ -24,6 +24,7 @@ class Iteration {
   Array true_residual;
   Offset iterations = 0;
   double residual = 1;  // relative
+  bool met_null_vector = false;
 
  private:
   void iterate();

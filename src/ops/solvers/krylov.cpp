@@ -71,7 +71,7 @@ void KrylovSolver::solve_column(Offset column, const Array& b, const Array& resu
   const auto failure = iteration.run();
   const Verdict verdict(system_, rhs.b, iteration.x, iteration.true_residual,
                         std::max(iteration.condition(), preconditioner_.pivot_ratio));
-  if (failure) reject(*failure, verdict.remark());
+  if (failure) reject(*failure, verdict.remark(iteration.met_null_vector));
   if (verdict.is_in_doubt()) {
     const Array d = rough_solution(system_, preconditioner_, verdict.exact_residual(), options_,
                                    iteration.iterations);

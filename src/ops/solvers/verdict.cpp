@@ -72,8 +72,8 @@ std::optional<std::string> Verdict::settle(const Array& d) const {
       std::setprecision(2), before / b_size_, ", and solving again does not lower it");
 }
 
-std::string Verdict::remark() const {
-  return b_is_lost_ ? join("; it seems that ", no_solution) : "";
+std::string Verdict::remark(bool is_singular) const {
+  return is_singular || b_is_lost_ ? join("; it seems that ", no_solution) : "";
 }
 
 }  // namespace spadix::detail

@@ -22,9 +22,9 @@ class Verdict {
   /// Why x is no solution, or nothing. In that case, x takes the correction if it is sound.
   std::optional<std::string> settle(const Array& d) const;
 
-  /// For a solve that has failed anyway: a remark that starts with "; " if x looks like that of a
-  /// singular system without a solution, or else nothing.
-  std::string remark() const;
+  /// For a solve that has failed anyway: a remark that starts with "; " if the matrix is known to
+  /// be singular or x looks like that of a system without a solution, or else nothing.
+  std::string remark(bool is_singular = false) const;
 
  private:
   double size_of_rows(const Array& v) const;
