@@ -71,7 +71,10 @@ struct Expected {
           const Mat high = with(above, k, moved(s, directions[k], step));
           const Mat low = with(below, k, moved(s, directions[k], -step));
           return generate(value, [&](int i, int j) {
-            return (high.at(i, j) - low.at(i, j)) * (high.at(i, j) + low.at(i, j) + 1) / (2 * step);
+            const double change = high.at(i, j) - low.at(i, j);
+            const double of_square = high.squared ? high.squared->at(i, j) - low.squared->at(i, j)
+                                                  : change * (high.at(i, j) + low.at(i, j));
+            return (change + of_square) / (2 * step);
           });
         };
         curvatures.push_back(finite_differences(slope, x, weights));
