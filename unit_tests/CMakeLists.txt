@@ -56,8 +56,9 @@ if(NOT Kokkos_ENABLE_CUDA)
     TEST_PREFIX teams.
     TEST_FILTER -Table/*:Scale/*:TableInputs.*:Example*:Parse.*)
   add_test(NAME teams.Table COMMAND unit_tests --teams --gtest_filter=Table/* --gtest_brief=1)
+  set_tests_properties(teams.Table PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
 
-    # The runs above take a thread for each core. These leave out what only repeats work at more cost.
+  # The runs above take a thread for each core. These leave out what only repeats work at more cost.
   set(repeats Table/* Scale/* ExampleOnData.* JobD.* *Large.* *RandomGraphs* Range/* TimeLoop.* Growth.*)
   list(JOIN repeats : repeats)
   foreach(threads 1 2 7)
@@ -66,11 +67,14 @@ if(NOT Kokkos_ENABLE_CUDA)
   endforeach()
   set_tests_properties(Threads2 PROPERTIES LABELS slow)
 
-file(GLOB heap_sources CONFIGURE_DEPENDS heap/*.cpp)
+  file(GLOB heap_sources CONFIGURE_DEPENDS heap/*.cpp)
   add_executable(heap_tests ${heap_sources})
   target_link_libraries(heap_tests PRIVATE test_support)
   spadix_test_options(heap_tests)
-  gtest_discover_tests(heap_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+  gtest_discover_tests(heap_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER -NewPatterns.*)
+  # Its millions of tiny kernels would each wake a second thread, and wait for it.
+  add_test(NAME NewPatterns COMMAND heap_tests --gtest_filter=NewPatterns.*)
+  set_tests_properties(NewPatterns PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
 endif()
 
 include(docs/docs.cmake)
