@@ -141,7 +141,8 @@ struct RegisterTile {
     if (lanes == 1 || row.stride != 1) {
       Scalar spilled[lanes * vectors];
       store(spilled, sum);
-      for (Offset j = 0; j < (lanes == 1 ? 1 : width) && j < Offset{lanes} * vectors; ++j) {
+      const Offset count = lanes == 1 ? 1 : width;
+      for (Offset j = 0; j < count && j < Offset{lanes} * vectors; ++j) {
         detail::blend(row[j], alpha, spilled[j], beta);
       }
     } else if (streams) {

@@ -76,15 +76,15 @@ struct LaneGroup {
   /// One lane's sum over every `step`-th position.
   KOKKOS_FORCEINLINE_FUNCTION Sum lane_sum(const Tile& columns, Offset p, Offset end,
                                            int step) const {
-    const auto up_to = [&](Offset stop) {
+    const auto between = [&](Offset first, Offset stop) {
       Sum own{};
-      for (; p < stop; p += step) kernel.add_entry(columns, own, p);
+      for (Offset q = first; q < stop; q += step) kernel.add_entry(columns, own, q);
       return own;
     };
     const Offset run = chain * step;
-    if (!drifts<Scalar> || end - p <= run) return up_to(end);
+    if (!drifts<Scalar> || end - p <= run) return between(p, end);
     LaneCarry<Scalar> carry{};
-    while (p < end) carry.add(up_to(p + run < end ? p + run : end));
+    for (; p < end; p += run) carry.add(between(p, p + run < end ? p + run : end));
     return carry.rounded();
   }
 
