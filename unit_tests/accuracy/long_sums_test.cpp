@@ -42,14 +42,14 @@ TEST(LongSumsLarge, OverTenMillionRepeatsAndThirtyMillionEntries) {
   expect_all(matmul(row, filled(n, 2, 1)), 3e6);
 }
 
-/// The length of a sum, and whether its terms are 1 and then just too small to add to that, which
-/// is the worst case, or all 0.1.
-using LongSums = testing::TestWithParam<std::tuple<int, bool>>;
+/// The length of a sum, and its terms after a first of 1. In the worst cases, each of those, or a
+/// chain of them, is just too small to add to 1.
+using LongSums = testing::TestWithParam<std::tuple<int, float>>;
 
 TEST_P(LongSums, InEveryKernelThatAdds) {
   const int n = std::get<0>(GetParam());
-  std::vector<double> terms(n, std::get<1>(GetParam()) ? 0x1p-24 : 0.1F);
-  if (std::get<1>(GetParam())) terms[0] = 1;
+  std::vector<double> terms(n, std::get<1>(GetParam()));
+  terms[0] = 1;
   const double total = std::accumulate(terms.begin(), terms.end(), 0.0);
   const Vector<float> v = view_of<float>(terms);
   const Vector<int> zeros("zeros", n);
@@ -117,7 +117,8 @@ TEST_P(LongSums, InEveryKernelThatAdds) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Lengths, LongSums,
-                         testing::Combine(testing::Values(250, 4'000, 150'000), testing::Bool()));
+                         testing::Combine(testing::Values(250, 4'000, 150'000),
+                                          testing::Values(0.1F, 0x1p-24F, 0x1p-31F)));
 
 TEST(LongSumsByColumns, InTheTransposeOfATallMatrix) {
   constexpr int rows = 200'000;

@@ -2,6 +2,7 @@
 
 #include <spadix/backends/cpu/register_tile.hpp>
 #include <spadix/backends/primitives/chains.hpp>
+#include <utility>
 
 namespace spadix::detail {
 
@@ -34,6 +35,41 @@ struct Carry {
   [[gnu::always_inline]] void prefetch() const {
     for (int k = 0; k < count; k += cache_line / sizeof(double)) detail::prefetch(totals + k);
   }
+};
+
+/// The total of a row's chains. Several are added in float before they are carried on, so that most
+/// long rows need no conversion at all.
+template <class Sum>
+class LongSum {
+ public:
+  explicit LongSum(Offset chain) : most_(chains_in_float * chain / longest_chain) {}
+
+  [[gnu::always_inline]] void add(const Sum& sum) {
+    if (count_ == most_) carry_on();
+    recent_ += sum;
+    ++count_;
+  }
+
+  /// Leaves it empty.
+  [[gnu::always_inline]] Sum take() {
+    if (is_carried_) carry_.add_to(recent_);
+    count_ = 0;
+    is_carried_ = false;
+    return std::exchange(recent_, Sum{});
+  }
+
+ private:
+  [[gnu::noinline]] void carry_on() {
+    if (!std::exchange(is_carried_, true)) carry_ = {};
+    carry_.add(std::exchange(recent_, Sum{}));
+    count_ = 0;
+  }
+
+  Sum recent_{};
+  Carry<Sum> carry_;
+  Offset most_;
+  Offset count_ = 0;
+  bool is_carried_ = false;
 };
 
 }  // namespace spadix::detail

@@ -34,13 +34,12 @@ template <class Tile, class Kernel>
   using Pending = PendingDots<typename Kernel::Scalar, Tile::lane_count>;
   static_assert(Pending::capacity <= longest_chain, "a long row is carried on between batches");
   Pending pending;
-  Carry<typename Tile::Sum> carry;
+  LongSum<typename Tile::Sum> total(longest_chain);
   Offset done = block.offsets[block.first];  // the first position that is pending
   for (Offset row = block.first; row < block.end; ++row) {
     const Offset end = block.offsets[row + 1];
     const bool is_long =
         drifts<typename Kernel::Scalar> && end - block.offsets[row] > longest_chain;
-    if (is_long) carry = {};
     const auto left = kernel.left(row);
     typename Tile::Sum sum{};
     for (Offset p = block.offsets[row];; done = p) {
@@ -49,8 +48,8 @@ template <class Tile, class Kernel>
         kernel.add_entry(DottingTile<Tile>{tile, left, pending.products[p - done]}, sum, p);
       }
       if (is_long) {
-        carry.add(sum);
-        sum = p == end ? carry.rounded() : typename Tile::Sum{};
+        total.add(sum);
+        sum = p == end ? total.take() : typename Tile::Sum{};
       }
       if (p == end) break;
       pending.finish(kernel, done, p - done);

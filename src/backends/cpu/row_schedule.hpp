@@ -43,13 +43,15 @@ template <class Tile, class Kernel>
                                     Offset row) {
   const Kernel kernel = shared;
   const Offset run = chains_of<Tile> * block.chain;
+  const Offset begin = block.offsets[row];
   const Offset end = block.offsets[row + 1];
-  Carry<typename Tile::Sum> carry{};
-  for (Offset p = block.offsets[row]; p < end; p += run) {
+  LongSum<typename Tile::Sum> total(block.chain);
+  for (Offset p = begin; p < end; p += run) {
     const Offset stop = std::min(p + run, end);
-    carry.add(sum_row(kernel, tile, p, stop, stop <= block.prefetch_end));
+    total.add(stop <= block.prefetch_end ? sum_row(kernel, tile, p, stop, true)
+                                         : sum_row(kernel, tile, p, stop, false));
   }
-  kernel.finish_row(tile, carry.rounded(), row);
+  kernel.finish_row(tile, total.take(), row);
 }
 
 template <class Tile, class Kernel>
