@@ -11,26 +11,27 @@ Array packed(const Context& ctx, const Array& a) {
   return a.transposed().is_contiguous() ? a : contiguous(ctx, a);
 }
 
-/// c = alpha a b + beta c, in calls of at most `step` terms. `c` is contiguous.
-void in_steps(const Context& ctx, double alpha, const Array& a, const Array& b, double beta,
-              const Array& c, Offset first, Offset end, Offset step) {
-  for (Offset k = first; k < end; k += step) {
-    blas_gemm(ctx, c.type, c.rows, a.cols, c.cols, k, std::min(step, end - k), alpha,
-              {a.data, !a.is_contiguous()}, {b.data, !b.is_contiguous()}, k == first ? beta : 1,
-              c.data);
-  }
+/// c = alpha a b + beta c, over a range of the inner index. `c` is contiguous.
+void in_one_call(const Context& ctx, double alpha, const Array& a, const Array& b, double beta,
+                 const Array& c, Offset first, Offset terms) {
+  blas_gemm(ctx, c.type, c.rows, a.cols, c.cols, first, terms, alpha, {a.data, !a.is_contiguous()},
+            {b.data, !b.is_contiguous()}, beta, c.data);
 }
 
-/// A BLAS adds hundreds of floats, or all of them, one after another. So on a CPU it gets one chain
-/// at a time, and every few of those are carried on in double.
+/// A BLAS adds hundreds of floats, or all of them, one after another, and may add each straight to
+/// c. So on a CPU it computes one chain at a time into an array of its own.
 void in_chains(const Context& ctx, double alpha, const Array& a, const Array& b, double beta,
                const Array& c) {
-  constexpr Offset group = 32 * longest_chain;
-  if (a.cols <= group) return in_steps(ctx, alpha, a, b, beta, c, 0, a.cols, longest_chain);
+  constexpr Offset group = chains_in_float * longest_chain;
+  const Array chain = scratch_array(ctx, "spadix::gemm::chain", c.type, c.rows, c.cols);
   Array total;
   for (Offset first = 0; first < a.cols; first += group) {
-    in_steps(ctx, alpha, a, b, first == 0 ? beta : 0, c, first, std::min(first + group, a.cols),
-             longest_chain);
+    for (Offset k = first; k < std::min(first + group, a.cols); k += longest_chain) {
+      const bool starts = k == first && (first > 0 || beta == 0);
+      in_one_call(ctx, alpha, a, b, 0, starts ? c : chain, k, std::min(longest_chain, a.cols - k));
+      if (!starts) axpby(ctx, 1, chain, k == 0 ? beta : 1, c);
+    }
+    if (a.cols <= group) return;
     first == 0 ? void(total = in_double(ctx, c)) : axpby(ctx, 1, in_double(ctx, c), 1, total);
   }
   copy(ctx, total, c);
@@ -66,7 +67,7 @@ void gemm(const Context& ctx, double alpha, const Array& a, const Array& b, doub
     const Array left = packed(ctx, a);
     const Array right = packed(ctx, b);
     if (c.type != ScalarType::float32 || a.cols <= longest_chain) {
-      in_steps(ctx, alpha, left, right, beta, c, 0, a.cols, a.cols);
+      in_one_call(ctx, alpha, left, right, beta, c, 0, a.cols);
     } else {
       (ctx.schedule() == Schedule::tiles ? in_chains : in_wide_panels)(ctx, alpha, left, right,
                                                                        beta, c);
