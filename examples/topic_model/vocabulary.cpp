@@ -24,15 +24,16 @@ std::string read_bytes(const std::string& path) {
   std::string bytes;
   std::string piece(std::size_t{1} << 16, '\0');
   std::size_t unbroken = 0;
-  while (const std::size_t count = gzfread(piece.data(), 1, piece.size(), file.get())) {
+  while (true) {
+    const std::size_t count = gzfread(piece.data(), 1, piece.size(), file.get());
+    int code = Z_OK;
+    const char* path_and_cause = gzerror(file.get(), &code);  // the next read may clear it
+    if (code != Z_OK) throw std::runtime_error(join("cannot read ", path_and_cause));
+    if (count == 0) return bytes;
     bytes.append(piece, 0, count);
     unbroken = piece.find_first_of("\r\n") < count ? 0 : unbroken + count;
     if (unbroken >> 20 >= 64) throw std::runtime_error(path + ": a line reaches 64 MiB");
   }
-  int code = Z_OK;
-  const char* path_and_cause = gzerror(file.get(), &code);
-  if (code != Z_OK) throw std::runtime_error(join("cannot read ", path_and_cause));
-  return bytes;
 }
 
 std::string as_utf8(const std::string& path, std::string bytes) {
