@@ -47,6 +47,14 @@ TEST(OneValue, AGatheredMaximumEqualsTheMaximum) {
   EXPECT_TRUE(std::isfinite(floats_of(spadix::norm(dW))[0]));
 }
 
+TEST(OneValue, ASumReadsTheWholeIfThatIsComputed) {
+  const Expr only_one =
+      make<Floats>(generate({1, 1000}, [](int, int j) { return j == 3 ? 1 : 0; }));
+  const Expr P = matmul(abs(Expr(normal(1000, 64, 1))), abs(Expr(normal(64, 1, 2))) * only_one);
+  EXPECT_THAT(floats_of(stored::max(P / as_column(sum(P, 1)), 1)), Each(1));
+  EXPECT_THAT(floats_of(sum(3 * P, 1) - stored::max(3 * P, 1)), Each(0));
+}
+
 TEST(OneValue, EveryTwoReadersOfEveryProductAgree) {
   constexpr int n = 700;
   constexpr int k = 37;

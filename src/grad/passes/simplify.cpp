@@ -100,15 +100,26 @@ class Simplifier {
   /// Replaces the parts that can do without the whole, and returns whether that is needed.
   bool serve_parts(const Term& x, const Terms& parts, bool is_whole) {
     Terms reads;
+    std::vector<std::pair<Term, Term>> sums;  // each with its replacement
     for (const Term& part : parts) {
       if (!part->is(Code::sum)) {
         reads.push_back(part);
       } else if (const Term sum = summations_.without_whole(part, is_whole)) {
-        replace_by_new(part, sum);
+        sums.emplace_back(part, sum);
       } else {
         is_whole = true;
       }
     }
+    is_whole = serve_reads(x, std::move(reads), is_whole);
+    for (auto& [part, sum] : sums) {
+      if (is_whole) sum = summations_.without_whole(part, true);
+      if (sum) replace_by_new(part, sum);
+    }
+    return is_whole;
+  }
+
+  /// The same for restrictions and slices.
+  bool serve_reads(const Term& x, Terms reads, bool is_whole) {
     // These are exact, and cost less at a few places even than reading their whole does.
     const bool is_free =
         x->is(Code::densify) || x->is(Code::broadcast) || x->is(Code::sparse_product);

@@ -169,14 +169,14 @@ Term Summations::without_whole(const Term& sum, bool input_is_needed_anyway) {
       return total != nullptr && is_total(x, axes) && !extended ? total(x->inputs) : nullptr;
     }
   } else if (x->is(Code::gemm) || x->is(Code::spmm)) {
-    if (input_is_needed_anyway && !is_factored(x)) return nullptr;
     const Term& dense = x->inputs[1];
     if (x->is(Code::spmm) && (!axes.cols || (x->rows < dense->rows && !is_factored(dense))))
       return nullptr;
   } else {
     return step(x, axes, extended);  // these add up the same terms as before
   }
-  if (is_small(x)) return nullptr;
+  // An expanded sum is of elements that were never rounded, so it could disagree with the whole.
+  if (is_small(x) || input_is_needed_anyway) return nullptr;
   Term precise = step(x, axes, true);
   if (extended) return precise;
   precise = rounded(precise, x->scalar);
