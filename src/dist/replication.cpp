@@ -168,7 +168,8 @@ Expr norm(const Expr& x) {
   const Expr norm =
       make_expr("dist::norm", {0, 1, 1}, {x, scale * where(squares, sqrt(squares), 0)},
                 [](const Setting&, const Values& in) { return in[1]; });
-  return as_modulus(norm, "dist::norm", [](const Expr& a) { return dist::sum(square(a)); });
+  return as_modulus(norm, "dist::norm",
+                    [](const Expr& a) { return dist::sum(square_of_modulus(a)); });
 }
 
 }  // namespace spadix::dist

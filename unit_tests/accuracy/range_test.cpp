@@ -173,6 +173,55 @@ TEST(Slopes, AreNotTakenFromARoundedResult) {
   EXPECT_FLOAT_EQ(slope([](const Expr& x) { return tanh(x); }, 10), 8.244614e-9F);
 }
 
+TEST(Slopes, OfAProbabilityThatRoundsToOne) {
+  for (const double gap : {5.0, 15.0, 20.0, 60.0}) {
+    const double rest = 1 / (1 + std::exp(gap));
+    const auto expect = [&](const OfOne& f, double slope) {
+      const OfOne first = [&](const Expr& z) { return sum(slice_columns(f(z), 0, 1)); };
+      for (const Form form : matrix_forms) {
+        with_container<float>(sample_of(form, Mat{{gap + 1, 1}}), [&](const auto& z) {
+          EXPECT_THAT(values_of(std::get<0>(spadix::grad(exec(), first)(z))),
+                      ElementsAre(testing::DoubleNear(slope, 1e-6 * slope),
+                                  testing::DoubleNear(-slope, 1e-6 * slope)));
+          const auto both = spadix::jvp<float>(exec(), first)(std::tuple(z), std::tuple(z));
+          EXPECT_NEAR(std::get<1>(both) / (gap * slope), 1, 1e-6);
+        });
+      }
+    };
+    expect([](const Expr& z) { return softmax(z); }, rest * (1 - rest));
+    expect([](const Expr& z) { return stored::softmax(z); }, rest * (1 - rest));
+    expect([](const Expr& z) { return log_softmax(z); }, rest);
+    expect([](const Expr& z) { return stored::log_softmax(z); }, rest);
+    const Expr loss = spadix::cross_entropy(make<Dense<float>>(Mat{{gap, 0}}), view_of<int>({0}));
+    EXPECT_NEAR(spadix::evaluate<float>(exec(), loss) / std::log1p(std::exp(-gap)), 1, 1e-6);
+  }
+}
+
+TEST(Slopes, OfAnEvenPowerOfAModulusCostNoRangeOrAccuracy) {
+  const auto slopes = [](const OfOne& f, const std::vector<double>& at) {
+    return values_of(std::get<0>(spadix::grad(exec(), f)(view_of<float>(at))));
+  };
+  EXPECT_THAT(slopes([](const Expr& a) { return sum(square(abs(a) * 0x1p70)); }, {0, 0x1p-70}),
+              ElementsAre(0, 0x1p71));
+  EXPECT_THAT(slopes([](const Expr& a) { return square(norm(a) / 0x1p-70); }, {0, 0}),
+              ElementsAre(0, 0));
+  const Expr power = sum(pow(abs(Expr(view_of<float>({-1.0001}))), 10'000));
+  EXPECT_NEAR(spadix::evaluate<float>(exec(), power), std::pow(double{1.0001F}, 10'000), 1e-6);
+}
+
+TEST(Slopes, OfEachModulusInASquareHaveNoKink) {
+  const auto x = std::tuple(view_of<double>({0, 0}));
+  const auto v = std::tuple(view_of<double>({1, 2}));
+  for (const OfOne& f :
+       std::vector<OfOne>{[](const Expr& a) { return sum(square(abs(a + 1) * abs(a))); },
+                          [](const Expr& a) { return square(norm(a + 1) * norm(a)) / 2; },
+                          [](const Expr& a) { return norm(2 * a - a) * norm(2 * a - a); }}) {
+    EXPECT_TRUE(near(values_of(std::get<0>(spadix::hvp(exec(), f)(x, v))), {2, 4}, 1e-15));
+  }
+  const Expr a = view_of<double>({3});
+  EXPECT_THAT(evaluated(abs(a - 1) * abs(a + 1) + abs(a - 1) * abs(a - 2)), ElementsAre(10));
+}
+
 TEST(Slopes, OfAnEvenPowerOfAModulusHaveNoKink) {
   const auto x = view_of<double>({0, 0});
   const auto v = view_of<double>({1, 2});

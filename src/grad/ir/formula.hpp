@@ -74,6 +74,8 @@ struct Formula {
   std::shared_ptr<const Operand> operand;
   /// For a number in the expression.
   std::optional<double> literal;
+  /// For an element-by-element op: the address of its rule.
+  const void* rule = nullptr;
   /// For `abs`, `norm` and their multiples.
   std::shared_ptr<const Modulus> modulus;
   /// The caller's memory that this node reads, which the guard counts.

@@ -152,6 +152,7 @@ Expr product_as_written(const Expr& a, const Expr& b) {
     return pointwise_value(setting, term::multiply_rule, shape, in);
   };
   const auto formula = make_formula("multiply", shape, {a, b}, lower, 0b11);
+  formula->rule = &term::multiply_rule;
   formula->modulus = scaled_modulus(a, b, product_as_written, false);
   return expr_of(formula);
 }

@@ -29,6 +29,7 @@ Term filled_like(const Term& like, double value);
 // In functions.cpp.
 Term exp(const Term& a);
 Term log(const Term& a);
+Term log1p(const Term& a);
 Term abs(const Term& a);
 Term square(const Term& a);
 Term sqrt(const Term& a);

@@ -53,6 +53,10 @@ Term total_of_squares(const Terms& in) { return make_term<SumOfSquares>(in, 1, 1
 constexpr Rule square_rule{pointwise::square, Kind::other, at_operand<square_adjoint>, nullptr,
                            total_of_squares};
 
+constexpr Rule modulus_square_rule{
+    pointwise::square, Kind::other,
+    [](const Primals& s) { return times_if_both(scale(s.g, 2), s.a); }, nullptr};
+
 constexpr Rule sqrt_adjoint{pointwise::sqrt_adjoint, Kind::adjoint, again, [](const Primals& s) {
                               return over(times_if_both(scale(s.g, -1), s.y), s.b);
                             }};
@@ -105,6 +109,7 @@ constexpr Rule binade_rule{pointwise::binade, Kind::other, nullptr, nullptr};
 
 Term exp(const Term& a) { return apply(exp_rule, {a}); }
 Term log(const Term& a) { return apply(log_rule, {a}); }
+Term log1p(const Term& a) { return apply(log1p_rule, {a}); }
 Term abs(const Term& a) { return apply(abs_rule, {a}); }
 Term square(const Term& a) { return apply(square_rule, {a}); }
 Term sqrt(const Term& a) { return apply(sqrt_rule, {a}); }
@@ -115,6 +120,10 @@ Term binade(const Term& a) { return apply(binade_rule, {a}); }
 namespace spadix {
 
 using namespace detail;
+
+Expr detail::square_of_modulus(const Expr& x) {
+  return smoothed(pointwise_expr(term::modulus_square_rule, {x}), x, x);
+}
 
 Expr exp(const Expr& a) { return pointwise_expr(term::exp_rule, {a}); }
 Expr log(const Expr& a) { return pointwise_expr(term::log_rule, {a}); }
@@ -127,7 +136,9 @@ Expr cos(const Expr& a) { return pointwise_expr(term::cos_rule, {a}); }
 Expr tanh(const Expr& a) { return pointwise_expr(term::tanh_rule, {a}); }
 Expr sigmoid(const Expr& a) { return pointwise_expr(term::sigmoid_rule, {a}); }
 Expr softplus(const Expr& a) { return pointwise_expr(term::softplus_rule, {a}); }
-Expr abs(const Expr& a) { return as_modulus(pointwise_expr(term::abs_rule, {a}), "abs", square); }
+Expr abs(const Expr& a) {
+  return as_modulus(pointwise_expr(term::abs_rule, {a}), "abs", square_of_modulus);
+}
 Expr relu(const Expr& a) { return pointwise_expr(term::relu_rule, {a}); }
 
 }  // namespace spadix

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/moduli.hpp>
@@ -9,12 +10,20 @@ constexpr int most_depth = 6;
 
 using FormulaPtr = std::shared_ptr<const Formula>;
 
+/// Whether they are one formula, or a few element-by-element ops that were written twice.
+bool are_alike(const Formula& a, const Formula& b, int depth = most_depth) {
+  if (&a == &b || (a.literal && a.literal == b.literal)) return true;
+  if (depth == 0 || a.rule == nullptr || a.rule != b.rule) return false;
+  return std::equal(a.inputs.begin(), a.inputs.end(), b.inputs.begin(),
+                    [&](const auto& x, const auto& y) { return are_alike(*x, *y, depth - 1); });
+}
+
 bool are_same(const Formula& a, const Formula& b) {
   if (&a == &b) return true;
   const char* first = a.modulus->name;
   const char* second = b.modulus->name;
   return first != nullptr && second != nullptr && std::strcmp(first, second) == 0 &&
-         a.inputs[0] == b.inputs[0];
+         are_alike(*a.inputs[0], *b.inputs[0]);
 }
 
 /// The factors in which `x` is linear.
@@ -77,16 +86,18 @@ Expr smoothed(const Expr& as_written, const Expr& a, const Expr& b, double power
   if (!formula_of(b)->modulus) return as_written;
   std::vector<FormulaPtr> moduli;
   list_moduli(formula_of(a), moduli);
+  Expr result = as_written;
   for (const FormulaPtr& modulus : moduli) {
     const auto once = exchanged(formula_of(b), *modulus, square_of(*modulus));
     if (!once) continue;
     Expr smooth = *exchanged(formula_of(a), *modulus, *once);
     if (power != 1) smooth = pow(smooth, power);
-    // With other factors, the square could leave the range where the product as written does not.
-    const bool is_plain = formula_of(a)->modulus->square && formula_of(b)->modulus->square;
-    return is_plain ? smooth : where(expr_of(modulus), as_written, smooth);
+    // Other factors could take the square out of range, and a power would magnify its rounding.
+    if (power == 1 && formula_of(a)->modulus->square && formula_of(b)->modulus->square)
+      return smooth;
+    result = where(expr_of(modulus), result, smooth);
   }
-  return as_written;
+  return result;
 }
 
 }  // namespace spadix::detail

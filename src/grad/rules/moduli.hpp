@@ -23,6 +23,9 @@ struct Modulus {
   int depth = 0;
 };
 
+/// square(x), with a slope of 0 at 0 even if its cotangent has overflowed.
+Expr square_of_modulus(const Expr& x);
+
 /// `x`, which is a new expression of one operand, as a modulus.
 Expr as_modulus(const Expr& x, const char* name, UnaryOp square);
 

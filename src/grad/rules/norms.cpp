@@ -35,8 +35,9 @@ Term local_norms(const Value& x, Axes axes) {
 
 Expr norm_over(const Expr& a, Axes axes) {
   const char* name = !axes.rows ? "norm of rows" : !axes.cols ? "norm of columns" : "norm";
-  return as_modulus(reduction("norm", a, axes, local_norms), name,
-                    [axes](const Expr& x) { return reduction("norm", square(x), axes, sums_of); });
+  return as_modulus(reduction("norm", a, axes, local_norms), name, [axes](const Expr& x) {
+    return reduction("norm", square_of_modulus(x), axes, sums_of);
+  });
 }
 
 }  // namespace

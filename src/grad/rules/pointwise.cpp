@@ -165,7 +165,9 @@ std::shared_ptr<Formula> pointwise_formula(const term::Rule& rule, const Exprs& 
   const auto lower = [&rule, shape](const Setting& setting, const Values& in) {
     return pointwise_value(setting, rule, shape, in);
   };
-  return make_formula(rule.kernel.name, shape, operands, lower, 0b11);
+  auto formula = make_formula(rule.kernel.name, shape, operands, lower, 0b11);
+  formula->rule = &rule;
+  return formula;
 }
 
 Expr pointwise_expr(const term::Rule& rule, const Exprs& operands) {

@@ -16,19 +16,51 @@ using namespace detail;
 
 namespace {
 
+/// The inputs are the result and the logits.
+struct Softmax final : term::Identity {
+  Softmax(Support support, Axes its_axes, bool as_log)
+      : entries(std::move(support)), axes(its_axes), is_log(as_log) {}
+  bool has_derivative(std::size_t input) const override { return input == 1; }
+
+  Term adjoint(const Term& self, const Term& g, std::size_t) const override {
+    using namespace term;
+    const Term p = is_log ? exp(self) : self;
+    const auto centred = [&](const Term& d) {
+      const Value x{d, entries};
+      return subtract(d, times_if_both(spread(x, sums_of(x, axes), axes), p));
+    };
+    // A line's slopes sum to 0. The second time, that recovers the slope of a probability that has
+    // rounded to 1 from those of the others.
+    return centred(centred(is_log ? g : times_if_both(g, p)));
+  }
+
+  Support entries;
+  Axes axes;
+  bool is_log;
+};
+
+/// log(totals). A lone peak that is most of its total would round the others away.
+Term logs_of(const Term& totals, const Term& without_peaks) {
+  using namespace term;
+  const Term is_shared = greater(totals, filled_like(totals, 1.5));
+  return log1p(add(keep_if(subtract(totals, filled_like(totals, 1)), is_shared),
+                   keep_unless(without_peaks, is_shared)));
+}
+
 Value normalized(const Value& x, Axes axes, bool as_log) {
+  using namespace term;
   // The shift keeps exp from overflowing and does not change the result. A line of -inf gets none,
   // and its total of 0 counts as 1. Every other total is at least 1.
-  const Term peaks = term::stop_gradient(peaks_of(x, axes));
-  const Term shift =
-      term::keep_if(peaks, term::greater(peaks, term::filled_like(peaks, -HUGE_VAL)));
-  const Term shifted = term::subtract(x.term, spread(x, shift, axes));
-  const Term powers = term::exp(shifted);
-  const Term sums = sums_of({powers, x.support}, axes);
-  const Term totals = term::add(sums, term::greater(term::filled_like(sums, 0.5), sums));
-  return {as_log ? term::subtract(shifted, spread(x, term::log(totals), axes))
-                 : term::divide(powers, spread(x, totals, axes)),
-          x.support};
+  const auto total = [&](const Term& values) { return sums_of({values, x.support}, axes); };
+  const Term peaks = peaks_of(x, axes);
+  const Term shift = keep_if(peaks, greater(peaks, filled_like(peaks, -HUGE_VAL)));
+  const Term shifted = subtract(x.term, spread(x, shift, axes));
+  const Term powers = exp(shifted);
+  const Term sums = total(powers);
+  const Term y =
+      as_log ? subtract(shifted, spread(x, logs_of(sums, total(keep_if(powers, shifted))), axes))
+             : divide(powers, spread(x, add(sums, greater(filled_like(sums, 0.5), sums)), axes));
+  return {make_term<Softmax>({y, x.term}, y->rows, y->cols, x.support, axes, as_log), x.support};
 }
 
 Expr softmax_expr(const char* op, const Expr& a, int axis, bool as_log) {
