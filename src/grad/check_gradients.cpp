@@ -140,8 +140,12 @@ class Checker {
     const Exprs x = marked(arguments_);
     const Expr y = jittered(function_(x), trial);
     const Exprs here = slopes(function_, arguments_, steps, trial);
-    Exprs wanted{sum(jittered(function_(above) - function_(below), trial)) / (2 * h), norm(y),
-                 sum(here[k]), norm(here[k]), norm(variable_of(steps[k]))};
+    const Expr high = function_(above);
+    const Expr low = function_(below);
+    // Beside the result, the moved arguments are rounded, which shows where the slope is 0.
+    const Expr rounding = norm(y) + norm(jittered(high + low, trial) - 2 * y) / h;
+    Exprs wanted{sum(jittered(high - low, trial)) / (2 * h), rounding, sum(here[k]), norm(here[k]),
+                 norm(variable_of(steps[k]))};
     if (!reverse_only_) {
       const Exprs products = derive(check_op, Derivative::second, {sum(y)}, x, only_one);
       Exprs curvatures;

@@ -16,6 +16,8 @@ namespace {
 
 constexpr const char* op = "Lbfgs";
 constexpr int most_failures = 8;
+/// Fewer in a row also occur on the way into a narrow valley.
+constexpr int least_short_steps = 5;
 
 using Fact = Coordinator::Fact;
 
@@ -79,7 +81,15 @@ double Lbfgs::dot(const Array& a, const Array& b) const {
   return coordinator->inner_product(of_replicated, of_others);
 }
 
-double Lbfgs::norm_of(const Array& a) const { return std::sqrt(dot(a, a)); }
+double Lbfgs::norm_of(const Array& a) const {
+  const double squares = dot(a, a);  // in double, which holds those of any float
+  if (a.type == ScalarType::float32 || (squares > 0x1p-900 && squares < 0x1p900))
+    return std::sqrt(squares);
+  const double factor = squares < 1 ? 0x1p600 : 0x1p-600;
+  const Array scaled = new_row();
+  axpby(ctx_, factor, a, 0, scaled);
+  return std::sqrt(dot(scaled, scaled)) / factor;
+}
 
 void Lbfgs::check_agreement(const Point& point) const {
   Coordinator* coordinator = ctx_.coordinator();
@@ -120,11 +130,11 @@ Array Lbfgs::direction() const {
     alphas[k] = dot(history_[k].s, d) / history_[k].sy;
     axpby(ctx_, -alphas[k], history_[k].y, 1, d);
   }
-  const double size = history_.empty() ? norm_of(point_.x) : 0;
-  scale(ctx_,
-        history_.empty() ? (size > 0 ? size / 10 : 1) / norm_of(d)
-                         : history_.back().sy / dot(history_.back().y, history_.back().y),
-        d);
+  const double size = norm_of(history_.empty() ? point_.x : history_.back().y);
+  scale(
+      ctx_,
+      history_.empty() ? (size > 0 ? size / 10 : 1) / norm_of(d) : history_.back().sy / size / size,
+      d);
   for (std::size_t k = 0; k < history_.size(); ++k) {
     const double beta = dot(history_[k].y, d) / history_[k].sy;
     axpby(ctx_, alphas[k] - beta, history_[k].s, 1, d);
@@ -172,7 +182,8 @@ double Lbfgs::scale_of_point() const { return std::max(norm_of(point_.x), least_
 bool Lbfgs::is_stationary(bool has_stalled) const {
   const double gradient = norm_of(point_.gradient);
   if (gradient == 0) return true;
-  if (gradient > options_.tolerance * first_norm_ || (!has_stalled && short_steps_ < 2))
+  if (gradient > options_.tolerance * first_norm_ ||
+      (!has_stalled && short_steps_ < least_short_steps))
     return false;
   const double change = gradient * scale_of_point();
   const double loss = std::abs(point_.loss);

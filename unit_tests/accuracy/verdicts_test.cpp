@@ -98,6 +98,45 @@ TEST(Verdict, ASystemWithoutASolutionIsAnError) {
                "spadix::solve_adjoint");
 }
 
+TEST(Verdict, ANearlyConsistentSystemIsAnErrorToo) {
+  for (const double excess : {0.003, 0.01}) {
+    Mat b(64, 1);
+    b(0, 0) = 1 + excess;
+    b(37, 0) = -1;
+    const Expr x = spadix::solve(make<Csr<float>>(graph_laplacian(8)), make<Dense<float>>(b));
+    EXPECT_ERROR(spadix::evaluate<Dense<float>>(exec(), x), "singular");
+  }
+}
+
+/// The left side of a grid is held at 1, and the right half hangs on it by weak links.
+template <class Scalar>
+void expect_ones_or_an_error(double link) {
+  constexpr int n = 10;
+  Mat a = graph_laplacian(n);
+  Mat b(n * n, 1);
+  for (int k = 0; k < n * n; k += n) {
+    b(k, 0) = 1;
+    a(k, k) += 1;
+    a(k + 4, k + 5) = a(k + 5, k + 4) = -link;
+    for (const int end : {k + 4, k + 5}) a(end, end) += link - 1;
+  }
+  for (const SolveOptions& options : every_method()) {
+    const Expr x = spadix::solve(make<Csr<Scalar>>(a), make<Dense<Scalar>>(b), options);
+    try {
+      EXPECT_THAT(values_of(spadix::evaluate<Dense<Scalar>>(exec(), x)),
+                  testing::Each(testing::DoubleNear(1, 0.1)))
+          << link;
+    } catch (const spadix::Error& error) {
+      EXPECT_THAT(error.what(), testing::ContainsRegex("inaccurate|no convergence"));
+    }
+  }
+}
+
+TEST(Verdict, AWeakLinkDoesNotHideWhatLiesBehindIt) {
+  for (const double link : {0x1p-13, 0x1p-17}) expect_ones_or_an_error<float>(link);
+  for (const double link : {0x1p-30, 0x1p-34, 0x1p-40}) expect_ones_or_an_error<double>(link);
+}
+
 template <class Scalar>
 void expect_consistent_systems_solve() {
   for (const int n : {2, 3, 10}) {
@@ -197,7 +236,7 @@ Lbfgs::Status minimized(const Loss& f, const Vector<double>& x) {
 }
 
 TEST(LbfgsVerdict, IsNotRelativeToASteepStartAtAnyScaleOfTheLoss) {
-  for (const double scale : {1.0, 1e-20, 1e20}) {
+  for (const double scale : {1.0, 1e-6, 1e-20, 1e20, 1e-170, 1e170}) {
     SCOPED_TRACE(scale);
     for (const double start : {30.0, 100.0}) {
       const auto v = view_of<double>({start});
@@ -205,7 +244,7 @@ TEST(LbfgsVerdict, IsNotRelativeToASteepStartAtAnyScaleOfTheLoss) {
                 Lbfgs::Status::converged);
       EXPECT_NEAR(values_of(v)[0], 0, 1e-6);
     }
-    for (const double start : {100.0, -1000.0}) {
+    for (const double start : {100.0, -1000.0, 1000.0, 1e4}) {
       const auto x = view_of<double>({start, 1});
       const auto rosenbrock = [&](const Expr& p) {
         const Expr a = slice_columns(p, 0, 1);
@@ -230,6 +269,9 @@ TEST(CheckVerdict, LengthensItsStepsUntilItCanTell) {
     const auto right = check(f);
     EXPECT_TRUE(right.passed) << right.report;
   }
+  const auto at_the_least = spadix::check_gradients(
+      exec(), [](const Expr& a) { return sum(square(a - 1)); })(view_of<float>({1, 1}));
+  EXPECT_TRUE(at_the_least.passed) << at_the_least.report;
 }
 
 TEST(CheckVerdict, SaysSoIfItCannotTell) {

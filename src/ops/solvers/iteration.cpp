@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 #include <spadix/ops/solvers/iteration.hpp>
 #include <tuple>
 
@@ -8,6 +9,33 @@ namespace {
 template <class... Parts>
 [[noreturn]] void break_down(const Parts&... cause) {
   throw SolveFailure(join(cause...));
+}
+
+/// An upper triangular matrix, by columns.
+using UpperTriangle = std::vector<std::vector<double>>;
+
+/// Overwrites the first elements of g with R^-1 g.
+void back_substitute(const UpperTriangle& r, std::vector<double>& g) {
+  for (std::size_t k = r.size(); k-- > 0;) {
+    g[k] /= r[k][k];
+    for (std::size_t i = 0; i < k; ++i) g[i] -= g[k] * r[k][i];
+  }
+}
+
+/// A bound from above, and usually a close one: a step of inverse iteration, from signs that are
+/// chosen to grow.
+double least_singular_value(const UpperTriangle& r) {
+  std::vector<double> v(r.size());
+  for (std::size_t k = 0; k < r.size(); ++k) {
+    const double known = std::inner_product(v.data(), v.data() + k, r[k].data(), 0.0);
+    v[k] = -(known + std::copysign(1.0, known)) / r[k][k];
+  }
+  const auto length = [&] {
+    return std::sqrt(std::inner_product(v.begin(), v.end(), v.begin(), 0.0));
+  };
+  const double before = length();
+  back_substitute(r, v);
+  return before / length();
 }
 
 }  // namespace
@@ -35,7 +63,10 @@ void Iteration::iterate() {
   fill(ctx_, x, 0);
   residual = rhs_.relative(true_residual);
   while (residual > options_.tolerance) {
-    if (iterations >= options_.max_iterations) break_down("no convergence to ", options_.tolerance);
+    if (iterations >= options_.max_iterations) {
+      if (is_rounding_error()) return;
+      break_down("no convergence to ", options_.tolerance);
+    }
     copy(ctx_, true_residual, r);
     const double estimate = options_.method == Krylov::cg ? cg_cycle(r) : gmres_cycle(r);
     true_residual = system_.residual(rhs_.b, x);
@@ -90,7 +121,7 @@ double Iteration::gmres_cycle(const Array& r) {
   const Array z = space_.vector();
   std::vector<Array> basis{rhs_.weighted(r)};
   scale(ctx_, 1 / (residual * rhs_.length), basis[0]);
-  std::vector<std::vector<double>> triangle;         // the rotated Hessenberg matrix, by columns
+  UpperTriangle triangle;                            // the rotated Hessenberg matrix
   std::vector<std::pair<double, double>> rotations;  // cosines and sines
   std::vector<double> g{residual * rhs_.length};
   const auto most =
@@ -124,12 +155,11 @@ double Iteration::gmres_cycle(const Array& r) {
     basis.push_back(w);
   }
 
+  note_size(least_singular_value(triangle));
+  back_substitute(triangle, g);
   const Array& step = basis.back();
-  for (std::size_t k = triangle.size(); k-- > 0;) {
-    const double y = g[k] / triangle[k][k];
-    for (std::size_t i = 0; i < k; ++i) g[i] -= y * triangle[k][i];
-    axpby(ctx_, y, basis[k], k + 1 == triangle.size() ? 0 : 1, step);
-  }
+  for (std::size_t k = triangle.size(); k-- > 0;)
+    axpby(ctx_, g[k], basis[k], k + 1 == triangle.size() ? 0 : 1, step);
   preconditioner_.apply(rhs_.unweighted(step), z);
   axpby(ctx_, 1, z, 1, x);
   return residual;

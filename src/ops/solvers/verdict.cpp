@@ -21,26 +21,44 @@ double assumed_condition(ScalarType type) { return type == ScalarType::float32 ?
 /// An x for which |A| |x| is this many times b may be nothing but amplified rounding.
 double suspicious_growth(ScalarType type) { return type == ScalarType::float32 ? 1e5 : 1e9; }
 
+/// A residual of this share of b is well above what a solve aims for.
+double large_residual(ScalarType type) { return type == ScalarType::float32 ? 5e-5 : 1e-9; }
+
 }  // namespace
 
 Verdict::Verdict(const LinearSystem& system, const Array& b, const Array& x, const Array& r,
                  double condition)
     : system_(system), x_(x), r_(r), x_size_(system.space.largest(x)), b_size_(size_of_rows(b)) {
-  const double threshold = suspicious_growth(x.type) * b_size_;
-  b_is_lost_ = x_size_ > threshold && size_of_rows(system.magnitudes_times(x)) > threshold;
+  const VectorSpace& space = system.space;
+  const Array terms = system.magnitudes_times(x);
+  b_is_lost_ = size_of_rows(terms) > suspicious_growth(x.type) * b_size_;
+  // Behind a weak link, a whole region can still be near its start of 0.
+  has_unsolved_rows_ = space.largest(space.quotient(r, terms)) > std::sqrt(large_residual(x.type));
   // The error is at most the condition number times the backward error, residual / x.
   const double amplification =
       std::max({assumed_condition(x.type), 10 * condition, x_size_ / b_size_});
-  const double backward = std::max(size_of_rows(r) / x_size_, epsilon_of(x.type) / 4);
-  is_in_doubt_ = b_is_lost_ || !(amplification * backward <= doubtful_error);
+  const double residual = size_of_rows(r);
+  const double backward = std::max(residual / x_size_, epsilon_of(x.type) / 4);
+  const bool is_all_rounding = backward <= null_epsilons * epsilon_of(x.type);
+  is_in_doubt_ = b_is_lost_ || !(amplification * backward <= doubtful_error) ||
+                 (is_all_rounding && residual > large_residual(x.type) * b_size_) ||
+                 has_unsolved_rows_;
   if (!is_in_doubt_) return;
-  r_ = system.space.vector();
+  r_ = space.vector();
   system.a.exact_residual(b, x, r_);
-  is_in_doubt_ = system.space.largest(r_) != 0;
+  is_in_doubt_ = space.largest(r_) != 0;
 }
 
 double Verdict::size_of_rows(const Array& v) const {
   return system_.space.largest(system_.space.quotient(v, system_.row_sizes));
+}
+
+bool Verdict::lies_along(const Array& d) const {
+  const VectorSpace& space = system_.space;
+  const Array rest = space.vector();
+  axpby(space.ctx, 1 / space.largest(d), d, 0, rest);
+  axpby(space.ctx, 1, x_, -space.dot(x_, rest) / space.dot(rest, rest), rest);
+  return space.largest(rest) < x_size_ / 20;
 }
 
 std::optional<std::string> Verdict::settle(const Array& d) const {
@@ -59,9 +77,14 @@ std::optional<std::string> Verdict::settle(const Array& d) const {
   if (b_is_lost_) return no_solution;
   // A consistent singular system has many solutions, so a step along its null space is no error.
   const bool is_null = before <= null_epsilons * epsilon_of(d.type) * std::min(d_size, x_size_);
-  if (is_null) return std::nullopt;
-  // Even a rough correction tells the error, unless it leaves more of a residual than there was.
-  if (error > most_error && (size_of_rows(rest) <= before || before > doubtful_error * b_size_)) {
+  if (is_null && !has_unsolved_rows_) {
+    const bool is_amplified = before > large_residual(d.type) * b_size_ && lies_along(d);
+    return is_amplified ? std::optional(no_solution) : std::nullopt;
+  }
+  // Even a rough correction tells the error, unless it worsens a residual that was small.
+  const bool tells =
+      size_of_rows(rest) <= before || before > doubtful_error * b_size_ || has_unsolved_rows_;
+  if (error > most_error && tells) {
     return join("the solution is inaccurate: its estimated relative error is ",
                 std::setprecision(2), error, ", above ", most_error,
                 ". Lower the tolerance, scale the rows, or solve in a higher precision");

@@ -28,6 +28,8 @@ class Verdict {
 
  private:
   double size_of_rows(const Array& v) const;
+  /// Whether x is little but a multiple of d.
+  bool lies_along(const Array& d) const;
 
   const LinearSystem& system_;
   Array x_;
@@ -35,6 +37,7 @@ class Verdict {
   double x_size_;
   double b_size_;
   bool b_is_lost_;
+  bool has_unsolved_rows_;  // whose residual is not small beside their own terms
   bool is_in_doubt_;
 };
 
