@@ -141,8 +141,9 @@ struct RegisterTile {
     if (lanes == 1 || row.stride != 1) {
       Scalar spilled[lanes * vectors];
       store(spilled, sum);
-      const Offset count = lanes == 1 ? 1 : width;
-      for (Offset j = 0; j < count && j < Offset{lanes} * vectors; ++j) {
+      constexpr Offset most = Offset{lanes} * vectors;
+      const Offset count = lanes > 1 && width < most ? width : most;
+      for (Offset j = 0; j < count; ++j) {
         detail::blend(row[j], alpha, spilled[j], beta);
       }
     } else if (streams) {
