@@ -35,8 +35,7 @@ class Solver {
   Callback solve;             // x = A^-1 b; x starts at 0
   Callback solve_transposed;  // x = A^-T b
   /// A result with |b - A x| above this times |b| is an error. Where that residual leaves doubt,
-  /// the
-  /// callback is called once more, to estimate the error.
+  /// the callback is called once more, to estimate the error.
   double tolerance = 1e-3;
 };
 

@@ -12,8 +12,8 @@ struct LbfgsOptions {
   /// How many past steps model the curvature. Each takes two copies of the parameters.
   int history = 10;
   /// To converge, the gradient's norm must be at most this times that at the start. With t its
-  /// square root, the last two steps must also be under t |x|, and |gradient| |x| under t
-  /// max(|loss|, 1).
+  /// square root, the last five steps must also be under t |x|, and |gradient| |x| under
+  /// t max(|loss|, 1).
   double tolerance = 1e-8;
   /// Of the objective, in one line search.
   int max_evaluations = 30;
