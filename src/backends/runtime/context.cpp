@@ -52,6 +52,8 @@ Context Context::with_coordinator(std::shared_ptr<Coordinator> coordinator) cons
   return shared;
 }
 
+const Tuning& Context::tuning() const { return instance_->tuning; }
+
 int Context::threads() const {
   int threads = 1;
   with_exec(*this, [&](const auto& exec) { threads = exec.concurrency(); });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <spadix/backends/runtime/tuning.hpp>
 #include <spadix/backends/runtime/types.hpp>
 #include <vector>
 
@@ -31,6 +32,7 @@ class Context {
   BufferPool* pool() const { return pool_.get(); }
   Coordinator* coordinator() const { return coordinator_.get(); }
   Schedule schedule() const { return schedule_; }
+  const Tuning& tuning() const;
   bool on_device() const { return on_device_; }
   bool can_access(Access access) const { return on_device_ ? access.device : access.host; }
   Access own_access() const { return {!on_device_, on_device_}; }

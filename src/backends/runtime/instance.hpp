@@ -26,6 +26,7 @@ struct Instance {
   using Hosts = std::conditional_t<std::is_same_v<SerialExec, HostExec>, std::variant<HostExec>,
                                    std::variant<HostExec, SerialExec>>;
   std::variant<Hosts, DeviceExec> exec;
+  Tuning tuning;
 };
 
 inline const DeviceExec& device_of(const Context& ctx) { return std::get<1>(ctx.instance().exec); }
@@ -65,6 +66,7 @@ struct Scheduled {
   using memory_space = typename Exec::memory_space;
   Exec exec;
   Schedule schedule;
+  Tuning tuning = {};
 };
 
 template <class Exec>
@@ -75,7 +77,8 @@ Context make_context(const Scheduled<Exec>& scheduled) {
                 "its default host execution space or of Kokkos::Serial");
   constexpr std::size_t slot = is_device_exec<Exec> ? 1 : 0;
   using Variant = decltype(Instance::exec);
-  return {std::make_shared<Instance>(Instance{Variant(std::in_place_index<slot>, scheduled.exec)}),
+  return {std::make_shared<Instance>(
+              Instance{Variant(std::in_place_index<slot>, scheduled.exec), scheduled.tuning}),
           scheduled.schedule};
 }
 
