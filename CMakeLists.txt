@@ -20,6 +20,8 @@ option(SPADIX_BENCHMARK_PEERS "Build other libraries into the benchmark, which t
 option(SPADIX_ENABLE_MPI "Build spadix::dist, for matrices over several ranks (needs MPI 3)" OFF)
 option(SPADIX_REQUIRE_CUDA "Refuse a Kokkos without the CUDA back end" OFF)
 option(SPADIX_NATIVE "Tune for this machine's processor; the result may not run on others" OFF)
+option(SPADIX_EMULATE_AVX512 "For tests: build the 512-bit kernels from the build's own instructions" OFF)
+mark_as_advanced(SPADIX_EMULATE_AVX512)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)

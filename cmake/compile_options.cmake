@@ -15,6 +15,11 @@ function(spadix_compile_options target)
     # Fused multiply-adds, vector square roots and vector selects; none changes a NaN or an infinity.
     target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow -ffp-contract=fast
                                              -fno-math-errno -fno-trapping-math)
+    # Wide vectors are passed only between functions that are inlined, so their ABI does not matter.
+    target_compile_options(${target} PRIVATE -Wno-psabi)
+  endif()
+  if(SPADIX_EMULATE_AVX512)
+    target_compile_definitions(${target} PRIVATE SPADIX_EMULATE_AVX512)
   endif()
 
   # A unity build compiles each folder as one file, so only neighbours' private names must differ.

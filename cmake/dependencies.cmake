@@ -1,4 +1,4 @@
-# Finds Kokkos, Kokkos Kernels, zlib, iconv and MPI, and names the Kernels target in spadix_kernels.
+# Finds Kokkos, Kokkos Kernels, cuBLAS, zlib, iconv and MPI, and names the Kernels target in spadix_kernels.
 
 # A version in find_package would reject other major versions, so it is compared afterwards.
 # A parent project may have found both already, or may build them itself.
@@ -26,6 +26,10 @@ endif()
 if(SPADIX_REQUIRE_CUDA AND NOT Kokkos_ENABLE_CUDA)
   message(FATAL_ERROR "The Kokkos in ${Kokkos_DIR} has no CUDA back end. On Debian, "
                       "`scripts/setup --cuda --print-prefix` builds one.")
+endif()
+
+if(Kokkos_ENABLE_CUDA)
+  find_package(CUDAToolkit 11.5 REQUIRED) # for cuBLAS
 endif()
 
 find_package(ZLIB REQUIRED)

@@ -35,3 +35,6 @@ endif()
 
 include(../cmake/link_kokkos.cmake)
 target_link_libraries(spadix PRIVATE ZLIB::ZLIB Iconv::Iconv)
+if(Kokkos_ENABLE_CUDA)
+  target_link_libraries(spadix PRIVATE CUDA::cublas)
+endif()

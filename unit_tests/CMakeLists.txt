@@ -54,18 +54,32 @@ if(NOT Kokkos_ENABLE_CUDA)
     DISCOVERY_MODE PRE_TEST NO_PRETTY_TYPES
     EXTRA_ARGS --teams
     TEST_PREFIX teams.
-    TEST_FILTER -Table/*:Scale/*:TableInputs.*:Example*:Parse.*)
+    TEST_FILTER -Table/*:Scale/*:TableInputs.*:Example*:Parse.*:Tunings/*:IndexedRoundTrips.*)
   add_test(NAME teams.Table COMMAND unit_tests --teams --gtest_filter=Table/* --gtest_brief=1)
   set_tests_properties(teams.Table PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
 
   # The runs above take a thread for each core. These leave out what only repeats work at more cost.
-  set(repeats Table/* Scale/* ExampleOnData.* JobD.* *Large.* *RandomGraphs* Range/* TimeLoop.* Growth.*)
+  set(repeats Table/* Scale/* ExampleOnData.* JobD.* *Large.* *RandomGraphs* Range/* TimeLoop.* Growth.*
+              Tunings/*)
   list(JOIN repeats : repeats)
   foreach(threads 1 2 7)
     add_test(NAME Threads${threads} COMMAND unit_tests --gtest_brief=1 --gtest_filter=-${repeats})
     set_tests_properties(Threads${threads} PROPERTIES ENVIRONMENT OMP_NUM_THREADS=${threads})
   endforeach()
   set_tests_properties(Threads2 PROPERTIES LABELS slow)
+
+  # The kernels again, at the widths that this processor may not have chosen.
+  set(kernels Vectors.* Spmm* Sddmm* Strategy* LongSums* ExpLog* Eager* Optimizer* Range/*)
+  list(JOIN kernels : kernels)
+  foreach(bits 128 256 512)
+    add_test(NAME Vectors${bits} COMMAND unit_tests --gtest_brief=1 --gtest_filter=${kernels})
+    set_tests_properties(Vectors${bits} PROPERTIES ENVIRONMENT SPADIX_VECTOR_BITS=${bits})
+  endforeach()
+  set_tests_properties(Vectors256 PROPERTIES LABELS slow)
+  add_test(NAME VectorsRefused COMMAND unit_tests --gtest_filter=Vectors.*)
+  set_tests_properties(
+    VectorsRefused PROPERTIES ENVIRONMENT SPADIX_VECTOR_BITS=avx PASS_REGULAR_EXPRESSION
+                              "SPADIX_VECTOR_BITS is 'avx', but must be 128, 256 or 512")
 
   file(GLOB heap_sources CONFIGURE_DEPENDS heap/*.cpp)
   add_executable(heap_tests ${heap_sources})

@@ -1,6 +1,7 @@
 // The clock, and the limits of the machine that each kernel is set against.
 #include <algorithm>
 #include <spadix/backends/cpu/simd.hpp>
+#include <spadix/backends/primitives/loops.hpp>
 
 #include "job.hpp"
 
@@ -34,36 +35,40 @@ struct Update {
   KOKKOS_FUNCTION void operator()(std::int64_t i) const { y(i) += 3 * x(i); }
 };
 
-template <class Scalar>
-struct MultiplyAdds {
-  static constexpr int lanes = spadix::detail::native_lanes<Scalar>;
-  static constexpr int chains = 12;
-  static constexpr int steps = 4096;
+constexpr int chains = 12;
+constexpr int steps = 4096;
 
-  Kokkos::View<Scalar*> data;
-
-  KOKKOS_FUNCTION void operator()(std::int64_t item) const {
-    Scalar* own = &data(item * chains * lanes);
-    const Scalar factor = own[0];
-    spadix::detail::Vector<Scalar, lanes> sums[chains];
+/// `Sum` is a scalar on a device, and a vector on a host.
+template <class Sum, class Scalar>
+KOKKOS_FORCEINLINE_FUNCTION void multiply_add(Scalar* own) {
+  const Scalar factor = own[0];
+  Sum sums[chains];
+  memcpy(sums, own, sizeof sums);
+  for (int step = 0; step < steps; ++step) {
     SPADIX_UNROLL
-    for (int k = 0; k < chains; ++k) sums[k] = spadix::detail::load_vector<lanes>(own + k * lanes);
-    for (int step = 0; step < steps; ++step) {
-      SPADIX_UNROLL
-      for (int k = 0; k < chains; ++k) sums[k] += factor * sums[k];
-    }
-    SPADIX_UNROLL
-    for (int k = 0; k < chains; ++k) spadix::detail::store_vector<lanes>(own + k * lanes, sums[k]);
+    for (int k = 0; k < chains; ++k) sums[k] += factor * sums[k];
   }
-};
+  memcpy(own, sums, sizeof sums);
+}
 
 template <class Scalar>
 double flops() {
-  using Kernel = MultiplyAdds<Scalar>;
-  const std::int64_t items = std::int64_t{8} * Exec().concurrency();
-  const Kernel kernel{Kokkos::View<Scalar*>("sums", items * Kernel::chains * Kernel::lanes)};
-  return best_rate(2.0 * Kernel::steps * static_cast<double>(kernel.data.size()),
-                   [&] { Kokkos::parallel_for("peak", items, kernel); });
+  using namespace spadix::detail;
+  const Context ctx = make_context(Exec());
+  const Offset items = Offset{8} * ctx.threads();
+  const Offset each = chains * (ctx.on_device() ? 1 : ctx.vector_bytes() / Offset{sizeof(Scalar)});
+  const Kokkos::View<Scalar*> sums("sums", items * each);
+  Scalar* data = sums.data();
+  const auto on_device = KOKKOS_LAMBDA(Offset item) { multiply_add<Scalar>(data + item * each); };
+  return best_rate(2.0 * steps * static_cast<double>(sums.size()), [&] {
+    if (ctx.on_device()) return for_each(ctx, "peak", items, on_device);
+    for_parts(ctx, "peak", static_cast<int>(items), [&](int item) {
+      with_width(ctx, [&](auto width) {
+        using Sum = Vector<Scalar, decltype(width)::template lanes<Scalar>>;
+        width.run([&] { multiply_add<Sum>(data + item * each); });
+      });
+    });
+  });
 }
 
 }  // namespace

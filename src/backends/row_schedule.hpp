@@ -20,7 +20,7 @@ void sum_rows(const Context& ctx, const char* label, const RowPlan& plan, Offset
               RowAccess access, const Kernel& kernel) {
   if (plan.rows == 0 || width == 0) return;
   if (ctx.schedule() == Schedule::teams) {
-    sum_rows_by_teams(ctx, label, plan, width, kernel);
+    sum_rows_by_teams(ctx, label, plan, width, access, kernel);
   } else {
     sum_rows_by_tiles(ctx, label, plan, width, access, kernel);
   }

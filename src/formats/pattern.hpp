@@ -49,7 +49,7 @@ Integers integers_of(const View& view) {
 
 template <class MemorySpace, class Exec>
 Context context_for(const Exec& exec) {
-  static_assert(std::is_same_v<MemorySpace, typename Exec::memory_space>,
+  static_assert(std::is_same_v<typename MemorySpace::memory_space, typename Exec::memory_space>,
                 "a sparse matrix lives in the memory space of the instance that builds it");
   return make_context(exec);
 }

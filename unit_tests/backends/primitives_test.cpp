@@ -34,6 +34,34 @@ TEST(Sort, IsStableForAnyBound) {
   }
 }
 
+TEST(Scan, MatchesASequentialOneAtEveryDepth) {
+  const Context ctx = make_context(exec());
+  constexpr int block = 1792;  // of a team
+  for (const int count : {0, 1, block - 1, block, 2 * block - 1, 5000, block * block + 5}) {
+    std::vector<Offset> items(count + 1);
+    for (int k = 0; k <= count; ++k) items[k] = Offset{k % 11} << 30;
+    const auto data = ctx.allocate<Offset>("test", count + 1);
+    upload(data.get(), items.data(), items.size() * sizeof(Offset));
+    exclusive_scan(ctx, "test", data.get(), count);
+    Offset sum = 0;
+    for (Offset& item : items) sum += std::exchange(item, sum);
+    ASSERT_TRUE(items_of(data, count + 1) == items) << count << " items";
+  }
+}
+
+TEST(Vectors, AreNoWiderThanTheSetting) {
+  const char* bits = std::getenv("SPADIX_VECTOR_BITS");
+  const int bytes = make_context(exec()).vector_bytes();
+  EXPECT_THAT(bytes, testing::AnyOf(16, 32, 64));
+  if (bits == nullptr) return;
+  EXPECT_LE(8 * bytes, std::stoi(bits));
+#ifdef SPADIX_EMULATE_AVX512
+  if (std::stoi(bits) == 512) {
+    EXPECT_EQ(bytes, SPADIX_CHOOSES_WIDTH ? 64 : 16);
+  }
+#endif
+}
+
 struct IsLateMultiple {
   Offset from;
   KOKKOS_FUNCTION bool operator()(Offset i) const { return i >= from && i % 7 == 0; }

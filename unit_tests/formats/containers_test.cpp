@@ -2,6 +2,7 @@
 
 #include <spadix/formats/convert.hpp>
 #include <spadix/formats/structure/overlap.hpp>
+#include <spadix/grad/transforms.hpp>
 
 namespace test {
 namespace {
@@ -102,6 +103,25 @@ TEST(Overlap, IsFoundWheneverTwoBlocksShareAnElement) {
                           array_of(Kokkos::subview(whole, r[2], r[3]))),
               meet(r[0], r[2]) && meet(r[1], r[3]));
   }
+}
+
+template <class Space>
+void expect_matrix_in() {
+  const auto A = make<Csr<double>>(Mat{{1, 0}, {2, 3}});
+  const Csr<double, Space> B(exec(), 2, 2, A.row_offsets(), A.columns(), A.values());
+  const auto C = spadix::evaluate<Coo<double, Space>>(exec(), 2 * spadix::Expr(B));
+  EXPECT_EQ(values_of(C.columns()), (std::vector<double>{0, 0, 1}));
+  EXPECT_EQ(values_of(C.values()), (std::vector<double>{2, 4, 6}));
+}
+
+TEST(Spaces, MayBeNamedAsForAView) {
+  expect_matrix_in<Exec>();
+  expect_matrix_in<Exec::device_type>();
+#ifdef KOKKOS_ENABLE_CUDA
+  using Managed = Csr<double, Kokkos::CudaUVMSpace>;
+  EXPECT_ERROR(spadix::evaluate<Managed>(exec(), make<Csr<double>>(Mat(2, 2) + 1)),
+               "which CudaUVM is not");
+#endif
 }
 
 }  // namespace

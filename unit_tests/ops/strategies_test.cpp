@@ -1,6 +1,5 @@
 // The products choose among several strategies by the shapes. Each is tested on a shape that picks
 // it.
-#include <spadix/backends/cpu/simd.hpp>
 #include <spadix/grad/transforms.hpp>
 #include <spadix/ops/sddmm.hpp>
 #include <spadix/ops/spmm.hpp>
@@ -120,7 +119,7 @@ TYPED_TEST(Strategy, BothAdjointsComeFromOnePass) {
   // The columns have more entries than wait at once, or none.
   const Sample s = this->random.sample(Form::csr, 300, 9, 0.8, Tidiness::messy);
   const auto A = make<Csr<TypeParam>>(s);
-  constexpr int lanes = spadix::detail::native_lanes<TypeParam>;
+  const int lanes = spadix::detail::make_context(exec()).vector_bytes() / int{sizeof(TypeParam)};
   for (const int width : {7 * lanes + 1, 8 * lanes, 13 * lanes - 1, 16 * lanes}) {
     const Mat x = this->random.matrix(s.cols, width);
     const Mat g = this->random.matrix(s.rows, width);

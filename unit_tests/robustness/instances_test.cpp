@@ -11,6 +11,15 @@ namespace {
 /// Where there is a choice, not the default instance.
 using Given = std::conditional_t<spadix::detail::has_device, Exec, spadix::detail::SerialExec>;
 
+template <class Space = Given>
+Space given_instance() {
+  if constexpr (spadix::detail::is_device_exec<Space>) {
+    return other_instance();
+  } else {
+    return {};
+  }
+}
+
 struct Idle {
   KOKKOS_FUNCTION void operator()(int /*i*/) const {}
 };
@@ -26,10 +35,11 @@ void expect_on_given(const std::function<void(const spadix::detail::Scheduled<Gi
   using testing::AnyOf;
   using testing::Each;
   using testing::StartsWith;
-  const std::uint32_t id = id_of(Given());
-  ASSERT_EQ(id == id_of(Exec()), (std::is_same_v<Given, Exec>));
+  const std::uint32_t id = id_of(given_instance());
+  // Kokkos 3 gives all of a device's instances one number.
+  ASSERT_TRUE((std::is_same_v<Given, Exec> || id != id_of(Exec())));
   const Recorder recorder;
-  work({Given(), exec().schedule});
+  work({given_instance(), exec().schedule});
   const auto own = testing::MatchesRegex("spadix::[a-z0-9_]+::[a-z0-9_]+");
   EXPECT_THAT(recorder.instances, testing::AllOf(testing::Not(testing::IsEmpty()), Each(id)));
   EXPECT_THAT(recorder.kernels, Each(AnyOf(own, StartsWith("KokkosBlas::"))));

@@ -1,6 +1,7 @@
 #include "containers.hpp"
 
 #include <numeric>
+#include <optional>
 
 namespace test {
 namespace {
@@ -48,6 +49,25 @@ T unfilled(const Sample& s) {
 }
 
 }  // namespace
+
+Exec other_instance() {
+#ifdef KOKKOS_ENABLE_CUDA
+  static std::optional<Exec> instance;
+  if (!instance) {
+    cudaStream_t stream = nullptr;
+    if (cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) != cudaSuccess)
+      throw std::runtime_error("cannot create a stream");
+    instance.emplace(stream);
+    Kokkos::push_finalize_hook([stream] {
+      instance.reset();
+      cudaStreamDestroy(stream);
+    });
+  }
+  return *instance;
+#else
+  return {};
+#endif
+}
 
 void upload(void* target, const void* host, std::size_t bytes) {
   copy_bytes<Memory, Kokkos::HostSpace>(target, host, bytes);

@@ -27,10 +27,14 @@ using Vector = Kokkos::View<Scalar*, Memory>;
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// The default instance, with the schedule that this run tests.
+/// Under CUDA, an instance on a stream that does not wait for the default one.
+Exec other_instance();
+
+/// The instance and the schedule that this run tests.
 inline spadix::detail::Scheduled<Exec> exec() {
   using spadix::detail::Schedule;
-  return {Exec(), uses_teams() ? Schedule::teams : Schedule::tiles};
+  return {uses_stream() ? other_instance() : Exec(),
+          uses_teams() ? Schedule::teams : Schedule::tiles};
 }
 
 /// Copies bytes between the host and the default memory space, after all pending work.

@@ -3,6 +3,7 @@
 #include <Kokkos_Core.hpp>
 #include <cstdlib>
 #include <fstream>
+#include <iostream>
 #include <set>
 
 namespace test {
@@ -19,6 +20,7 @@ class KokkosEnvironment : public testing::Environment {
 }  // namespace
 
 bool uses_teams() { return flags.count("--teams") > 0; }
+bool uses_stream() { return flags.count("--stream") > 0; }
 bool uses_poison() { return flags.count("--poison") > 0; }
 
 std::filesystem::path data_path(const std::string& name) {
@@ -64,6 +66,12 @@ void WithData::SetUp() {
 int main(int argc, char** argv) {
   testing::InitGoogleMock(&argc, argv);
   test::flags.insert(argv + 1, argv + argc);
+  for (const std::string& flag : test::flags) {
+    if (flag == "--teams" || flag == "--stream" || flag == "--poison" || flag == "--help") continue;
+    std::cerr << "unknown argument " << flag
+              << ": beside GoogleTest's, there are --teams, --stream and --poison\n";
+    return 2;
+  }
   testing::AddGlobalTestEnvironment(new test::KokkosEnvironment);
   return RUN_ALL_TESTS();
 }

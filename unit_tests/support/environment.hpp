@@ -11,6 +11,8 @@ namespace test {
 
 /// Set by --teams, which runs the GPU's schedule on the host.
 bool uses_teams();
+/// Set by --stream, which under CUDA gives every call a stream other than the default one.
+bool uses_stream();
 /// Set by --poison, which under AddressSanitizer keeps the host away from views.
 bool uses_poison();
 

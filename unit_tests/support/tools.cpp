@@ -68,7 +68,8 @@ void on_region(const char* label) {
   constexpr std::string_view context = "spadix::context::";
   const std::string& name = recorder->regions.emplace_back(label);
   if (name.rfind(context, 0) == 0) recorder->timeline.push_back(name.substr(context.size()));
-  if (name.rfind("KokkosBlas::gemm", 0) == 0) recorder->timeline.emplace_back("gemm");
+  if (name.rfind("KokkosBlas::gemm", 0) == 0 || name == "spadix::gemm::cublas")
+    recorder->timeline.emplace_back("gemm");
   pass_on(earlier.push_region, label);
 }
 

@@ -23,7 +23,7 @@ class Recorder {
   std::vector<std::uint32_t> instances;  // of each launch
   std::vector<std::string> regions;
   /// In order: "kernel" for each launch, and what makes a host wait for a device, which is "fence",
-  /// "download", "upload", "deep_copy", "parallel_reduce", "allocate" or "free". Kokkos Kernels'
+  /// "download", "upload", "deep_copy", "parallel_reduce", "allocate" or "free". A
   /// dense product is "gemm".
   std::vector<std::string> timeline;
   std::int64_t bytes = 0;  // allocated less freed

@@ -39,13 +39,15 @@ struct Carry {
 
 /// The total of a row's chains. Several are added in float before they are carried on, so that most
 /// long rows need no conversion at all.
-template <class Sum>
+template <class Tile>
 class LongSum {
  public:
+  using Sum = typename Tile::Sum;
+
   explicit LongSum(Offset chain) : most_(chains_in_float * chain / longest_chain) {}
 
   [[gnu::always_inline]] void add(const Sum& sum) {
-    if (count_ == most_) carry_on();
+    if (count_ == most_) Tile::Width::run([this] { carry_on(); });
     recent_ += sum;
     ++count_;
   }
@@ -59,7 +61,7 @@ class LongSum {
   }
 
  private:
-  [[gnu::noinline]] void carry_on() {
+  [[gnu::always_inline]] void carry_on() {
     if (!std::exchange(is_carried_, true)) carry_ = {};
     carry_.add(std::exchange(recent_, Sum{}));
     count_ = 0;

@@ -31,18 +31,20 @@ struct HoldingTile {
   Sum held;
 
   template <class Scalar>
-  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& sum, Scalar factor,
-                                              typename Tile::Row /*row*/) const {
+  [[gnu::always_inline]] void add_scaled(Sum& sum, Scalar factor,
+                                         typename Tile::Row /*row*/) const {
     tile.add_scaled(sum, factor, held);
   }
 };
 
 /// `carries` has room for one of each long column.
 template <class Tile, class Kernel>
-[[gnu::noinline]] void scatter_block(const Kernel& shared, const RowPlan& plan, RowBlock block,
-                                     Tile tile, Strided<const typename Kernel::Scalar> x,
-                                     const LongColumns& long_columns, typename Tile::Sum* sums,
-                                     Carry<typename Tile::Sum>* carries) {
+[[gnu::always_inline]] inline void scatter_block(const Kernel& shared, const RowPlan& plan,
+                                                 RowBlock block, Tile tile,
+                                                 Strided<const typename Kernel::Scalar> x,
+                                                 const LongColumns& long_columns,
+                                                 typename Tile::Sum* sums,
+                                                 Carry<typename Tile::Sum>* carries) {
   const Kernel kernel = shared;
   const Index* columns = plan.columns.get();
   const LongColumns::Break* next = long_columns.first_break(block.offsets[block.first]);
@@ -79,7 +81,8 @@ void sum_columns(const Context& ctx, const char* label, const RowPlan& plan,
                  const LongColumns& long_columns, Offset cols, Offset width,
                  Strided<const typename Kernel::Scalar> x, const Kernel& kernel) {
   const int parts = ctx.threads();
-  ColumnTiles<typename Kernel::Scalar>(width, true).for_each([&](auto tile, Offset first) {
+  const auto sum_tile = [&](auto tile, Offset first) {
+    using Width = typename decltype(tile)::Width;
     using Sum = typename decltype(tile)::Sum;
     const Kernel own = kernel.from_column(first);
     const Offset stride = ceil_div(cols, cache_line) * cache_line;  // so no line has two writers
@@ -96,15 +99,22 @@ void sum_columns(const Context& ctx, const char* label, const RowPlan& plan,
       std::memset(carries, 0, slots * sizeof(Carry<Sum>));
       const RowBlock block{plan.offsets.get(), prefetch_end, first_row(plan, parts, part),
                            first_row(plan, parts, part + 1)};
-      scatter_block(own, plan, block, tile, x.from_column(first), long_columns,
-                    copies + part * stride, carries);
+      Width::run([&] {
+        scatter_block(own, plan, block, tile, x.from_column(first), long_columns,
+                      copies + part * stride, carries);
+      });
     });
     for_ranges(ctx, label, cols, parts * tile.width, [&](Offset begin, Offset end) {
-      for (Offset j = begin; j < end; ++j) {
-        for (int part = 1; part < parts; ++part) copies[j] += copies[part * stride + j];
-        own.finish_row(tile, copies[j], j);
-      }
+      Width::run([&] {
+        for (Offset j = begin; j < end; ++j) {
+          for (int part = 1; part < parts; ++part) copies[j] += copies[part * stride + j];
+          own.finish_row(tile, copies[j], j);
+        }
+      });
     });
+  };
+  with_width(ctx, [&](auto vectors) {
+    ColumnTiles<decltype(vectors), typename Kernel::Scalar>(width, true).for_each(sum_tile);
   });
 }
 

@@ -4,12 +4,14 @@
 
 namespace spadix::detail {
 
+/// Of a tile. AVX2 then keeps a sum or two on the stack, which costs less than a second pass over
+/// the rows.
+inline constexpr int most_vectors = 16;
+
 /// Cuts the columns of a dense matrix into the fewest register tiles, of about one width.
-template <class Scalar>
+template <class Width, class Scalar>
 struct ColumnTiles {
-  static constexpr int lanes = native_lanes<Scalar>;
-  /// AVX2 then keeps a sum or two on the stack, which costs less than a second pass over the rows.
-  static constexpr int most_vectors = has_vector_types ? 16 : 4;
+  static constexpr int lanes = Width::template lanes<Scalar>;
 
   ColumnTiles(Offset its_width, bool unit_stride)
       : width(its_width),
@@ -39,7 +41,7 @@ struct ColumnTiles {
         return with_smallest<tile_lanes, vectors + 1>(columns, body);
       }
     }
-    body(RegisterTile<Scalar, tile_lanes, vectors>{columns});
+    body(RegisterTile<Width, Scalar, tile_lanes, vectors>{columns});
   }
 
   Offset width;

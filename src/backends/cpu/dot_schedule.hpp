@@ -9,8 +9,8 @@ namespace spadix::detail {
 
 /// Four entries at once, which gives the multiply-adds independent chains.
 template <class Tile, class Kernel>
-[[gnu::noinline]] void dot_range(const Kernel& shared, Tile tile, Offset begin, Offset end,
-                                 Offset prefetch_end) {
+[[gnu::always_inline]] inline void dot_range(const Kernel& shared, Tile tile, Offset begin,
+                                             Offset end, Offset prefetch_end) {
   using Scalar = typename Kernel::Scalar;
   constexpr int lanes = Tile::lane_count;
   constexpr int group = std::min(lanes, 4);
@@ -39,7 +39,8 @@ template <class Tile, class Kernel>
       typename Tile::Part products[lanes];
       SPADIX_UNROLL
       for (int k = 0; k < lanes; k += group) multiply(ahead, p + k, products + k);
-      kernel.template finish_entries<lanes>(p, sum_each<Scalar, lanes>(products));
+      kernel.finish_entries(RegisterTile<typename Tile::Width, Scalar, lanes, 1>{lanes},
+                            {{sum_each<Scalar, lanes>(products)}}, p);
     }
   };
   run_to(std::integral_constant<Offset, prefetch_distance>(), std::min(end, prefetch_end));
@@ -52,7 +53,8 @@ template <class Tile, class Kernel>
 
 /// For rows so wide that adding tile to tile in float would drift.
 template <class Kernel>
-void dot_wide_range(const Kernel& kernel, Offset width, Offset begin, Offset end) {
+[[gnu::always_inline]] inline void dot_wide_range(const Kernel& kernel, Offset width, Offset begin,
+                                                  Offset end) {
   using Scalar = typename Kernel::Scalar;
   for (Offset p = begin; p < end; ++p) {
     const auto left = kernel.left(p);
@@ -75,18 +77,22 @@ void dot_entries_by_tiles(const Context& ctx, const char* label, Offset entries,
                           RowAccess access, const Kernel& kernel) {
   const Offset prefetch_end =
       access.read_bytes > core_cache_bytes ? entries - prefetch_distance : -1;
-  const ColumnTiles<typename Kernel::Scalar> tiles(width, access.unit_stride);
-  // Several tiles take turns on a few entries, whose rows then stay in the cache.
-  const Offset step = tiles.count == 1 ? entries : 128;
-  for_ranges(ctx, label, entries, width + 4, [&](Offset begin, Offset end) {
-    if (drifts<typename Kernel::Scalar> && tiles.count > longest_chain)
-      return dot_wide_range(kernel, width, begin, end);
-    for (Offset first = begin; first < end; first += step) {
-      tiles.for_each([&](auto tile, Offset column) {
-        dot_range(kernel.from_column(column), tile, first, std::min(first + step, end),
-                  prefetch_end);
-      });
-    }
+  with_width(ctx, [&](auto vectors) {
+    using Width = decltype(vectors);
+    const ColumnTiles<Width, typename Kernel::Scalar> tiles(width, access.stride == 1);
+    // Several tiles take turns on a few entries, whose rows then stay in the cache.
+    const Offset step = tiles.count == 1 ? entries : 128;
+    for_ranges(ctx, label, entries, width + 4, [&](Offset begin, Offset end) {
+      if (drifts<typename Kernel::Scalar> && tiles.count > longest_chain)
+        return Width::run([&] { dot_wide_range(kernel, width, begin, end); });
+      for (Offset first = begin; first < end; first += step) {
+        tiles.for_each([&](auto tile, Offset column) {
+          const Kernel own = kernel.from_column(column);
+          Width::run(
+              [&] { dot_range(own, tile, first, std::min(first + step, end), prefetch_end); });
+        });
+      }
+    });
   });
 }
 

@@ -21,20 +21,24 @@ struct DottingTile {
   typename Tile::Part& products;
 
   template <class Scalar>
-  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& sum, Scalar factor,
-                                              typename Tile::Row row) const {
+  [[gnu::always_inline]] void add_scaled(Sum& sum, Scalar factor, typename Tile::Row row) const {
     products = tile.add_and_multiply(sum, factor, row, left);
   }
 };
 
 template <class Tile, class Kernel>
-[[gnu::noinline]] void sum_and_dot_block(const Kernel& shared, RowBlock block, Tile tile) {
+[[gnu::always_inline]] inline void sum_and_dot_block(const Kernel& shared, RowBlock block,
+                                                     Tile tile) {
   const Kernel kernel = shared;
   tile.streams = block.streams;
   using Pending = PendingDots<typename Kernel::Scalar, Tile::lane_count>;
   static_assert(Pending::capacity <= longest_chain, "a long row is carried on between batches");
   Pending pending;
-  LongSum<typename Tile::Sum> total(longest_chain);
+  const auto finish_pending = [&pending, &shared](Offset first, Offset end) {
+    Tile::Width::run(
+        [&pending, &shared, first, end] { pending.finish(shared, first, end - first); });
+  };
+  LongSum<Tile> total(longest_chain);
   Offset done = block.offsets[block.first];  // the first position that is pending
   for (Offset row = block.first; row < block.end; ++row) {
     const Offset end = block.offsets[row + 1];
@@ -52,11 +56,11 @@ template <class Tile, class Kernel>
         sum = p == end ? total.take() : typename Tile::Sum{};
       }
       if (p == end) break;
-      pending.finish(kernel, done, p - done);
+      finish_pending(done, p);
     }
     kernel.finish_row(tile, sum, row);
   }
-  pending.finish(kernel, done, block.offsets[block.end] - done);
+  finish_pending(done, block.offsets[block.end]);
 }
 
 /// In fewer vectors, loading the rows twice costs less than writing the dot products out of order.
@@ -65,17 +69,21 @@ inline constexpr int least_fused_vectors = 8;
 /// Whether `sum_and_dot_rows` suits contiguous dense rows of this width.
 template <class Scalar>
 bool should_fuse(const Context& ctx, Offset width) {
-  return ctx.schedule() == Schedule::tiles && ColumnTiles<Scalar>(width, true).count == 1 &&
-         ceil_div(width, native_lanes<Scalar>) >= least_fused_vectors;
+  const Offset vectors = ceil_div(width * Offset{sizeof(Scalar)}, ctx.vector_bytes());
+  return ctx.schedule() == Schedule::tiles && vectors >= least_fused_vectors &&
+         vectors <= most_vectors;
 }
 
 template <class Kernel>
 void sum_and_dot_rows(const Context& ctx, const char* label, const RowPlan& plan, Offset width,
                       RowAccess access, const Kernel& kernel) {
-  using Tiles = ColumnTiles<typename Kernel::Scalar>;
-  for_row_blocks(ctx, label, plan, 2 * width, 1, access, [&](const RowBlock& block) {
-    Tiles::template with_smallest<Tiles::lanes, least_fused_vectors>(
-        width, [&](auto tile) { sum_and_dot_block(kernel, block, tile); });
+  with_width(ctx, [&](auto vectors) {
+    using Width = decltype(vectors);
+    using Tiles = ColumnTiles<Width, typename Kernel::Scalar>;
+    for_row_blocks(ctx, label, plan, 2 * width, 1, access, [&](const RowBlock& block) {
+      Tiles::template with_smallest<Tiles::lanes, least_fused_vectors>(
+          width, [&](auto tile) { Width::run([&] { sum_and_dot_block(kernel, block, tile); }); });
+    });
   });
 }
 

@@ -14,7 +14,7 @@ struct PendingDots {
 
   /// Calls kernel.finish_entry(first + k, dot) for each of the first `count`.
   template <class Kernel>
-  [[gnu::noinline]] void finish(const Kernel& shared, Offset first, Offset count) {
+  [[gnu::always_inline]] void finish(const Kernel& shared, Offset first, Offset count) {
     const Kernel kernel = shared;
     for (Offset k = count; k % lanes != 0; ++k) products[k] = Vector<Scalar, lanes>{};
     Scalar dots[capacity];

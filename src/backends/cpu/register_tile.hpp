@@ -8,15 +8,16 @@ namespace spadix::detail {
 /// The first `width` columns of a row, held in `vectors` CPU registers. The last vector ends at the
 /// tile's edge and may overlap the one before, so no width needs a scalar remainder. Only a tile of
 /// one column can read a row that is not contiguous.
-template <class Scalar, int lanes, int vectors>
+template <class ItsWidth, class Scalar, int lanes, int vectors>
 struct RegisterTile {
+  using Width = ItsWidth;
   using Part = Vector<Scalar, lanes>;
   using Row = StridedRow<const Scalar>;
 
   struct Sum {
     Part part[vectors];
 
-    KOKKOS_FORCEINLINE_FUNCTION void operator+=(const Sum& other) {
+    [[gnu::always_inline]] void operator+=(const Sum& other) {
       SPADIX_UNROLL
       for (int v = 0; v < vectors; ++v) part[v] += other.part[v];
     }
@@ -24,20 +25,21 @@ struct RegisterTile {
 
   static constexpr int lane_count = lanes;
   static constexpr int vector_count = vectors;
+  static constexpr bool fills_vectors = sizeof(Part) == Width::bytes;
 
   Offset width;
   /// Whether `blend` bypasses the caches. Its rows are then whole cache lines.
   bool streams = false;
 
-  KOKKOS_FORCEINLINE_FUNCTION Offset start(int v) const {
+  [[gnu::always_inline]] Offset start(int v) const {
     return vectors > 1 && v == vectors - 1 ? width - lanes : Offset{v} * lanes;
   }
-  KOKKOS_FORCEINLINE_FUNCTION Part part_of(Row row, int v) const {
+  [[gnu::always_inline]] Part part_of(Row row, int v) const {
     return load_vector<lanes>(row.data + start(v));
   }
-  KOKKOS_FORCEINLINE_FUNCTION Part part_of(const Sum& sum, int v) const { return sum.part[v]; }
+  [[gnu::always_inline]] Part part_of(const Sum& sum, int v) const { return sum.part[v]; }
 
-  KOKKOS_FORCEINLINE_FUNCTION Sum load(Row row) const {
+  [[gnu::always_inline]] Sum load(Row row) const {
     Sum loaded;
     SPADIX_UNROLL
     for (int v = 0; v < vectors; ++v) loaded.part[v] = part_of(row, v);
@@ -46,15 +48,17 @@ struct RegisterTile {
 
   /// `source` is a Row or a Sum.
   template <class Source>
-  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& sum, Scalar factor, const Source& source) const {
+  [[gnu::always_inline]] void add_scaled(Sum& sum, Scalar factor, const Source& source) const {
     SPADIX_UNROLL
     for (int v = 0; v < vectors; ++v) sum.part[v] += factor * part_of(source, v);
   }
 
   /// A product of the last vectors, without the lanes that the vector before has too.
-  KOKKOS_FORCEINLINE_FUNCTION Part without_overlap(Part last) const {
-    if constexpr (vectors == 1) return last;
-    return keep_lanes<false, Scalar, lanes>(last, lanes * vectors - static_cast<int>(width));
+  [[gnu::always_inline]] Part without_overlap(Part last) const {
+    if constexpr (vectors > 1) {
+      last = keep_lanes<false, Scalar, lanes>(last, lanes * vectors - static_cast<int>(width));
+    }
+    return last;
   }
 
   /// The lanes of out[k] add up to the dot product of left(k) and right(k), for each k < count.
@@ -113,12 +117,12 @@ struct RegisterTile {
   }
 
   /// `add_scaled` and `products` together, which load `row` once.
-  KOKKOS_FORCEINLINE_FUNCTION Part add_and_multiply(Sum& sum, Scalar factor, Row row,
-                                                    Row left) const {
+  [[gnu::always_inline]] Part add_and_multiply(Sum& sum, Scalar factor, Row row, Row left) const {
     Part chains[2] = {};
     SPADIX_UNROLL
     for (int v = 0; v < vectors; ++v) {
-      const Part part = in_register(part_of(row, v));
+      Part part = part_of(row, v);
+      Width::pin(part);
       sum.part[v] += factor * part;
       const Part product = part * part_of(left, v);
       chains[v % 2] += v == vectors - 1 ? without_overlap(product) : product;
@@ -127,17 +131,17 @@ struct RegisterTile {
     return chains[0];
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void prefetch(Row row) const {
+  [[gnu::always_inline]] void prefetch(Row row) const {
     constexpr int per_line = cache_line / sizeof(Scalar);
     SPADIX_UNROLL
     for (int j = 0; j < lanes * vectors; j += per_line) detail::prefetch(row.data + j);
   }
-  KOKKOS_FORCEINLINE_FUNCTION void prefetch(const Sum& sum) const {
+  [[gnu::always_inline]] void prefetch(const Sum& sum) const {
     prefetch(Row{reinterpret_cast<const Scalar*>(&sum), 1});
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void blend(StridedRow<Scalar> row, Scalar alpha, const Sum& sum,
-                                         Scalar beta) const {
+  [[gnu::always_inline]] void blend(StridedRow<Scalar> row, Scalar alpha, const Sum& sum,
+                                    Scalar beta) const {
     if (lanes == 1 || row.stride != 1) {
       Scalar spilled[lanes * vectors];
       store(spilled, sum);
@@ -146,10 +150,12 @@ struct RegisterTile {
       for (Offset j = 0; j < count; ++j) {
         detail::blend(row[j], alpha, spilled[j], beta);
       }
-    } else if (streams) {
-      SPADIX_UNROLL
-      for (int v = 0; v < vectors; ++v)
-        stream_vector<lanes>(row.data + v * lanes, alpha * sum.part[v]);
+    } else if (fills_vectors && streams) {
+      if constexpr (fills_vectors) {
+        SPADIX_UNROLL
+        for (int v = 0; v < vectors; ++v)
+          Width::stream(reinterpret_cast<Part*>(row.data) + v, alpha * sum.part[v]);
+      }
     } else {
       // Every load comes before any store, because vectors may overlap.
       Sum result;
@@ -160,7 +166,7 @@ struct RegisterTile {
     }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void store(Scalar* target, const Sum& sum) const {
+  [[gnu::always_inline]] void store(Scalar* target, const Sum& sum) const {
     SPADIX_UNROLL
     for (int v = 0; v < vectors; ++v) store_vector<lanes>(target + start(v), sum.part[v]);
   }

@@ -1,6 +1,6 @@
 #include <spadix/backends/cpu/row_blocks.hpp>
-#include <spadix/backends/cpu/simd.hpp>
 #include <spadix/backends/primitives/search.hpp>
+#include <spadix/backends/runtime/vector_width.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -33,8 +33,7 @@ void for_row_blocks(const Context& ctx, const char* label, const RowPlan& plan, 
   const bool prefetching = plan.is_scattered && width > 1 && access.read_bytes > core_cache_bytes;
   const Offset prefetch_end = prefetching ? plan.entries - prefetch_distance : -1;
   // An output that the shared caches cannot keep need not be read before it is written.
-
-  const bool streams = can_stream && passes == 1 && access.replaced_bytes > (Offset{1} << 24) &&
+  const bool streams = passes == 1 && access.replaced_bytes > (Offset{1} << 24) &&
                        access.replaced_bytes > (Offset{1} << 21) * ctx.threads();
 
   const int parts = count_parts(ctx, load_of(plan) * (width + 2));

@@ -1,6 +1,7 @@
 // How a CPU's threads share out the rows of a plan.
 #pragma once
 
+#include <spadix/backends/primitives/row_access.hpp>
 #include <spadix/backends/primitives/row_plan.hpp>
 #include <spadix/backends/runtime/function_ref.hpp>
 
@@ -9,13 +10,6 @@ namespace spadix::detail {
 /// Prefetching gains when the rows that are read miss a core's own caches in an order that the
 /// hardware cannot predict. Otherwise its instructions only cost time.
 inline constexpr Offset prefetch_distance = 16;
-
-/// How a kernel uses its dense operands.
-struct RowAccess {
-  bool unit_stride;           // of the rows that it reads
-  Offset read_bytes;          // of everything that it reads out of order
-  Offset replaced_bytes = 0;  // of an output whose rows are whole cache lines that it never reads
-};
 
 /// The rows [first, end).
 struct RowBlock {

@@ -39,13 +39,13 @@ template <class Tile, class Kernel>
 }
 
 template <class Tile, class Kernel>
-[[gnu::noinline]] void sum_long_row(const Kernel& shared, const RowBlock& block, Tile tile,
-                                    Offset row) {
+[[gnu::always_inline]] inline void sum_long_row(const Kernel& shared, const RowBlock& block,
+                                                Tile tile, Offset row) {
   const Kernel kernel = shared;
   const Offset run = chains_of<Tile> * block.chain;
   const Offset begin = block.offsets[row];
   const Offset end = block.offsets[row + 1];
-  LongSum<typename Tile::Sum> total(block.chain);
+  LongSum<Tile> total(block.chain);
   for (Offset p = begin; p < end; p += run) {
     const Offset stop = std::min(p + run, end);
     total.add(stop <= block.prefetch_end ? sum_row(kernel, tile, p, stop, true)
@@ -55,7 +55,7 @@ template <class Tile, class Kernel>
 }
 
 template <class Tile, class Kernel>
-[[gnu::noinline]] void sum_block(const Kernel& shared, RowBlock block, Tile tile) {
+[[gnu::always_inline]] inline void sum_block(const Kernel& shared, RowBlock block, Tile tile) {
   const Kernel kernel = shared;  // a local copy cannot alias the output, and stays in registers
   tile.streams = block.streams;
   for (Offset row = block.first; row < block.end; ++row) {
@@ -63,7 +63,7 @@ template <class Tile, class Kernel>
     const Offset end = block.offsets[row + 1];
     if constexpr (drifts<typename Kernel::Scalar>) {
       if (__builtin_expect(end - begin > chains_of<Tile> * block.chain, 0)) {
-        sum_long_row(shared, RowBlock(block), tile, row);
+        Tile::Width::run([&shared, block, tile, row] { sum_long_row(shared, block, tile, row); });
         continue;
       }
     }
@@ -83,8 +83,8 @@ struct EntryLane {
     Scalar element;
   };
 
-  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& lane, Scalar factor,
-                                              StridedRow<const Scalar> row) const {
+  [[gnu::always_inline]] void add_scaled(Sum& lane, Scalar factor,
+                                         StridedRow<const Scalar> row) const {
     lane = {factor, *row.data};
   }
 };
@@ -92,11 +92,11 @@ struct EntryLane {
 /// For a single column, the lanes go across the entries. A row's last vector reads on into the next
 /// rows and drops those lanes, which spares a remainder loop whose length no branch predictor
 /// knows.
-template <class Kernel>
-[[gnu::noinline]] void sum_column_block(const Kernel& shared, RowBlock block, Offset entries) {
+template <class Tile, class Kernel>
+[[gnu::always_inline]] inline void sum_column_block(const Kernel& shared, RowBlock block,
+                                                    Offset entries) {
   using Scalar = typename Kernel::Scalar;
-  using Tile = RegisterTile<Scalar, 1, 1>;
-  constexpr int lanes = std::min(4, native_lanes<Scalar>);
+  constexpr int lanes = std::min(4, Tile::Width::template lanes<Scalar>);
   const Kernel kernel = shared;
   const auto products = [&](Offset p) __attribute__((always_inline)) {
     typename EntryLane<Scalar>::Sum lane[lanes];
@@ -125,20 +125,25 @@ template <class Kernel>
     }
   }
   block.first = row;
-  sum_block(shared, block, Tile{1});
+  Tile::Width::run([&shared, block] { sum_block(shared, block, Tile{1}); });
 }
 
 template <class Kernel>
 void sum_rows_by_tiles(const Context& ctx, const char* label, const RowPlan& plan, Offset width,
                        RowAccess access, const Kernel& kernel) {
-  const ColumnTiles<typename Kernel::Scalar> tiles(width, access.unit_stride);
-  for_row_blocks(ctx, label, plan, width, tiles.count, access, [&](const RowBlock& block) {
-    tiles.for_each([&](auto tile, Offset first) {
-      if constexpr (decltype(tile)::lane_count == 1) {
-        sum_column_block(kernel.from_column(first), block, plan.entries);
-      } else {
-        sum_block(kernel.from_column(first), block, tile);
-      }
+  with_width(ctx, [&](auto vectors) {
+    using Width = decltype(vectors);
+    const ColumnTiles<Width, typename Kernel::Scalar> tiles(width, access.stride == 1);
+    for_row_blocks(ctx, label, plan, width, tiles.count, access, [&](const RowBlock& block) {
+      tiles.for_each([&](auto tile, Offset first) {
+        using Tile = decltype(tile);
+        const Kernel own = kernel.from_column(first);
+        if constexpr (Tile::lane_count == 1) {
+          Width::run([&] { sum_column_block<Tile>(own, block, plan.entries); });
+        } else {
+          Width::run([&] { sum_block(own, block, tile); });
+        }
+      });
     });
   });
 }

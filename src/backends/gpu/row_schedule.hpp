@@ -1,191 +1,303 @@
-// The GPU's row schedule. A group of lanes takes a row, with the lanes across the dense columns so
-// that loads coalesce; for a single column they go across the entries. A long row is split over a
-// whole team, whose partial sums meet in scratch memory in a fixed order: no atomics.
+// The GPU's row schedule, in one launch and without atomics.
+//
+// Each team takes whole rows, with the same rows + entries in all, and one panel of the dense
+// columns. Its threads stage those entries in scratch memory, and its groups of lanes then take an
+// equal share of them each, whatever the lengths of the rows. A row within one share is finished
+// there. The pieces of the others meet in scratch memory, in a fixed order. Only a team's last row
+// can reach past what is staged, and it goes on in further rounds.
 #pragma once
 
-#include <spadix/backends/cpu/simd.hpp>
-#include <spadix/backends/gpu/teams.hpp>
+#include <algorithm>
+#include <spadix/backends/gpu/lane_tile.hpp>
+#include <spadix/backends/primitives/row_access.hpp>
 #include <spadix/backends/primitives/row_plan.hpp>
-#include <spadix/backends/runtime/strided.hpp>
 
 namespace spadix::detail {
 
-inline constexpr int columns_per_lane = 4;
-
-/// One lane's columns: first, first + step, ... below `width`.
+/// A tile that keeps what a kernel would add, so that an entry is read once for all lanes.
 template <class Scalar>
-struct LaneTile {
-  using Sum = LoopVector<Scalar, columns_per_lane>;
+struct StagingTile {
+  struct alignas(16) Sum {
+    const Scalar* row;
+    Scalar factor;
+  };
 
-  Offset first;
-  Offset step;
-  Offset width;
-
-  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& sum, Scalar factor,
+  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& staged, Scalar factor,
                                               StridedRow<const Scalar> row) const {
-    SPADIX_UNROLL
-    for (int k = 0; k < columns_per_lane; ++k) {
-      if (first + k * step < width) sum[k] += factor * row[first + k * step];
-    }
-  }
-
-  KOKKOS_FORCEINLINE_FUNCTION void blend(StridedRow<Scalar> row, Scalar alpha, const Sum& sum,
-                                         Scalar beta) const {
-    SPADIX_UNROLL
-    for (int k = 0; k < columns_per_lane; ++k) {
-      if (first + k * step < width) detail::blend(row[first + k * step], alpha, sum[k], beta);
-    }
+    staged = {row.data, factor};
   }
 };
 
-/// The total, in double, of a lane's partial sums.
-template <class Scalar>
-struct LaneCarry {
-  using Sum = typename LaneTile<Scalar>::Sum;
-
-  double totals[columns_per_lane];
-
-  KOKKOS_FORCEINLINE_FUNCTION void add(const Sum& sum) {
-    SPADIX_UNROLL
-    for (int k = 0; k < columns_per_lane; ++k) totals[k] += sum[k];
-  }
-  KOKKOS_FORCEINLINE_FUNCTION Sum rounded() const {
-    Sum sum{};
-    SPADIX_UNROLL
-    for (int k = 0; k < columns_per_lane; ++k) sum[k] = static_cast<Scalar>(totals[k]);
-    return sum;
-  }
+/// How the teams share out the work.
+struct RowLayout {
+  const Offset* offsets;
+  const Offset* starts;
+  Offset grains;
+  Offset width;
+  RowAccess access;
+  Lanes lanes;
+  int panels;
+  int grains_per_team;
+  int capacity;  // the entries of a round
 };
 
-/// What one group of lanes does, for short and long rows alike.
-template <class Kernel>
-struct LaneGroup {
+template <class Kernel, int pack, int packs, int unroll>
+struct RowTeams : RowLayout {
   using Scalar = typename Kernel::Scalar;
-  using Tile = LaneTile<Scalar>;
+  using Tile = LaneTile<Scalar, pack, packs>;
   using Sum = typename Tile::Sum;
+  /// With one column there are no lanes to share an entry, and its product is what is staged.
+  static constexpr bool is_single = Tile::columns == 1;
+  using Staged = std::conditional_t<is_single, Sum, typename StagingTile<Scalar>::Sum>;
+
+  struct Carry {
+    double totals[Tile::columns];
+
+    KOKKOS_FORCEINLINE_FUNCTION void add(const Sum& sum) {
+      SPADIX_UNROLL
+      for (int k = 0; k < Tile::columns; ++k) totals[k] += sum[k];
+    }
+    KOKKOS_FORCEINLINE_FUNCTION Sum rounded() const {
+      Sum sum{};
+      SPADIX_UNROLL
+      for (int k = 0; k < Tile::columns; ++k) sum[k] = static_cast<Scalar>(totals[k]);
+      return sum;
+    }
+  };
+
+  struct Scratch {
+    Staged* staged;
+    int* bounds;     // where each row starts among the staged entries: from -1 to one past them
+    Sum* heads;      // by thread: the piece of a row that started before its share
+    Sum* tails;      // by thread: the piece of a row that starts in its share, and goes on
+    Carry* carries;  // by lane: the rounds so far of the last row
+  };
+
+  struct Round {
+    Offset panel;
+    Offset first_row;
+    Offset position;
+    int rows;
+    int entries;
+    int share;  // odd, so that neighbouring groups read different banks
+  };
 
   Kernel kernel;
-  const Offset* offsets;
-  Offset width;
-  int lanes;
-  Offset chain;
 
-  KOKKOS_FUNCTION Offset panel_width() const { return Offset{lanes} * columns_per_lane; }
-  KOKKOS_FUNCTION Tile tile(Offset panel, int lane) const { return {panel + lane, lanes, width}; }
-
-  /// One lane's sum over every `step`-th position.
-  KOKKOS_FORCEINLINE_FUNCTION Sum lane_sum(const Tile& columns, Offset p, Offset end,
-                                           int step) const {
-    const auto between = [&](Offset first, Offset stop) {
-      Sum own{};
-      for (Offset q = first; q < stop; q += step) kernel.add_entry(columns, own, q);
-      return own;
-    };
-    const Offset run = chain * step;
-    if (!drifts<Scalar> || end - p <= run) return between(p, end);
-    LaneCarry<Scalar> carry{};
-    for (; p < end; p += run) carry.add(between(p, p + run < end ? p + run : end));
-    return carry.rounded();
+  KOKKOS_FUNCTION Scratch scratch(TeamMemory& memory, int threads) const {
+    return {memory.take<Staged>(capacity), memory.take<int>(grains_per_team * RowPlan::grain + 1),
+            memory.take<Sum>(threads), memory.take<Sum>(threads), memory.take<Carry>(lanes.count)};
   }
 
-  /// Sums the positions [begin, end) for the columns from `panel` on, then calls done(lane, sum).
-  template <class Member, class Done>
-  KOKKOS_FORCEINLINE_FUNCTION void sum(const Member& member, Offset begin, Offset end, Offset panel,
-                                       const Done& done) const {
-    if (width > 1) {
-      Kokkos::parallel_for(Kokkos::ThreadVectorRange(member, lanes), [&](int lane) {
-        done(lane, lane_sum(tile(panel, lane), begin, end, 1));
+  template <class Team>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, const Scratch& s) const {
+    const int index = static_cast<int>(team.index);
+    const Offset first = Offset{index / panels} * grains_per_team;
+    const Offset* own = starts + 2 * first;
+    const Offset* next =
+        starts + 2 * (first + grains_per_team < grains ? first + grains_per_team : grains);
+    const Offset end_row = read_only(next);
+    const Offset end = read_only(next + 1);
+    Round round{Offset{index % panels} * lanes.count * Tile::columns,
+                read_only(own),
+                read_only(own + 1),
+                0,
+                0,
+                0};
+    const int groups = lanes.group(team.threads);
+    for (bool goes_on = round.first_row < end_row; goes_on;) {
+      goes_on = end - round.position > capacity;
+      round.rows = static_cast<int>(end_row - round.first_row);
+      round.entries = goes_on ? capacity : static_cast<int>(end - round.position);
+      round.share = (round.entries + groups - 1) / groups | 1;
+      team.each([&](int thread) { stage(s, round, thread, team.threads); });
+      team.each([&](int thread) {
+        sum_share(s, round, thread);
+        finish_empty_rows(s, round, thread, groups);
       });
-      return;
+      team.each([&](int thread) { join_pieces(s, round, thread); });
+      round.first_row = end_row - 1;
+      round.position += capacity;
     }
-    Scalar total = 0;
-    Kokkos::parallel_reduce(
-        Kokkos::ThreadVectorRange(member, lanes),
-        [&](int lane, Scalar& partial) {
-          partial += lane_sum(Tile{0, 1, 1}, begin + lane, end, lanes)[0];
-        },
-        total);
-    Kokkos::single(Kokkos::PerThread(member), [&] { done(0, Sum{{total}}); });
   }
-};
 
-template <class Kernel>
-struct ShortRows {
-  static constexpr int threads = 256;
+  KOKKOS_FORCEINLINE_FUNCTION Tile tile_of(const Round& round, int thread) const {
+    if constexpr (is_single)
+      return Tile(0, 0, 1, 1);
+    else
+      return Tile(round.panel, lanes.lane(thread), lanes.count, width, access.writes_packs);
+  }
 
-  LaneGroup<Kernel> group;
-  Offset rows;
-
-  template <class Member>
-  KOKKOS_FUNCTION void operator()(const Member& member) const {
-    const int groups = threads / group.lanes;
-    Kokkos::parallel_for(Kokkos::TeamThreadRange(member, groups), [&](int slot) {
-      const Offset row = Offset{member.league_rank()} * groups + slot;
-      if (row >= rows) return;
-      const Offset begin = group.offsets[row];
-      const Offset end = group.offsets[row + 1];
-      if (end - begin > RowPlan::long_row) return;
-      for (Offset panel = 0; panel < group.width; panel += group.panel_width()) {
-        group.sum(member, begin, end, panel, [&](int lane, const auto& sum) {
-          group.kernel.finish_row(group.tile(panel, lane), sum, row);
-        });
+  /// The row that has the staged entry `p`.
+  KOKKOS_FORCEINLINE_FUNCTION static int row_at(const Scratch& s, const Round& round, int p) {
+    int low = 0;
+    for (int high = round.rows - 1; low < high;) {
+      const int middle = (low + high) / 2;
+      if (s.bounds[middle + 1] > p) {
+        high = middle;
+      } else {
+        low = middle + 1;
       }
-    });
+    }
+    return low;
   }
-};
 
-template <class Kernel>
-struct LongRows {
-  using Sum = typename LaneGroup<Kernel>::Sum;
-  static constexpr int threads = 512;
-  static constexpr int scratch_bytes = threads * sizeof(Sum);
+  KOKKOS_FORCEINLINE_FUNCTION void stage(const Scratch& s, const Round& round, int thread,
+                                         int threads) const {
+    constexpr int batch =
+        is_single ? 4 : 2;  // all of whose loads are issued before the first store
+    SPADIX_ROLLED
+    for (int first = thread; first < round.entries; first += batch * threads) {
+      Staged staged[batch] = {};
+      SPADIX_UNROLL
+      for (int k = 0; k < batch; ++k) {
+        const int wanted = first + k * threads;
+        const Offset p = round.position + (wanted < round.entries ? wanted : first);
+        if constexpr (is_single) {
+          kernel.add_entry(tile_of(round, thread), staged[k], p);
+        } else {
+          kernel.add_entry(StagingTile<Scalar>{}, staged[k], p);
+        }
+      }
+      SPADIX_UNROLL
+      for (int k = 0; k < batch; ++k) {
+        if (first + k * threads < round.entries) s.staged[first + k * threads] = staged[k];
+      }
+    }
+    SPADIX_ROLLED
+    for (int i = thread; i <= round.rows; i += threads) {
+      const Offset bound = read_only(offsets + round.first_row + i) - round.position;
+      s.bounds[i] = bound < 0               ? -1
+                    : bound > round.entries ? round.entries + 1
+                                            : static_cast<int>(bound);
+    }
+  }
 
-  LaneGroup<Kernel> group;
-  const Offset* long_rows;
+  KOKKOS_FORCEINLINE_FUNCTION void sum_share(const Scratch& s, const Round& round,
+                                             int thread) const {
+    const int begin = lanes.group(thread) * round.share;
+    const int end = begin + round.share < round.entries ? begin + round.share : round.entries;
+    if (begin >= end) return;
+    const Tile tile = tile_of(round, thread);
+    int row = row_at(s, round, begin);
+    int row_end = s.bounds[row + 1];
+    bool is_head = s.bounds[row] < begin;
+    Sum sum{};
+    SPADIX_ROLLED
+    for (int first = begin; first < end; first += unroll) {
+      Scalar factors[unroll];
+      Sum loaded[unroll];
+      SPADIX_UNROLL
+      for (int k = 0; k < unroll; ++k) {
+        const Staged staged = s.staged[first + k < end ? first + k : first];
+        if constexpr (is_single) {
+          factors[k] = 1;
+          loaded[k] = staged;
+        } else {
+          factors[k] = staged.factor;
+          loaded[k] = tile.load({staged.row, access.stride});
+        }
+      }
+      SPADIX_UNROLL
+      for (int k = 0; k < unroll; ++k) {
+        if (first + k >= end) continue;
+        tile.add_scaled(sum, factors[k], loaded[k]);
+        if (first + k + 1 < row_end) continue;
+        if (is_head) {
+          s.heads[thread] = sum;
+        } else {
+          kernel.finish_row(tile, sum, round.first_row + row);
+        }
+        if (row_end == end) return;
+        row = s.bounds[row + 2] > row_end ? row + 1 : row_at(s, round, row_end);
+        row_end = s.bounds[row + 1];
+        is_head = false;
+        sum = Sum{};
+      }
+    }
+    (is_head ? s.heads : s.tails)[thread] = sum;
+  }
 
-  template <class Member>
-  KOKKOS_FUNCTION void operator()(const Member& member) const {
-    const int lanes = group.lanes;
-    const int pieces = threads / lanes;
-    const Offset row = long_rows[member.league_rank()];
-    const Offset begin = group.offsets[row];
-    const Offset length = group.offsets[row + 1] - begin;
-    auto* partial = static_cast<Sum*>(member.team_scratch(0).get_shmem(Offset{scratch_bytes}));
-    for (Offset panel = 0; panel < group.width; panel += group.panel_width()) {
-      Kokkos::parallel_for(Kokkos::TeamThreadRange(member, pieces), [&](int piece) {
-        group.sum(member, begin + length * piece / pieces, begin + length * (piece + 1) / pieces,
-                  panel, [&](int lane, const Sum& sum) { partial[piece * lanes + lane] = sum; });
-      });
-      member.team_barrier();
-      Kokkos::parallel_for(Kokkos::TeamVectorRange(member, lanes), [&](int lane) {
-        if (panel + lane >= group.width) return;
-        LaneCarry<typename Kernel::Scalar> carry{};
-        for (int piece = 0; piece < pieces; ++piece) carry.add(partial[piece * lanes + lane]);
-        group.kernel.finish_row(group.tile(panel, lane), carry.rounded(), row);
-      });
-      member.team_barrier();
+  KOKKOS_FORCEINLINE_FUNCTION void finish_empty_rows(const Scratch& s, const Round& round,
+                                                     int thread, int groups) const {
+    SPADIX_ROLLED
+    for (int i = lanes.group(thread); i < round.rows; i += groups) {
+      if (s.bounds[i] == s.bounds[i + 1])
+        kernel.finish_row(tile_of(round, thread), Sum{}, round.first_row + i);
+    }
+  }
+
+  /// The group that has a row's first piece adds the others.
+  KOKKOS_FORCEINLINE_FUNCTION void join_pieces(const Scratch& s, const Round& round,
+                                               int thread) const {
+    const int begin = lanes.group(thread) * round.share;
+    const int end = begin + round.share < round.entries ? begin + round.share : round.entries;
+    if (begin >= end) return;
+    const int row = row_at(s, round, end - 1);
+    const int row_end = s.bounds[row + 1];
+    const bool resumes = begin == 0 && s.bounds[row] < 0;
+    if (!resumes && (s.bounds[row] < begin || row_end <= end)) return;
+
+    Carry carry{};
+    if (resumes) carry = s.carries[thread];
+    carry.add((resumes ? s.heads : s.tails)[thread]);
+    int other = thread;
+    for (int p = end; p < row_end && p < round.entries; p += round.share)
+      carry.add(s.heads[other += lanes.count]);
+    if (row_end > round.entries) {
+      s.carries[lanes.lane(thread)] = carry;
+    } else {
+      kernel.finish_row(tile_of(round, thread), carry.rounded(), round.first_row + row);
     }
   }
 };
+
+template <int pack, int packs, int unroll, class Kernel>
+void sum_rows_in_packs(const Context& ctx, const char* label, const RowPlan& plan, Offset width,
+                       RowAccess access, const Kernel& kernel) {
+  constexpr int grain = RowPlan::grain;
+  constexpr int columns = pack * packs;
+  const Tuning& tuning = ctx.tuning();
+  const int threads = chosen(tuning.threads, most_team_threads);
+  int lanes = lanes_for(ceil_div(width, columns), chosen(tuning.lanes, warp_lanes));
+  // A round has a third more room than a team's load, for its last row. No share exceeds a chain.
+  const auto most_grains = [&] {
+    return threads / lanes * static_cast<int>(plan.chain - 1) * 3 / (4 * grain);
+  };
+  while (most_grains() == 0) lanes /= 2;
+  const Offset panels = ceil_div(width, Offset{lanes} * columns);
+
+  constexpr Offset enough_teams = 512;
+  int grains = chosen(tuning.load, columns == 1 ? 16 * grain : 4 * grain) / grain;
+  while (tuning.load == 0 && grains > 2 && plan.grains() * panels < enough_teams * grains)
+    grains /= 2;
+  grains = std::min({grains, most_grains(), columns == 1 ? 16 : 8});
+
+  const RowLayout layout{plan.offsets.get(),
+                         plan.starts.get(),
+                         plan.grains(),
+                         width,
+                         access,
+                         Lanes(lanes),
+                         static_cast<int>(panels),
+                         grains,
+                         grains * grain * 4 / 3};
+  for_teams(ctx, label, ceil_div(plan.grains(), grains) * panels, threads,
+            RowTeams<Kernel, pack, packs, unroll>{layout, kernel});
+}
 
 template <class Kernel>
 void sum_rows_by_teams(const Context& ctx, const char* label, const RowPlan& plan, Offset width,
-                       const Kernel& kernel) {
-  constexpr Offset sector_lanes = 8;  // fewer lanes would use part of each 32-byte memory sector
-  const int lanes = lanes_for(
-      width == 1 ? plan.entries / plan.rows
-                 : std::max(std::min(width, sector_lanes), ceil_div(width, columns_per_lane)));
-  LaneGroup<Kernel> group{kernel, plan.offsets.get(), width, lanes, plan.chain};
-  using Short = ShortRows<Kernel>;
-  for_teams<Short::threads>(ctx, label, ceil_div(plan.rows, Short::threads / lanes), lanes, 0,
-                            Short{group, plan.rows});
-
-  if (width == 1) group.lanes = warp_lanes;
-  using Long = LongRows<Kernel>;
-  constexpr int alignment_slack = 16;
-  for_teams<Long::threads>(ctx, label, plan.long_row_count, group.lanes,
-                           Long::scratch_bytes + alignment_slack,
-                           Long{group, plan.long_rows.get()});
+                       RowAccess access, const Kernel& kernel) {
+  constexpr int pack = full_pack<typename Kernel::Scalar>;
+  const Tuning& tuning = ctx.tuning();
+  const int packs = chosen(tuning.packs, width > pack * warp_lanes ? 2 : 1);
+  const auto run = width == 1                                 ? sum_rows_in_packs<1, 1, 2, Kernel>
+                   : !access.reads_packs || tuning.narrow > 0 ? sum_rows_in_packs<1, 4, 2, Kernel>
+                   : packs == 2         ? sum_rows_in_packs<pack, 2, 4, Kernel>
+                   : tuning.unroll == 8 ? sum_rows_in_packs<pack, 1, 8, Kernel>
+                                        : sum_rows_in_packs<pack, 1, 4, Kernel>;
+  run(ctx, label, plan, width, access, kernel);
 }
 
 }  // namespace spadix::detail

@@ -38,8 +38,12 @@ void gemm_on(const Exec& exec, const Arguments&... arguments) {
 void blas_gemm(const Context& ctx, ScalarType type, Offset rows, Offset inner, Offset cols,
                Offset first, Offset terms, double alpha, BlasOperand a, BlasOperand b, double beta,
                void* c) {
+#ifdef KOKKOS_ENABLE_CUDA
+  if (ctx.on_device())
+    return cublas_gemm(ctx, type, rows, inner, cols, first, terms, alpha, a, b, beta, c);
+#endif
   const Range summed(first, first + terms);
-  with_exec(ctx, [&](const auto& exec) {
+  const auto multiply = [&](const auto& exec) {
     with_scalar(type, [&](auto zero) {
       using Exec = std::decay_t<decltype(exec)>;
       using Scalar = decltype(zero);
@@ -48,7 +52,12 @@ void blas_gemm(const Context& ctx, ScalarType type, Offset rows, Offset inner, O
               stored<Scalar, Exec>(b, inner, cols, summed, {0, cols}), static_cast<Scalar>(beta),
               Matrix<Scalar, Exec>(static_cast<Scalar*>(c), rows, cols));
     });
-  });
+  };
+#ifdef KOKKOS_ENABLE_CUDA
+  with_host_exec(ctx, multiply);
+#else
+  with_exec(ctx, multiply);
+#endif
 }
 
 }  // namespace spadix::detail

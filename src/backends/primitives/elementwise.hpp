@@ -13,39 +13,35 @@ bool runs_by_columns(const Strided<T>& a, Offset rows, Offset cols) {
   return rows > 1 && (cols == 1 || a.row_stride < a.col_stride);
 }
 
-/// On a host, runs body(i, begin, end) over row pieces that cover a rows x cols matrix.
-template <class Body>
-void for_row_pieces(const Context& ctx, const char* label, Offset rows, Offset cols,
-                    Offset work_per_item, const Body& body) {
-  for_ranges(ctx, label, rows * cols, work_per_item, [&](Offset begin, Offset end) {
-    for (Offset i = begin / cols; i * cols < end; ++i) {
-      body(i, std::max<Offset>(begin - i * cols, 0), std::min(end - i * cols, cols));
-    }
-  });
-}
-
 /// Whether each step along a row of `a` moves further in memory than a step down a column.
 template <class T>
 bool runs_across(const Strided<T>& a, Offset rows) {
   return rows > 1 && a.row_stride > 0 && a.row_stride < a.col_stride;
 }
 
-/// The same in small blocks, for operands that lie in the other order than the output: each of
-/// their cache lines is then loaded once.
+/// The rows [top, bottom) of the columns [left, right).
+struct Rectangle {
+  Offset top;
+  Offset bottom;
+  Offset left;
+  Offset right;
+};
+
+/// On a host, runs `body` on rectangles that cover a matrix: runs of rows or, `in_blocks`, small
+/// squares. Those are for operands that lie in the other order than the output, each of whose cache
+/// lines is then loaded once.
+void for_rectangles(const Context& ctx, const char* label, Offset rows, Offset cols,
+                    Offset work_per_item, bool in_blocks, FunctionRef<const Rectangle&> body);
+
+/// The same with body(i, begin, end) for each of their rows, in the widest vectors.
 template <class Body>
-void for_blocks_of(const Context& ctx, const char* label, Offset rows, Offset cols,
-                   const Body& body) {
-  constexpr Offset side = 64;
-  const Offset across = ceil_div(cols, side);
-  const Offset work = 2 * std::min(rows, side) * std::min(cols, side);
-  for_ranges(ctx, label, ceil_div(rows, side) * across, work, [&](Offset first, Offset last) {
-    for (Offset block = first; block < last; ++block) {
-      const Offset top = block / across * side;
-      const Offset left = block % across * side;
-      for (Offset i = top; i < std::min(top + side, rows); ++i) {
-        body(i, left, std::min(left + side, cols));
-      }
-    }
+void for_row_pieces(const Context& ctx, const char* label, Offset rows, Offset cols,
+                    Offset work_per_item, bool in_blocks, const Body& body) {
+  for_rectangles(ctx, label, rows, cols, work_per_item, in_blocks, [&](const Rectangle& piece) {
+    vectorised(ctx, [&] {
+      const Rectangle own = piece;
+      for (Offset i = own.top; i < own.bottom; ++i) body(i, own.left, own.right);
+    });
   });
 }
 
@@ -57,6 +53,24 @@ struct FlatElement {
   KOKKOS_FUNCTION void operator()(Offset k) const { body(k / cols, k % cols); }
 };
 
+/// Neighbouring threads take a square of elements, so that both orders use whole memory sectors.
+template <class Body>
+struct SquareElement {
+  static constexpr Offset side = 8;
+
+  Body body;
+  Offset rows;
+  Offset cols;
+  Offset across;
+
+  KOKKOS_FUNCTION void operator()(Offset k) const {
+    const Offset square = k / (side * side);
+    const Offset i = square / across * side + k / side % side;
+    const Offset j = square % across * side + k % side;
+    if (i < rows && j < cols) body(i, j);
+  }
+};
+
 /// Runs body(i, j) for each element, with j varying fastest.
 template <class Body>
 void for_elements(const Context& ctx, const char* label, Offset rows, Offset cols, const Body& body,
@@ -65,10 +79,11 @@ void for_elements(const Context& ctx, const char* label, Offset rows, Offset col
     for_each(ctx, label, rows * cols, FlatElement<Body>{body, cols}, work_per_item);
     return;
   }
-  for_row_pieces(ctx, label, rows, cols, work_per_item, [&](Offset i, Offset begin, Offset end) {
-    const Body local = body;
-    for (Offset j = begin; j < end; ++j) local(i, j);
-  });
+  for_row_pieces(ctx, label, rows, cols, work_per_item, false,
+                 [&](Offset i, Offset begin, Offset end) {
+                   const Body local = body;
+                   for (Offset j = begin; j < end; ++j) local(i, j);
+                 });
 }
 
 template <class Scalar, class Function>
@@ -120,15 +135,20 @@ void map_elements(const Context& ctx, const char* label, Offset rows, Offset col
     rows = 1;
   }
   const MapElement<Scalar, Function> map{function, a, b, out};
+  const bool crosses = runs_across(a, rows) || runs_across(b, rows);
   if (ctx.schedule() == Schedule::teams) {
-    for_each(ctx, label, rows * cols, FlatElement<MapElement<Scalar, Function>>{map, cols});
-  } else if (runs_across(a, rows) || runs_across(b, rows)) {
-    for_blocks_of(ctx, label, rows, cols,
-                  [&](Offset i, Offset begin, Offset end) { map.run(i, begin, end); });
-  } else {
-    for_row_pieces(ctx, label, rows, cols, 2,
-                   [&](Offset i, Offset begin, Offset end) { map.run(i, begin, end); });
+    using Square = SquareElement<MapElement<Scalar, Function>>;
+    const Offset across = ceil_div(cols, Square::side);
+    const Offset squares = ceil_div(rows, Square::side) * across;
+    if (crosses && std::min(rows, cols) >= Square::side / 2) {
+      for_each(ctx, label, squares * Square::side * Square::side, Square{map, rows, cols, across});
+    } else {
+      for_each(ctx, label, rows * cols, FlatElement<MapElement<Scalar, Function>>{map, cols});
+    }
+    return;
   }
+  for_row_pieces(ctx, label, rows, cols, 2, crosses,
+                 [&](Offset i, Offset begin, Offset end) { map.run(i, begin, end); });
 }
 
 }  // namespace spadix::detail

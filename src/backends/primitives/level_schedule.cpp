@@ -4,8 +4,8 @@
 namespace spadix::detail {
 namespace {
 
-std::vector<Index> level_of_each(const Context& ctx, const RowGroups& groups, bool backwards) {
-  const std::vector<Offset> offsets = ctx.read(groups.offsets.get(), groups.rows + 1);
+std::vector<Index> level_of_each(const Context& ctx, const RowGroups& groups,
+                                 const std::vector<Offset>& offsets, bool backwards) {
   const std::vector<Index> columns = ctx.read(groups.columns.get(), groups.entries);
   std::vector<Index> level(groups.rows);
   for (Offset k = 0; k < groups.rows; ++k) {
@@ -23,7 +23,7 @@ std::vector<Index> level_of_each(const Context& ctx, const RowGroups& groups, bo
 Levels find_levels(const Context& ctx, const RowGroups& groups, bool backwards) {
   const Offset rows = groups.rows;
   Levels in_own_order{nullptr,
-                      {{0, rows, false}},
+                      {{0, rows, Levels::Kind::narrow}},
                       rows,
                       8 + 4 * groups.entries / std::max<Offset>(rows, 1),
                       backwards};
@@ -33,27 +33,36 @@ Levels find_levels(const Context& ctx, const RowGroups& groups, bool backwards) 
   const bool by_teams = ctx.schedule() == Schedule::teams;
   if (rows == 0 || (!by_teams && ctx.threads() < least_threads)) return in_own_order;
 
-  const std::vector<Index> level = level_of_each(ctx, groups, backwards);
-  std::vector<Offset> starts(*std::max_element(level.begin(), level.end()) + std::size_t{2});
-  for (const Index l : level) ++starts[l + 1];
+  // Each level has two classes of rows, of which the second is for the long ones.
+  const std::vector<Offset> offsets = ctx.read(groups.offsets.get(), rows + 1);
+  const std::vector<Index> level = level_of_each(ctx, groups, offsets, backwards);
+  const auto class_of = [&](Index i) {
+    return Offset{2} * level[i] +
+           (by_teams && offsets[i + 1] - offsets[i] > most_team_threads ? 1 : 0);
+  };
+  std::vector<Offset> starts(std::size_t{2} * *std::max_element(level.begin(), level.end()) + 3);
+  for (Index i = 0; i < rows; ++i) ++starts[class_of(i) + 1];
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
 
+  using Kind = Levels::Kind;
   Levels levels = in_own_order;
   levels.phases.clear();
   Offset parallel_rows = 0;
-  for (std::size_t l = 0; l + 1 < starts.size(); ++l) {
-    const Offset count = starts[l + 1] - starts[l];
+  for (std::size_t c = 0; c + 1 < starts.size(); ++c) {
+    const Offset count = starts[c + 1] - starts[c];
+    if (count == 0) continue;
     const bool is_wide = by_teams ? count >= least_threads
                                   : count_parts(ctx, count * levels.work_per_row) >= least_threads;
+    const Kind kind = c % 2 == 1 ? Kind::long_rows : is_wide ? Kind::wide : Kind::narrow;
     if (is_wide) parallel_rows += count;
-    if (is_wide || levels.phases.empty() || levels.phases.back().is_parallel)
-      levels.phases.push_back({starts[l], 0, is_wide});
-    levels.phases.back().end = starts[l + 1];
+    if (kind != Kind::narrow || levels.phases.empty() || levels.phases.back().kind != Kind::narrow)
+      levels.phases.push_back({starts[c], 0, kind});
+    levels.phases.back().end = starts[c + 1];
   }
   if (!by_teams && 2 * parallel_rows < rows) return in_own_order;
 
   std::vector<Index> order(rows);
-  for (Index i = 0; i < rows; ++i) order[starts[level[i]]++] = i;
+  for (Index i = 0; i < rows; ++i) order[starts[class_of(i)]++] = i;
   levels.order = ctx.allocate<Index>("spadix::levels::order", rows);
   ctx.upload(levels.order.get(), order.data(), rows * Offset{sizeof(Index)});
   return levels;

@@ -1,71 +1,85 @@
-// Flat parallel loops. On a host they all pass through for_parts, so that one compiled body
-// serves every host execution space.
+// Flat parallel loops, on any instance.
 #pragma once
 
-#include <functional>
-#include <spadix/backends/runtime/function_ref.hpp>
-#include <spadix/backends/runtime/instance.hpp>
+#include <spadix/backends/primitives/teams.hpp>
+#include <spadix/backends/runtime/vector_width.hpp>
 
 namespace spadix::detail {
 
-/// Runs body(0) .. body(parts - 1) on a host instance's threads.
-void for_parts(const Context& ctx, const char* label, int parts, FunctionRef<int> body);
-
-/// Into how many parts a host should cut a job of about `work` arithmetic operations.
-int count_parts(const Context& ctx, Offset work);
-
-/// Where part `part` of `parts` starts in [0, count).
-KOKKOS_INLINE_FUNCTION Offset part_start(Offset count, Offset parts, Offset part) {
-  return count / parts * part + count % parts * part / parts;
-}
-
-/// Runs body(begin, end) over pieces of [0, count) on a host instance's threads.
+/// A thread for each item. Kokkos' own range would stop at 2^32 items before version 4.6, and take
+/// teams of 64 threads in version 3.
 template <class Body>
-void for_ranges(const Context& ctx, const char* label, Offset count, Offset work_per_item,
-                const Body& body) {
-  const auto parts =
-      static_cast<int>(std::min<Offset>(count, count_parts(ctx, count * work_per_item)));
-  for_parts(ctx, label, parts, [&](int part) {
-    body(part_start(count, parts, part), part_start(count, parts, part + 1));
-  });
-}
+struct ItemTeams {
+  Body body;
+  Offset count;
 
-/// Runs body(i) for each i in [0, count) on any instance.
-template <class Body>
+  KOKKOS_FUNCTION int scratch(TeamMemory& /*memory*/, int /*threads*/) const { return 0; }
+
+  template <class Team>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, int /*scratch*/) const {
+    team.each([&](int thread) {
+      const Offset i = team.index * most_team_threads + thread;
+      if (i < count) body(i);
+    });
+  }
+};
+
+/// Runs body(i) for each i in [0, count). With `uses_vectors`, a host compiles it for each width.
+template <bool uses_vectors = false, class Body>
 void for_each(const Context& ctx, const char* label, Offset count, const Body& body,
               Offset work_per_item = 4) {
   if (count == 0) return;
   if constexpr (has_device) {
     if (ctx.on_device()) {
-      using Policy = Kokkos::RangePolicy<DeviceExec, Kokkos::IndexType<Offset>>;
-      Kokkos::parallel_for(label, Policy(device_of(ctx), 0, count), body);
-      return;
+      return launch_teams(ctx, label, ceil_div(count, most_team_threads), most_team_threads, 0,
+                          ItemTeams<Body>{body, count});
     }
   }
   for_ranges(ctx, label, count, work_per_item, [&](Offset begin, Offset end) {
-    const Body local = body;
-    for (Offset i = begin; i < end; ++i) local(i);
+    const auto loop = [&] {
+      const Body local = body;
+      for (Offset i = begin; i < end; ++i) local(i);
+    };
+    if constexpr (uses_vectors) {
+      vectorised(ctx, loop);
+    } else {
+      loop();
+    }
   });
 }
 
 /// How many consecutive items one thread takes in `for_blocks`.
 inline constexpr Offset block_size = 128;
 
-template <class Body>
+template <class Body, Offset size>
 struct BlockBody {
   Body body;
   Offset count;
 
   KOKKOS_FUNCTION void operator()(Offset block) const {
-    const Offset begin = block * block_size;
-    body(begin, begin + block_size < count ? begin + block_size : count);
+    const Offset begin = block * size;
+    body(begin, begin + size < count ? begin + size : count);
   }
 };
 
-/// Runs body(begin, end) for each block of [0, count) on any instance.
+/// Runs body(begin, end) for each block of [0, count).
 template <class Body>
 void for_blocks(const Context& ctx, const char* label, Offset count, const Body& body) {
-  for_each(ctx, label, ceil_div(count, block_size), BlockBody<Body>{body, count}, 4 * block_size);
+  for_each(ctx, label, ceil_div(count, block_size), BlockBody<Body, block_size>{body, count},
+           4 * block_size);
 }
+
+/// The same where the pieces' lengths do not matter: long on a CPU, and short on a GPU.
+template <class Body>
+void for_pieces(const Context& ctx, const char* label, Offset count, Offset work_per_item,
+                const Body& body) {
+  constexpr Offset size = 16;
+  if (ctx.schedule() == Schedule::tiles) return for_ranges(ctx, label, count, work_per_item, body);
+  for_each(ctx, label, ceil_div(count, size), BlockBody<Body, size>{body, count},
+           size * work_per_item);
+}
+
+/// Sets `count` numbers in the instance's memory, without waiting as an upload would.
+void set_numbers(const Context& ctx, const char* label, Offset* target, Offset count, Offset value);
 
 }  // namespace spadix::detail

@@ -23,25 +23,35 @@ bool is_scattered(const Context& ctx, const RowGroups& groups) {
   return find_all(ctx, "spadix::pattern::scatter", samples, jumps).count > samples / 5;
 }
 
-struct LongestRow {
-  const Offset* offsets;
-  const Offset* rows;
-  Offset* longest;
-
-  KOKKOS_FUNCTION void operator()(Offset k) const {
-    Kokkos::atomic_fetch_max(longest, offsets[rows[k] + 1] - offsets[rows[k]]);
-  }
-};
-
-Offset longest_of(const Context& ctx, const RowPlan& plan) {
-  if (plan.long_row_count == 0) return 0;
+Offset longest_row(const Context& ctx, const RowGroups& groups) {
   const char* label = "spadix::pattern::longest_row";
-  const auto longest = ctx.allocate<Offset>(label, 1);
-  const Offset zero = 0;
-  ctx.upload(longest.get(), &zero, sizeof zero);
-  for_each(ctx, label, plan.long_row_count,
-           LongestRow{plan.offsets.get(), plan.long_rows.get(), longest.get()});
-  return ctx.read(longest.get());
+  const Buffer<char> memory = ctx.scratch(label, sizeof(Offset));
+  auto* longest = reinterpret_cast<Offset*>(memory.get());
+  const Offset* offsets = groups.offsets.get();
+  set_numbers(ctx, label, longest, 1, 0);
+  for_each(
+      ctx, label, groups.rows, KOKKOS_LAMBDA(Offset i) {
+        const Offset length = offsets[i + 1] - offsets[i];
+        if (length > RowPlan::piece) Kokkos::atomic_fetch_max(longest, length);
+      });
+  return ctx.read(longest);
+}
+
+Buffer<Offset> find_starts(const Context& ctx, const RowPlan& plan) {
+  const char* label = "spadix::pattern::team_starts";
+  auto buffer = ctx.allocate<Offset>(label, 2 * (plan.grains() + 1));
+  Offset* starts = buffer.get();
+  const Offset* offsets = plan.offsets.get();
+  const Offset rows = plan.rows;
+  for_each(
+      ctx, label, plan.grains() + 1,
+      KOKKOS_LAMBDA(Offset k) {
+        starts[2 * k] =
+            bisect(rows, [&](Offset i) { return offsets[i] + i >= k * RowPlan::grain; });
+        starts[2 * k + 1] = offsets[starts[2 * k]];
+      },
+      64);
+  return buffer;
 }
 
 }  // namespace
@@ -49,22 +59,21 @@ Offset longest_of(const Context& ctx, const RowPlan& plan) {
 RowPlan survey(const Context& ctx, const RowGroups& groups) {
   RowPlan plan;
   static_cast<RowGroups&>(plan) = groups;
-  const Offset* offsets = groups.offsets.get();
-  const Matches long_rows = find_all(
-      ctx, "spadix::pattern::long_rows", groups.rows,
-      KOKKOS_LAMBDA(Offset i) { return offsets[i + 1] - offsets[i] > RowPlan::long_row; });
-  plan.long_rows = long_rows.items;
-  plan.long_row_count = long_rows.count;
-  plan.longest = longest_of(ctx, plan);
-  plan.is_scattered = is_scattered(ctx, groups);
+  if (groups.entries > 2 * RowPlan::piece) plan.longest = longest_row(ctx, groups);
+  if (ctx.schedule() == Schedule::teams) {
+    plan.starts = find_starts(ctx, plan);
+  } else {
+    plan.is_scattered = is_scattered(ctx, groups);
+  }
   return plan;
 }
 
-bool should_cut_rows(const Context& ctx, const RowPlan& plan) {
+bool should_cut_rows(const Context& ctx, const RowPlan& plan, Offset width) {
   constexpr Offset teams_at_once = 512;
-  const Offset workers = ctx.schedule() == Schedule::teams ? teams_at_once : ctx.threads();
-  // Without a pool, scratch memory on a device costs a fence, which only a huge row repays.
-  const Offset least = (ctx.on_device() && ctx.pool() == nullptr ? 32 : 2) * RowPlan::piece;
+  const bool by_teams = ctx.schedule() == Schedule::teams;
+  const Offset workers = by_teams ? teams_at_once : ctx.threads();
+  // With one column, a team gets through several pieces in the time of the extra launches.
+  const Offset least = (by_teams && width == 1 ? 8 : 2) * RowPlan::piece;
   // Cutting costs one more pass over the rows.
   return plan.longest > std::max(least, (plan.entries + 3 * plan.rows) / workers);
 }

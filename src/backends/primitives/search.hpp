@@ -2,6 +2,7 @@
 #pragma once
 
 #include <spadix/backends/primitives/loops.hpp>
+#include <spadix/backends/primitives/scan.hpp>
 #include <spadix/backends/primitives/sort.hpp>
 
 namespace spadix::detail {
@@ -43,8 +44,7 @@ template <class Predicate>
 Offset find_first(const Context& ctx, const char* label, Offset count, const Predicate& predicate) {
   const Buffer<char> memory = ctx.scratch(label, sizeof(Offset));
   auto* distance = reinterpret_cast<Offset*>(memory.get());
-  const Offset zero = 0;
-  ctx.upload(distance, &zero, sizeof zero);
+  set_numbers(ctx, label, distance, 1, 0);
   for_blocks(ctx, label, count, FindFirst<Predicate>{predicate, count, distance});
   return count - ctx.read(distance);
 }
@@ -82,7 +82,7 @@ Matches find_all(const Context& ctx, const char* label, Offset count, const Pred
   const Offset found = ctx.read(starts.get() + blocks);
   const auto items = ctx.allocate<Offset>(label, found + 1);
   for_blocks(ctx, label, count, ListMatches<Predicate>{predicate, starts.get(), items.get()});
-  ctx.upload(items.get() + found, &count, sizeof count);
+  set_numbers(ctx, label, items.get() + found, 1, count);
   return {items, found};
 }
 

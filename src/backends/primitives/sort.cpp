@@ -1,41 +1,12 @@
 // A least-significant-digit radix sort. Each piece of the input counts its digits, one scan turns
 // the counts into positions, and each piece moves its items in order, which makes it stable.
 #include <algorithm>
-#include <numeric>
 #include <spadix/backends/primitives/loops.hpp>
+#include <spadix/backends/primitives/scan.hpp>
 #include <spadix/backends/primitives/sort.hpp>
-#include <vector>
 
 namespace spadix::detail {
 namespace {
-
-struct Scan {
-  using value_type = Offset;
-  Offset* data;
-  Offset count;
-
-  KOKKOS_FUNCTION void operator()(Offset i, Offset& sum, bool is_final) const {
-    const Offset value = i < count ? data[i] : 0;
-    if (is_final) data[i] = sum;
-    sum += value;
-  }
-};
-
-/// Kokkos' own scan would wake every thread for a few items and, before version 4, uses scratch
-/// memory that all calls share.
-void scan_in_parts(const Context& ctx, const char* label, const Scan& scan) {
-  const Offset count = scan.count + 1;
-  const int parts = count_parts(ctx, count);
-  std::vector<Offset> sums(parts);
-  const auto pass = [&](int part, Offset sum, bool is_final) {
-    const Offset end = part_start(count, parts, part + 1);
-    for (Offset i = part_start(count, parts, part); i < end; ++i) scan(i, sum, is_final);
-    return sum;
-  };
-  for_parts(ctx, label, parts - 1, [&](int part) { sums[part + 1] = pass(part, 0, false); });
-  std::partial_sum(sums.begin(), sums.end(), sums.begin());
-  for_parts(ctx, label, parts, [&](int part) { pass(part, sums[part], true); });
-}
 
 struct Items {
   Index* keys;
@@ -71,15 +42,6 @@ struct RadixPass {
 };
 
 }  // namespace
-
-void exclusive_scan(const Context& ctx, const char* label, Offset* data, Offset count) {
-  const Scan scan{data, count};
-  if (ctx.schedule() == Schedule::tiles) return scan_in_parts(ctx, label, scan);
-  with_exec(ctx, [&](const auto& exec) {
-    using Policy = Kokkos::RangePolicy<std::decay_t<decltype(exec)>, Kokkos::IndexType<Offset>>;
-    Kokkos::parallel_scan(std::string(label), Policy(exec, 0, count + 1), scan);
-  });
-}
 
 Buffer<Offset> stable_order(const Context& ctx, const Index* keys, Offset count, Offset bound,
                             Buffer<Offset> start) {

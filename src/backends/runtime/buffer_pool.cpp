@@ -28,6 +28,13 @@ void BufferPool::next_round() {
   ++round_;
 }
 
+std::shared_ptr<void> BufferPool::blas_handle(std::shared_ptr<void> (*make)(const Context&),
+                                              const Context& ctx) {
+  const std::lock_guard lock(mutex_);
+  if (!blas_handle_) blas_handle_ = make(ctx);
+  return blas_handle_;
+}
+
 Buffer<char> BufferPool::reuse(Offset size) {
   const std::lock_guard lock(mutex_);
   if (auto& blocks = free_[size]; !blocks.empty()) {

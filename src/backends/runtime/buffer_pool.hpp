@@ -24,6 +24,10 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   /// Marks the start of one call of the function object that owns the pool.
   void next_round();
 
+  /// The instance's handle for the vendor's BLAS, which is slow to make and has memory of its own.
+  std::shared_ptr<void> blas_handle(std::shared_ptr<void> (*make)(const Context&),
+                                    const Context& ctx);
+
  private:
   struct Block {
     Buffer<char> memory;
@@ -36,6 +40,7 @@ class BufferPool : public std::enable_shared_from_this<BufferPool> {
   std::mutex mutex_;
   std::map<Offset, std::vector<Block>> free_;  // by size class, each from oldest to newest
   Offset round_ = 0;
+  std::shared_ptr<void> blas_handle_;
 };
 
 }  // namespace spadix::detail

@@ -3,6 +3,7 @@
 #include <spadix/backends/runtime/compat.hpp>
 #include <spadix/backends/runtime/context.hpp>
 #include <spadix/backends/runtime/instance.hpp>
+#include <spadix/backends/runtime/vector_width.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -38,11 +39,12 @@ void transfer(const Context& ctx, const char* label, void* to, const void* from,
 Context::Context(std::shared_ptr<const Instance> instance, Schedule schedule)
     : instance_(std::move(instance)),
       on_device_(instance_->exec.index() == 1),
-      schedule_(on_device_ ? Schedule::teams : schedule) {}
+      schedule_(on_device_ ? Schedule::teams : schedule),
+      vector_bytes_(usable_vector_bytes()) {}
 
-Context Context::with_pool() const {
+Context Context::with_pool(std::shared_ptr<BufferPool> pool) const {
   Context pooled = *this;
-  pooled.pool_ = std::make_shared<BufferPool>();
+  pooled.pool_ = pool ? std::move(pool) : std::make_shared<BufferPool>();
   return pooled;
 }
 

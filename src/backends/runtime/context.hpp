@@ -23,8 +23,8 @@ class Context {
   Context(const Context&) = default;
   Context& operator=(const Context&) = default;
 
-  /// The same instance, with scratch memory recycled through a new pool.
-  Context with_pool() const;
+  /// The same instance, with scratch memory recycled through a pool: for null, a new one.
+  Context with_pool(std::shared_ptr<BufferPool> pool = nullptr) const;
   /// The same instance, with calls that go through a coordinator or, for null, that do not.
   Context with_coordinator(std::shared_ptr<Coordinator> coordinator) const;
 
@@ -33,6 +33,8 @@ class Context {
   Coordinator* coordinator() const { return coordinator_.get(); }
   Schedule schedule() const { return schedule_; }
   const Tuning& tuning() const;
+  /// Of the vectors that a host's kernels use.
+  int vector_bytes() const { return vector_bytes_; }
   bool on_device() const { return on_device_; }
   bool can_access(Access access) const { return on_device_ ? access.device : access.host; }
   Access own_access() const { return {!on_device_, on_device_}; }
@@ -72,6 +74,7 @@ class Context {
   std::shared_ptr<Coordinator> coordinator_;
   bool on_device_;
   Schedule schedule_;
+  int vector_bytes_;
 };
 
 /// A Kokkos Tools region for the lifetime of this object.

@@ -120,13 +120,17 @@ struct KeepAlive {
   void operator()(const void* /*data*/) { view = View(); }
 };
 
-/// The view behind a buffer of this memory space: one that Context::allocate returned, or a
-/// caller's view of const.
-template <class MemorySpace, class T>
-Kokkos::View<const T*, MemorySpace> view_of(const Buffer<T>& buffer) {
-  if (const auto* own = std::get_deleter<KeepAlive<Kokkos::View<T*, MemorySpace>>>(buffer))
+/// The view behind a buffer: one that Context::allocate returned, or a caller's view of const.
+/// `Space` is whatever a view takes: a memory space, an execution space or a Kokkos::Device.
+template <class Space, class T>
+Kokkos::View<const T*, Space> view_of(const Buffer<T>& buffer) {
+  using Memory = typename Space::memory_space;
+  if (const auto* own = std::get_deleter<KeepAlive<Kokkos::View<T*, Memory>>>(buffer))
     return own->view;
-  return std::get_deleter<KeepAlive<Kokkos::View<const T*, MemorySpace>>>(buffer)->view;
+  if (const auto* given = std::get_deleter<KeepAlive<Kokkos::View<const T*, Memory>>>(buffer))
+    return given->view;
+  throw Error(join("spadix: a sparse matrix lives in the memory space of the instance that builds ",
+                   "it, which ", Memory::name(), " is not"));
 }
 
 }  // namespace spadix::detail

@@ -50,6 +50,13 @@ void update(const Context& ctx, const char* label, const Function& function, con
 
 }  // namespace
 
+bool Array::has_rows_of(Offset block_bytes) const {
+  const Offset size = size_of(type);
+  return has_unit_col_stride() && cols * size % block_bytes == 0 &&
+         row_stride * size % block_bytes == 0 &&
+         reinterpret_cast<std::intptr_t>(data) % block_bytes == 0;
+}
+
 Array Array::transposed() const {
   Array result = *this;
   std::swap(result.rows, result.cols);
@@ -145,6 +152,15 @@ Array contiguous(const Context& ctx, const Array& source) {
 double read_scalar(const Context& ctx, const Array& array) {
   return array.type == ScalarType::float32 ? ctx.read(array.as<const float>())
                                            : ctx.read(array.as<const double>());
+}
+
+std::vector<double> read_scalars(const Context& ctx, const std::vector<Array>& arrays) {
+  const auto count = static_cast<Offset>(arrays.size());
+  if (count == 0) return {};
+  if (count == 1) return {read_scalar(ctx, arrays[0])};
+  const Array all = scratch_array(ctx, "spadix::copy::numbers", ScalarType::float64, 1, count);
+  for (Offset k = 0; k < count; ++k) copy(ctx, arrays[k], all.columns(k, 1));
+  return ctx.read(all.as<const double>(), count);
 }
 
 }  // namespace spadix::detail

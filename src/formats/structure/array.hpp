@@ -26,6 +26,9 @@ struct Array {
   /// Row-major without gaps.
   bool is_contiguous() const { return has_unit_col_stride() && (rows <= 1 || row_stride == cols); }
 
+  /// Whether each row is a whole number of aligned blocks of this many bytes.
+  bool has_rows_of(Offset block_bytes) const;
+
   Array transposed() const;
   /// Repeats each axis of extent 1 to the given extent.
   Array broadcast(Offset to_rows, Offset to_cols) const;
@@ -69,5 +72,7 @@ Array contiguous(const Context& ctx, const Array& source);
 
 /// The single element of `array`. Fences.
 double read_scalar(const Context& ctx, const Array& array);
+/// The same for several, with one fence in all.
+std::vector<double> read_scalars(const Context& ctx, const std::vector<Array>& arrays);
 
 }  // namespace spadix::detail

@@ -5,27 +5,41 @@ namespace spadix::detail {
 namespace {
 
 template <class Scalar, bool collecting>
-struct MoveEntries {
+struct MoveEntries : Adds<double> {
+  struct Line : Span {
+    Offset target;
+  };
+
   const Offset* source;
   const Offset* starts;
   Offset width;
   StridedRow<Scalar> sources;
   StridedRow<Scalar> targets;
 
-  KOKKOS_FUNCTION void operator()(Offset t, Offset j = 0) const {
-    const Offset k = t * width + j;
-    const Offset begin = starts != nullptr ? starts[t] : t;
-    const Offset end = starts != nullptr ? starts[t + 1] : t + 1;
-    double sum = 0;
-    for (Offset p = begin; p < end && source[p] >= 0; ++p) {
+  KOKKOS_FORCEINLINE_FUNCTION Line line(Offset t) const {
+    if (starts != nullptr) return {{starts[t], starts[t + 1]}, t};
+    return {{t, source[t] >= 0 ? t + 1 : t}, t};
+  }
+  KOKKOS_FORCEINLINE_FUNCTION double total(const Line& line, Offset j, Steps steps) const {
+    double sum = line.size() > 0 ? -0.0 : 0.0;  // a lone -0 stays -0
+    for (Offset p = steps.begin; p < steps.end; p += steps.step) {
       Scalar& entry = sources[source[p] * width + j];
       if (collecting) {
-        sum = p == begin ? entry : sum + entry;  // a lone -0 stays -0
+        sum += entry;
       } else {
-        entry = targets[k];
+        entry = targets[line.target * width + j];
       }
     }
-    if (collecting) targets[k] = static_cast<Scalar>(sum);
+    return sum;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void finish(Offset t, Offset j, double sum) const {
+    if (collecting) targets[t * width + j] = static_cast<Scalar>(sum);
+  }
+
+  /// Where no target has several sources.
+  KOKKOS_FUNCTION void operator()(Offset t, Offset j = 0) const {
+    const Line own = line(t);
+    finish(t, j, total(own, j, {own.begin, own.end, 1}));
   }
 };
 
@@ -34,10 +48,16 @@ void move_entries(const Context& ctx, const char* label, const EntryMap& map, co
                   const Array& targets) {
   with_scalar(sources.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    const MoveEntries<Scalar, collecting> move{map.source.get(), map.starts.get(), map.width,
+    const MoveEntries<Scalar, collecting> move{{},
+                                               map.source.get(),
+                                               map.starts.get(),
+                                               map.width,
                                                sources.strided<Scalar>().row(0),
                                                targets.strided<Scalar>().row(0)};
-    if (map.width == 1) {
+    if (map.starts) {
+      reduce_spans(ctx, label, map.targets, map.width,
+                   map.sources / std::max<Offset>(map.targets, 1), move);
+    } else if (map.width == 1) {
       for_each(ctx, label, map.targets, move);
     } else {
       for_elements(ctx, label, map.targets, map.width, move);

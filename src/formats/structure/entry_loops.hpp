@@ -3,6 +3,7 @@
 
 #include <spadix/backends/primitives/elementwise.hpp>
 #include <spadix/backends/primitives/search.hpp>
+#include <spadix/backends/primitives/spans.hpp>
 #include <spadix/formats/structure/structure.hpp>
 
 namespace spadix::detail {
@@ -29,14 +30,6 @@ void for_entries(const Context& ctx, const char* label, const StructurePtr& stru
     for_each(ctx, label, structure->nnz, entry);
   }
 }
-
-/// The positions [begin, end).
-struct Span {
-  Offset begin;
-  Offset end;
-
-  KOKKOS_FUNCTION Offset size() const { return end - begin; }
-};
 
 /// The entries grouped into lines. Each row is a line unless most are empty, and then only those
 /// with entries are.
@@ -67,9 +60,9 @@ RowEntries row_entries(const Context& ctx, const Support& support);
 /// Whether some row has more entries than one chain of float sums may.
 bool has_long_rows(const Context& ctx, const Support& support);
 
-/// The work of a loop over one line, on average.
-inline Offset work_per_row(const Support& support) {
-  return 4 + 4 * support.nnz() / std::max<Offset>(support.rows(), 1);
+/// The entries of a row, on average.
+inline Offset mean_length(const Support& support) {
+  return support.nnz() / std::max<Offset>(support.rows(), 1);
 }
 
 /// The structure whose p-th entry has the position that key(p) encodes, as in Positions::key.

@@ -1,5 +1,6 @@
 // Each row lists the columns of the rows of b that it meets, sorts them and drops the repeats. The
-// rows go in batches whose lists fit one buffer.
+// rows go in batches whose lists fit one buffer. On a CPU a thread takes a row, and on a GPU a
+// batch is listed and sorted as a whole.
 #include <spadix/backends/primitives/search.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/entry_loops.hpp>
@@ -96,6 +97,59 @@ Batch list_batch(const Context& ctx, RowEntries a, RowEntries b, const Offset* s
   return batch;
 }
 
+Batch sort_batch(const Context& ctx, RowEntries a, RowEntries b, Offset first_row, Offset end_row,
+                 Offset cols) {
+  const Offset rows = end_row - first_row;
+  const Offset first = ctx.read(a.offsets + first_row);
+  const Offset count = ctx.read(a.offsets + end_row) - first;
+  const auto start_buffer = ctx.allocate<Offset>("spadix::spgemm::starts", count + 1);
+  Offset* starts = start_buffer.get();
+  for_each(
+      ctx, "spadix::spgemm::count", count,
+      KOKKOS_LAMBDA(Offset k) { starts[k] = b.row(a.columns[first + k]).size(); });
+  exclusive_scan(ctx, "spadix::spgemm::scan", starts, count);
+  const StructurePtr listed = from_keys(
+      ctx, rows, cols, ctx.read(starts + count), KOKKOS_LAMBDA(Offset item) {
+        const Offset k = bisect(count, [&](Offset n) { return starts[n + 1] > item; });
+        const Offset row =
+            bisect(rows, [&](Offset r) { return a.offsets[first_row + r + 1] > first + k; });
+        return row << 32 | b.columns[b.row(a.columns[first + k]).begin + item - starts[k]];
+      });
+  const auto sorted = row_groups(ctx, {coalesced(ctx, listed).structure});
+  return {first_row, end_row, sorted->offsets, sorted->columns, sorted->entries};
+}
+
+/// The length of each row's list, and that of its longest part.
+struct ListLengths {
+  struct Total {
+    KOKKOS_FORCEINLINE_FUNCTION explicit Total(Offset length) : sum(length), most(length) {}
+    Offset sum;
+    Offset most;
+  };
+
+  RowEntries a;
+  RowEntries b;
+  Offset* sums;
+  Offset* mosts;
+
+  KOKKOS_FORCEINLINE_FUNCTION static Total join(Total x, Total y) {
+    x.sum += y.sum;
+    if (y.most > x.most) x.most = y.most;
+    return x;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Span line(Offset i) const { return a.line(i); }
+  KOKKOS_FORCEINLINE_FUNCTION Total total(Span /*line*/, Offset /*j*/, Steps steps) const {
+    Total all(0);
+    for (Offset p = steps.begin; p < steps.end; p += steps.step)
+      all = join(all, Total(b.row(a.columns[p]).size()));
+    return all;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void finish(Offset i, Offset /*j*/, Total all) const {
+    sums[i] = all.sum;
+    mosts[i] = all.most;
+  }
+};
+
 StructurePtr joined(const Context& ctx, const std::vector<Batch>& batches, Offset rows, Offset cols,
                     Offset nnz) {
   const auto offset_buffer = ctx.allocate<Offset>("spadix::pattern::row_offsets", rows + 1);
@@ -114,7 +168,7 @@ StructurePtr joined(const Context& ctx, const std::vector<Batch>& batches, Offse
         KOKKOS_LAMBDA(Offset p) { columns[p] = own_columns[p]; });
     before += batch.entries;
   }
-  ctx.upload(offset_buffer.get() + rows, &nnz, sizeof nnz);
+  set_numbers(ctx, "spadix::spgemm::join", offset_buffer.get() + rows, 1, nnz);
   return Structure::compressed(ctx, rows, cols, nnz, offset_buffer, column_buffer);
 }
 
@@ -127,17 +181,8 @@ StructurePtr build_product(const Context& ctx, const Support& left, const Suppor
   const auto least_buffer = ctx.allocate<Offset>("spadix::spgemm::least", rows + 1);
   Offset* starts = start_buffer.get();
   Offset* least = least_buffer.get();
-  for_each(
-      ctx, "spadix::spgemm::count", rows,
-      KOKKOS_LAMBDA(Offset i) {
-        starts[i] = least[i] = 0;
-        for (Offset p = a.offsets[i]; p < a.offsets[i + 1]; ++p) {
-          const Offset length = b.row(a.columns[p]).size();
-          starts[i] += length;
-          if (length > least[i]) least[i] = length;
-        }
-      },
-      work_per_row(left));
+  reduce_spans(ctx, "spadix::spgemm::count", rows, 1, mean_length(left),
+               ListLengths{a, b, starts, least});
   exclusive_scan(ctx, "spadix::spgemm::scan", starts, rows);
   exclusive_scan(ctx, "spadix::spgemm::scan", least, rows);
   check(ctx.read(least + rows));
@@ -145,12 +190,14 @@ StructurePtr build_product(const Context& ctx, const Support& left, const Suppor
   // No row meets a row of b twice, so any one row's list fits.
   const Offset capacity =
       std::min(ctx.read(starts + rows), std::max(left.nnz() + right.nnz(), Offset{1} << 22));
-  const auto lists = ctx.allocate<Index>("spadix::spgemm::lists", capacity);
+  const bool by_teams = ctx.schedule() == Schedule::teams;
+  const auto lists = ctx.allocate<Index>("spadix::spgemm::lists", by_teams ? 0 : capacity);
   std::vector<Batch> batches;
   Offset nnz = 0;
   for (Offset row = 0; row < rows; row = batches.back().end_row) {
-    batches.push_back(list_batch(ctx, a, b, starts, row,
-                                 end_of_batch(ctx, starts, row, rows, capacity), lists.get()));
+    const Offset end = end_of_batch(ctx, starts, row, rows, capacity);
+    batches.push_back(by_teams ? sort_batch(ctx, a, b, row, end, right.cols())
+                               : list_batch(ctx, a, b, starts, row, end, lists.get()));
     nnz += batches.back().entries;
     check(nnz);
   }

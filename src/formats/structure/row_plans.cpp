@@ -36,12 +36,14 @@ CutRows cut(const Context& ctx, const RowGroups& whole) {
 
 std::shared_ptr<const RowPlan> row_plan(const Context& ctx, const Support& support) {
   return support.structure->cached(ctx, [&] { return survey(ctx, *row_groups(ctx, support)); },
-                                   nullptr, {support.transposed});
+                                   nullptr,
+                                   {support.transposed, static_cast<Offset>(ctx.schedule())});
 }
 
 std::shared_ptr<const CutRows> cut_rows(const Context& ctx, const Support& support) {
   return support.structure->cached(ctx, [&] { return cut(ctx, *row_groups(ctx, support)); },
-                                   nullptr, {support.transposed});
+                                   nullptr,
+                                   {support.transposed, static_cast<Offset>(ctx.schedule())});
 }
 
 }  // namespace spadix::detail

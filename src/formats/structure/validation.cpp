@@ -150,14 +150,16 @@ StructurePtr validated_bags(const Context& ctx, const char* op, const Integers& 
                                ramp(ctx, count, 1));
 }
 
-bool still_holds(const Context& ctx, const Integers& integers, const Structure& validated) {
-  if (integers.data == nullptr) return integers.count == 0;
+void flag_change(const Context& ctx, const Integers& integers, const Structure& validated,
+                 double* flag) {
   const Offset* offsets = validated.offsets.get();
   const Index* list = validated.row_indices.get();
-  const auto differs = KOKKOS_LAMBDA(Offset i) {
-    return at(integers, i) != (offsets != nullptr ? offsets[i] : list[i]);
-  };
-  return find_first(ctx, "spadix::validate::same", integers.count, differs) == integers.count;
+  for_each(
+      ctx, "spadix::validate::same", integers.count, KOKKOS_LAMBDA(Offset i) {
+        const bool differs = integers.data == nullptr ||
+                             at(integers, i) != (offsets != nullptr ? offsets[i] : list[i]);
+        if (differs && *static_cast<volatile double*>(flag) == 0) Kokkos::atomic_add(flag, 1.0);
+      });
 }
 
 void check_values(const char* format, const StructurePtr& structure, const Array& values) {

@@ -21,8 +21,10 @@ StructurePtr validated_list(const Context& ctx, const char* op, const Integers& 
 /// The bags x count structure in which bag b has the columns [offsets[b], offsets[b + 1]).
 StructurePtr validated_bags(const Context& ctx, const char* op, const Integers& offsets,
                             Offset count);
-/// Whether a list or bags, made from as many integers, would come out the same from these. Fences.
-bool still_holds(const Context& ctx, const Integers& integers, const Structure& validated);
+/// Raises `flag`, in the instance's memory, above 0 unless a list or bags, made from as many
+/// integers, would come out the same from these.
+void flag_change(const Context& ctx, const Integers& integers, const Structure& validated,
+                 double* flag);
 
 /// Throws unless `values` is contiguous and has one element for each entry.
 void check_values(const char* format, const StructurePtr& structure, const Array& values);

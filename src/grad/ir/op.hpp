@@ -56,6 +56,8 @@ class Op {
   virtual const char* name() const = 0;
   /// The sparse matrix that the kernel walks, if any.
   virtual Support support() const { return {}; }
+  /// Whether running it may call the user's code, so that it must not run on a guess.
+  virtual bool calls_user() const { return false; }
 
   /// Work that the adjoints of all the inputs share. They get its result in place of `g`.
   virtual Term prepared(const Term& /*self*/, const Term& g) const { return g; }

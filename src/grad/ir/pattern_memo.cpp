@@ -2,6 +2,7 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/validation.hpp>
 #include <spadix/grad/ir/pattern_memo.hpp>
+#include <utility>
 
 namespace spadix::detail {
 
@@ -21,11 +22,39 @@ StructurePtr PatternMemo::indexed(const Context& ctx, const char* op, const Key&
   Entry& entry = entries_[key];
   if (entry.used == entry.slots.size()) entry.slots.emplace_back();
   Slot& slot = entry.slots[entry.used++];
-  if (!slot.built || !still_holds(ctx, indices.integers, *slot.validated)) {
-    const StructurePtr validated = validate();
-    slot = {validated, build(validated)};
+  if (slot.built) {
+    const bool assumes = is_assuming_ && slot.doubts == 0;
+    const Array flag =
+        assumes && verdict_ ? *verdict_ : constant_array(ctx, ScalarType::float64, 1, 1, 0);
+    flag_change(ctx, indices.integers, *slot.validated, flag.as<double>());
+    if (assumes) verdict_ = flag;
+    if (assumes || read_scalar(ctx, flag) == 0) {
+      slot.doubts = std::max<Offset>(slot.doubts - 1, 0);
+      return slot.built;
+    }
   }
+  const StructurePtr validated = validate();
+  slot = {validated, build(validated), slot.built ? BufferPool::idle_rounds : 0};
   return slot.built;
+}
+
+std::vector<double> PatternMemo::confirm(const Context& ctx, const std::vector<Array>& numbers) {
+  is_assuming_ = false;
+  const std::optional<Array> verdict = std::exchange(verdict_, std::nullopt);
+  if (!verdict) return read_scalars(ctx, numbers);
+  std::vector<Array> all = numbers;
+  all.push_back(*verdict);
+  std::vector<double> values = read_scalars(ctx, all);
+  if (values.back() != 0) throw Changed();
+  values.pop_back();
+  return values;
+}
+
+bool PatternMemo::was_mistaken(const Context& ctx) try {
+  confirm(ctx);
+  return false;
+} catch (const Changed&) {
+  return true;
 }
 
 void PatternMemo::next_round() {

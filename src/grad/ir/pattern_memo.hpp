@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <spadix/formats/structure/index_view.hpp>
 #include <string_view>
 
@@ -9,8 +10,15 @@ namespace spadix::detail {
 
 /// The structures that a function object's indexing ops built on its last calls. While their
 /// indices stay the same, a loop does no pattern work and allocates nothing.
+///
+/// To learn whether they did, the host has to wait for a device. So a call may instead assume it,
+/// queue the comparisons, and read their verdict along with its loss. If that is a change, nothing
+/// of the call has been seen yet, and it starts again.
 class PatternMemo {
  public:
+  /// Thrown by `confirm`.
+  struct Changed {};
+
   /// What is built, and every number that it depends on.
   using Key = std::pair<std::string_view, std::array<Offset, 5>>;
   using Build = std::function<StructurePtr()>;
@@ -19,10 +27,19 @@ class PatternMemo {
   StructurePtr fixed(const Key& key, const Build& build);
 
   /// For one that follows from indices too, which `validate` turns into a list or bags. The n-th
-  /// request with a key is compared with the n-th of the call before. Fences.
+  /// request with a key is compared with the n-th of the call before. Unless that is assumed, it
+  /// fences.
   StructurePtr indexed(const Context& ctx, const char* op, const Key& key, const IndexView& indices,
                        const Build& validate,
                        const std::function<StructurePtr(const StructurePtr&)>& build);
+
+  /// Lets the requests up to the next `confirm` assume indices that have not changed of late.
+  void assume_unchanged() { is_assuming_ = true; }
+  /// Reads the given numbers, and the verdict on what was assumed, in one wait or none. Throws
+  /// Changed if that was wrong.
+  std::vector<double> confirm(const Context& ctx, const std::vector<Array>& numbers = {});
+  /// `confirm`, for a call that has failed.
+  bool was_mistaken(const Context& ctx);
 
   /// Marks the start of a call, and forgets what has long been idle.
   void next_round();
@@ -31,6 +48,7 @@ class PatternMemo {
   struct Slot {
     StructurePtr validated;
     StructurePtr built;
+    Offset doubts = 0;  // the calls without a change that it takes to be assumed again
   };
   struct Entry {
     std::vector<Slot> slots;
@@ -39,6 +57,8 @@ class PatternMemo {
   };
 
   std::map<Key, Entry> entries_;
+  bool is_assuming_ = false;
+  std::optional<Array> verdict_;  // not 0 if an assumption was wrong
 };
 
 }  // namespace spadix::detail

@@ -22,6 +22,7 @@ struct Custom final : TupleOp {
   Custom(DefinitionPtr its_definition, bool takes_dy, bool takes_v)
       : definition(std::move(its_definition)), has_dy(takes_dy), has_v(takes_v) {}
   const char* name() const override { return definition->kernels.name.c_str(); }
+  bool calls_user() const override { return true; }
 
   static Term make(const DefinitionPtr& definition, Terms inputs, const Term& dy, const Terms& v) {
     inputs.resize(definition->operands);

@@ -14,6 +14,7 @@ struct Solve final : SupportOp {
   Solve(const Support& support, InversePtr its_inverse, bool adjoint_solve)
       : SupportOp(support), inverse(std::move(its_inverse)), is_adjoint(adjoint_solve) {}
   const char* name() const override { return "solve"; }
+  bool calls_user() const override { return true; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     if (out.size() > 0) (*inverse)(ctx, {support(), in[0]}, is_adjoint, in[1], out);
   }

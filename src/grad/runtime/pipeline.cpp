@@ -1,5 +1,6 @@
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/grad/ir/coordinator.hpp>
+#include <spadix/grad/ir/pattern_memo.hpp>
 #include <spadix/grad/passes/bounds.hpp>
 #include <spadix/grad/passes/differentiate.hpp>
 #include <spadix/grad/passes/fuse.hpp>
@@ -68,6 +69,9 @@ Plan schedule(const Values& results) { return Plan(fuse(terms_of(results))); }
 
 void start(const Setting& setting, Plan& plan) {
   check_guard(setting, plan);
+  const auto calls_user = [](const Term& step) { return step->op->calls_user(); };
+  if (std::any_of(plan.steps.begin(), plan.steps.end(), calls_user))
+    setting.patterns->confirm(setting.ctx);
   if (Coordinator* coordinator = setting.ctx.coordinator())
     plan.steps = coordinator->start(setting, std::move(plan.steps));
 }

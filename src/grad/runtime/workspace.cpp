@@ -46,6 +46,10 @@ bool is_converted(const Output& output) {
   return output.wanted.create != nullptr && output.wanted.format != Format::dense && !output.given;
 }
 
+bool is_number(const Wanted& wanted) {
+  return wanted.format && wanted.create == nullptr && !wanted.into;
+}
+
 }  // namespace
 
 void check_may_densify(const Setting& setting, const char* op, const Support& support,
@@ -102,6 +106,12 @@ std::vector<std::any> Workspace::run(const Call& call) const {
             : wanted.create(ctx_, *results_, output.shape, output.given, results[k]).values);
   }
   const Arrays arrays = detail::run(ctx_, plan, destinations);
+  Arrays on_host;
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    if (is_number(call.outputs[k].wanted)) on_host.push_back(arrays[k]);
+  }
+  const std::vector<double> numbers = patterns_->confirm(ctx_, on_host);
+  auto number = numbers.begin();
   std::optional<double> loss;
 
   for (std::size_t k = 0; k < results.size(); ++k) {
@@ -114,10 +124,9 @@ std::vector<std::any> Workspace::run(const Call& call) const {
                      wanted.create(ctx_, *results_, output.shape, structure, results[k]));
     } else if (!wanted.format) {
       results[k] = arrays[k];
-    } else if (!destinations[k]) {
-      const double number = read_scalar(ctx_, arrays[k]);
-      results[k] = number;
-      if (wanted.is_loss) loss = number;
+    } else if (is_number(wanted)) {
+      if (wanted.is_loss) loss = *number;
+      results[k] = *number++;
     }
   }
   if (Coordinator* coordinator = ctx_.coordinator()) coordinator->finish(loss, call.setting.type);
@@ -127,6 +136,16 @@ std::vector<std::any> Workspace::run(const Call& call) const {
 std::vector<std::any> Workspace::run(const char* op, const Exprs& expressions,
                                      const std::vector<Wanted>& wanted, const void* trace) const
     try {
+  // Ranks could not agree to start again, and a CPU loses nothing by waiting.
+  if (ctx_.schedule() == Schedule::teams && ctx_.coordinator() == nullptr) {
+    try {
+      patterns_->assume_unchanged();
+      return run(compile(op, expressions, wanted, trace));
+    } catch (const PatternMemo::Changed&) {
+    } catch (...) {
+      if (!patterns_->was_mistaken(ctx_)) throw;  // if it was, the old indices may be the cause
+    }
+  }
   return run(compile(op, expressions, wanted, trace));
 } catch (...) {
   rethrow();

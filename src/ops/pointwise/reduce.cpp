@@ -114,10 +114,10 @@ void total(const Context& ctx, const Array& a, const Array& b, const Array& out)
       slices.count == 1 ? out : scratch_array(ctx, "spadix::sum::partial", a.type, slices.count, 1);
   with_scalar(a.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_each(ctx, "spadix::sum::slices", slices.count,
-             SliceSums<Scalar, products>{slices, a.as<const Scalar>(), b.as<const Scalar>(),
-                                         sums.as<Scalar>()},
-             slices.length / 2);
+    for_each<true>(ctx, "spadix::sum::slices", slices.count,
+                   SliceSums<Scalar, products>{slices, a.as<const Scalar>(), b.as<const Scalar>(),
+                                               sums.as<Scalar>()},
+                   slices.length / 2);
   });
   if (slices.count > 1) total<false>(ctx, sums, sums, out);
 }

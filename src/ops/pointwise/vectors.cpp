@@ -34,10 +34,10 @@ double inner_product(const Context& ctx, const Array& a, const Array& b) {
       scratch_array(ctx, "spadix::dot::partial", ScalarType::float64, slices.count, 1);
   with_scalar(a.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_each(ctx, "spadix::dot::slices", slices.count,
-             PartialProducts<Scalar>{slices, a.as<const Scalar>(), b.as<const Scalar>(),
-                                     partial.as<double>()},
-             slices.length);
+    for_each<true>(ctx, "spadix::dot::slices", slices.count,
+                   PartialProducts<Scalar>{slices, a.as<const Scalar>(), b.as<const Scalar>(),
+                                           partial.as<double>()},
+                   slices.length);
   });
   return reduced(ctx, sum, partial);
 }

@@ -50,22 +50,29 @@ struct ExtendedArithmetic {
   }
 };
 
-struct ExtendedProduct {
+struct ExtendedProduct : Adds<Extended> {
+  struct Line : Span {
+    Offset row;
+  };
+
   RowEntries rows;  // without offsets if a is dense
   Offset inner;
   AnyElements a;
   AnyElements x;
   AnyElements y;
 
-  KOKKOS_FUNCTION void operator()(Offset i, Offset j) const {
+  KOKKOS_FORCEINLINE_FUNCTION Line line(Offset i) const {
+    return {rows.offsets == nullptr ? Span{0, inner} : rows.row(i), i};
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Extended total(const Line& line, Offset j, Steps steps) const {
+    const bool is_dense = rows.offsets == nullptr;
     Extended sum = 0;
-    if (rows.offsets == nullptr) {
-      for (Offset k = 0; k < inner; ++k) sum = sum + a(i, k) * x(k, j);
-    } else {
-      const Span row = rows.row(i);
-      for (Offset p = row.begin; p < row.end; ++p)
-        sum = sum + a(0, rows.entry(p)) * x(rows.columns[p], j);
-    }
+    for (Offset p = steps.begin; p < steps.end; p += steps.step)
+      sum = sum + (is_dense ? a(line.row, p) : a(0, rows.entry(p))) *
+                      x(is_dense ? p : rows.columns[p], j);
+    return sum;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void finish(Offset i, Offset j, Extended sum) const {
     y.set(i, j, sum);
   }
 };
@@ -82,9 +89,9 @@ void extended_arithmetic(const Context& ctx, Arithmetic arithmetic, const Array&
 
 void extended_product(const Context& ctx, const Operand& a, const Array& x, const Array& y) {
   const RowEntries rows = a.support ? row_entries(ctx, a.support) : RowEntries{};
-  for_elements(ctx, "spadix::extended::product", y.rows, y.cols,
-               ExtendedProduct{rows, x.rows, a.values, x, y},
-               work_per_operation * (a.support ? work_per_row(a.support) / 4 : x.rows + 1));
+  reduce_spans(ctx, "spadix::extended::product", y.rows, y.cols,
+               a.support ? mean_length(a.support) : x.rows,
+               ExtendedProduct{{}, rows, x.rows, a.values, x, y});
 }
 
 void extended_residual(const Context& ctx, const Operand& a, const Array& b, const Array& x,

@@ -1,30 +1,39 @@
-#include <spadix/formats/structure/entry_loops.hpp>
 #include <spadix/ops/products/masked_spmm.hpp>
+#include <spadix/ops/products/shared_columns.hpp>
 
 namespace spadix::detail {
 namespace {
 
 template <class Scalar>
-struct MaskedSpmm {
+struct MaskedSpmm : Adds<double> {
+  struct Line : Span {
+    Offset column;
+  };
+
   RowEntries rows;
   StridedRow<const Scalar> a;
   Strided<const Scalar> x;
+  Positions at;
   StridedRow<Scalar> y;
   bool transposed;
 
-  KOKKOS_FUNCTION void operator()(Offset entry, Offset row, Offset column) const {
-    const Offset i = transposed ? column : row;
-    const Offset j = transposed ? row : column;
-    const Span own = rows.row(i);
+  KOKKOS_FORCEINLINE_FUNCTION Line line(Offset entry) const {
+    const Offset i = at.row(entry);
+    const Offset j = at.column(entry);
+    return {rows.row(transposed ? j : i), transposed ? i : j};
+  }
+  KOKKOS_FORCEINLINE_FUNCTION double total(const Line& line, Offset /*j*/, Steps steps) const {
     double sum = 0;
-    for (Offset p = own.begin; p < own.end; ++p) {
-      sum += a[rows.entry(p)] * x(rows.columns[p], j);
-    }
+    for (Offset p = steps.begin; p < steps.end; p += steps.step)
+      sum += a[rows.entry(p)] * x(rows.columns[p], line.column);
+    return sum;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void finish(Offset entry, Offset /*j*/, double sum) const {
     y[entry] = static_cast<Scalar>(sum);
   }
 };
 
-/// One thread owns a row of dx, so there are no atomics.
+/// One thread owns each element of dx, so there are no atomics.
 template <class Scalar>
 struct MaskedSpmmAdjoint {
   RowEntries a_columns;
@@ -32,14 +41,25 @@ struct MaskedSpmmAdjoint {
   RowEntries dy_rows;
   StridedRow<const Scalar> dy;
   Strided<Scalar> dx;
+  Offset width;
+  Offset too_long;
 
-  KOKKOS_FUNCTION void operator()(Offset line) const {
-    const Offset k = a_columns.row_of(line);
-    for (Offset p = a_columns.offsets[line]; p < a_columns.offsets[line + 1]; ++p) {
-      const Span row = dy_rows.row(a_columns.columns[p]);
-      const Scalar factor = a[a_columns.entry(p)];
-      for (Offset q = row.begin; q < row.end; ++q) {
-        dx(k, dy_rows.columns[q]) += factor * dy[dy_rows.entry(q)];
+  /// For a run of elements of the rows that a's columns reach.
+  KOKKOS_FUNCTION void operator()(Offset begin, Offset end) const {
+    for (Offset line = begin / width; line * width < end; ++line) {
+      const Span own = a_columns.line(line);
+      if (own.size() >= too_long) continue;
+      const Offset k = a_columns.row_of(line);
+      const Offset first = begin - line * width;
+      const Offset last = end - line * width;
+      for (Offset p = own.begin; p < own.end; ++p) {
+        const Span row = dy_rows.row(a_columns.columns[p]);
+        if (row.size() == 0 || (first > 0 && dy_rows.columns[row.end - 1] < first)) continue;
+        const Scalar factor = a[a_columns.entry(p)];
+        for (Offset q = first > 0 ? advance(dy_rows.columns, row.begin, row.end, first) : row.begin;
+             q < row.end && dy_rows.columns[q] < last; ++q) {
+          dx(k, dy_rows.columns[q]) += factor * dy[dy_rows.entry(q)];
+        }
       }
     }
   }
@@ -50,16 +70,22 @@ struct MaskedSpmmAdjoint {
 void masked_spmm(const Context& ctx, const Operand& a, const Array& x, const Operand& y) {
   with_scalar(x.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_entries(
-        ctx, "spadix::masked_spmm::entries", y.support.structure,
-        MaskedSpmm<Scalar>{row_entries(ctx, a.support), a.values.strided<const Scalar>().row(0),
-                           x.strided<const Scalar>(), y.values.strided<Scalar>().row(0),
-                           y.support.transposed});
+    reduce_spans(ctx, "spadix::masked_spmm::entries", y.support.nnz(), 1, mean_length(a.support),
+                 MaskedSpmm<Scalar>{{},
+                                    row_entries(ctx, a.support),
+                                    a.values.strided<const Scalar>().row(0),
+                                    x.strided<const Scalar>(),
+                                    positions_of(ctx, y.support.structure),
+                                    y.values.strided<Scalar>().row(0),
+                                    y.support.transposed});
   });
 }
 
 void masked_spmm_adjoint(const Context& ctx, const Operand& a, const Operand& dy, const Array& dx) {
-  if (dx.type == ScalarType::float32 && has_long_rows(ctx, a.support.flipped())) {
+  const bool by_teams = ctx.schedule() == Schedule::teams;
+  const bool is_long =
+      (dx.type == ScalarType::float32 || by_teams) && has_long_rows(ctx, a.support.flipped());
+  if (is_long && !by_teams) {  // dx is summed in place, over a column of a
     const Array sums = scratch_array(ctx, "spadix::masked_spmm_adjoint::sums", ScalarType::float64,
                                      dx.rows, dx.cols);
     masked_spmm_adjoint(ctx, {a.support, in_double(ctx, a.values)},
@@ -70,12 +96,15 @@ void masked_spmm_adjoint(const Context& ctx, const Operand& a, const Operand& dy
   fill(ctx, dx, 0);
   with_scalar(dx.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_each(ctx, "spadix::masked_spmm_adjoint::rows", a_columns.lines,
-             MaskedSpmmAdjoint<Scalar>{
-                 a_columns, a.values.strided<const Scalar>().row(0), row_entries(ctx, dy.support),
-                 dy.values.strided<const Scalar>().row(0), dx.strided<Scalar>()},
-             work_per_row(a.support.flipped()) * work_per_row(dy.support) / 4);
+    for_pieces(ctx, "spadix::masked_spmm_adjoint::rows", a_columns.lines * dx.cols,
+               1 + 4 * (1 + mean_length(a.support.flipped())) * (1 + mean_length(dy.support)) /
+                       (1 + dx.cols),
+               MaskedSpmmAdjoint<Scalar>{a_columns, a.values.strided<const Scalar>().row(0),
+                                         row_entries(ctx, dy.support),
+                                         dy.values.strided<const Scalar>().row(0),
+                                         dx.strided<Scalar>(), dx.cols, least_for_dots(ctx)});
   });
+  if (is_long) sparse_dots(ctx, a.transposed(), dy.transposed(), {{}, dx}, least_for_dots(ctx));
 }
 
 }  // namespace spadix::detail

@@ -23,56 +23,79 @@ struct Triple {
 
 template <class Scalar>
 struct MaxProduct {
+  using Total = Scalar;
+
   RowEntries rows;
   Triple<Scalar> t;
 
-  KOKKOS_FUNCTION void operator()(Offset i, Offset j) const {
-    Scalar best = 0;
-    const Span row = rows.row(i);
-    for (Offset p = row.begin; p < row.end; ++p) {
-      const Scalar product = t.a[rows.entry(p)] * t.x(rows.columns[p], j);
-      if (p == row.begin || product > best || math::isnan(product)) best = product;
-    }
+  KOKKOS_FORCEINLINE_FUNCTION static Scalar join(Scalar a, Scalar b) {
+    return b > a || math::isnan(b) ? b : a;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Span line(Offset i) const { return rows.row(i); }
+  KOKKOS_FORCEINLINE_FUNCTION Scalar total(Span row, Offset j, Steps steps) const {
+    Scalar best = row.size() == 0 ? 0 : -Scalar(INFINITY);
+    for (Offset p = steps.begin; p < steps.end; p += steps.step)
+      best = join(best, t.a[rows.entry(p)] * t.x(rows.columns[p], j));
+    return best;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void finish(Offset i, Offset j, Scalar best) const {
     t.y(i, j) = best;
   }
 };
 
 /// Sums along the rows of a into y, or along its columns into x.
 template <class Scalar>
-struct WinnersByLine {
+struct WinnersByLine : Adds<double> {
+  struct Line : Span {
+    Offset own;
+  };
+
   RowEntries lines;
   Triple<Scalar> product;
   Triple<Scalar> factors;
   bool into_y;
 
-  KOKKOS_FUNCTION void operator()(Offset line, Offset j) const {
+  KOKKOS_FORCEINLINE_FUNCTION Line line(Offset k) const { return {lines.row(k), k}; }
+  KOKKOS_FORCEINLINE_FUNCTION double total(const Line& line, Offset j, Steps steps) const {
     double sum = 0;
-    const Span own = lines.row(line);
-    for (Offset p = own.begin; p < own.end; ++p) {
+    for (Offset p = steps.begin; p < steps.end; p += steps.step) {
       const Offset entry = lines.entry(p);
       const Offset other = lines.columns[p];
-      if (product.wins(entry, into_y ? line : other, into_y ? other : line, j)) {
-        sum += factors.a[entry] * (into_y ? factors.x : factors.y)(other, j);
+      if (product.wins(entry, into_y ? line.own : other, into_y ? other : line.own, j)) {
+        sum += factors.a[entry] * (into_y ? factors.x(other, j) : factors.y(other, j));
       }
     }
-    (into_y ? factors.y : factors.x)(line, j) = static_cast<Scalar>(sum);
+    return sum;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void finish(Offset k, Offset j, double sum) const {
+    (into_y ? factors.y(k, j) : factors.x(k, j)) = static_cast<Scalar>(sum);
   }
 };
 
+/// Sums over the dense columns into a.
 template <class Scalar>
-struct WinnersByEntry {
+struct WinnersByEntry : Adds<double> {
+  struct Line : Span {
+    Offset entry;
+  };
+
+  Positions at;
   Triple<Scalar> product;
   Triple<Scalar> factors;
   Offset width;
   bool transposed;
 
-  KOKKOS_FUNCTION void operator()(Offset entry, Offset row, Offset column) const {
-    const Offset i = transposed ? column : row;
-    const Offset k = transposed ? row : column;
+  KOKKOS_FORCEINLINE_FUNCTION Line line(Offset entry) const { return {{0, width}, entry}; }
+  KOKKOS_FORCEINLINE_FUNCTION double total(const Line& line, Offset /*column*/, Steps steps) const {
+    const Offset i = transposed ? at.column(line.entry) : at.row(line.entry);
+    const Offset k = transposed ? at.row(line.entry) : at.column(line.entry);
     double sum = 0;
-    for (Offset j = 0; j < width; ++j) {
-      if (product.wins(entry, i, k, j)) sum += factors.x(k, j) * factors.y(i, j);
+    for (Offset j = steps.begin; j < steps.end; j += steps.step) {
+      if (product.wins(line.entry, i, k, j)) sum += factors.x(k, j) * factors.y(i, j);
     }
+    return sum;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void finish(Offset entry, Offset /*column*/, double sum) const {
     factors.a[entry] = static_cast<Scalar>(sum);
   }
 };
@@ -82,9 +105,8 @@ struct WinnersByEntry {
 void max_product(const Context& ctx, const Operand& a, const Array& x, const Array& y) {
   with_scalar(y.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_elements(ctx, "spadix::max_product::rows", y.rows, y.cols,
-                 MaxProduct<Scalar>{row_entries(ctx, a.support), Triple<Scalar>({a.values, x, y})},
-                 work_per_row(a.support));
+    reduce_spans(ctx, "spadix::max_product::rows", y.rows, y.cols, mean_length(a.support),
+                 MaxProduct<Scalar>{row_entries(ctx, a.support), Triple<Scalar>({a.values, x, y})});
   });
 }
 
@@ -96,13 +118,14 @@ void sum_winners(const Context& ctx, const Support& support, const ProductArrays
     const Triple<Scalar> known(product);
     const Triple<Scalar> summed(factors);
     if (target == 0) {
-      return for_entries(ctx, "spadix::sum_winners::entries", support.structure,
-                         WinnersByEntry<Scalar>{known, summed, width, support.transposed});
+      return reduce_spans(
+          ctx, "spadix::sum_winners::entries", support.nnz(), 1, width,
+          WinnersByEntry<Scalar>{
+              {}, positions_of(ctx, support.structure), known, summed, width, support.transposed});
     }
     const Support lines = target == 2 ? support : support.flipped();
-    for_elements(ctx, "spadix::sum_winners::lines", lines.rows(), width,
-                 WinnersByLine<Scalar>{row_entries(ctx, lines), known, summed, target == 2},
-                 work_per_row(lines));
+    reduce_spans(ctx, "spadix::sum_winners::lines", lines.rows(), width, mean_length(lines),
+                 WinnersByLine<Scalar>{{}, row_entries(ctx, lines), known, summed, target == 2});
   });
 }
 

@@ -1,7 +1,10 @@
 // What SpMM and SDDMM share, and the argument checks of their public forms.
+#include <spadix/backends/runtime/buffer_pool.hpp>
+#include <spadix/backends/runtime/device.hpp>
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/reformat.hpp>
 #include <spadix/ops/products/products.hpp>
+#include <thread>
 
 namespace spadix::detail {
 namespace {
@@ -48,12 +51,21 @@ void check_factors(const char* op, const Operand& u, const Operand& v, const Nam
        to_string(s.operand.shape()), ", but they must be m x k, n x k and m x n");
 }
 
+/// To allocate or free a device's memory is to wait for it. So a product that has no pool uses one
+/// that stays with the pattern, for its queue and its thread.
+Context with_scratch(const Context& ctx, const Operand& a) {
+  if (ctx.schedule() == Schedule::tiles || ctx.pool() != nullptr) return ctx;
+  const auto thread = static_cast<Offset>(std::hash<std::thread::id>()(std::this_thread::get_id()));
+  const auto pool = *a.support.structure->cached(ctx, [] { return std::make_shared<BufferPool>(); },
+                                                 nullptr, {queue_of(ctx), thread});
+  pool->next_round();
+  return ctx.with_pool(pool);
+}
+
 }  // namespace
 
 Array packed_rows(const Context& ctx, const Array& x, Offset reads) {
-  // Without a pool, scratch memory on a device would cost an implicit device-wide fence.
-  const bool can_allocate = !ctx.on_device() || ctx.pool() != nullptr;
-  if (!can_allocate || reads < x.rows) return x;
+  if (reads < x.rows || ctx.tuning().direct == 2) return x;
   // A vector that straddles two cache lines costs two loads.
   const Offset per_line = cache_line / size_of(x.type);
   const bool aligns = ctx.schedule() == Schedule::tiles && x.cols > 2 * per_line &&
@@ -83,11 +95,11 @@ void checked_spmm(const Context& ctx, double alpha, const Operand& left, const O
   const Product product("spmm", left, right);
   product.check_result("spmm", {"Y", y});
   check_operands(ctx, "spmm", {{"A", product.a}, {"X", product.x}}, {{"Y", y}});
-  spmm(ctx, alpha, product.matrix(), product.columns(product.x.values), beta,
-       product.columns(y.values));
+  spmm(with_scratch(ctx, product.a), alpha, product.matrix(), product.columns(product.x.values),
+       beta, product.columns(y.values));
 }
 
-void checked_spmm_adjoint(const Context& ctx, const Operand& left, const Operand& right,
+void checked_spmm_adjoint(const Context& given, const Operand& left, const Operand& right,
                           const Operand& dy, const Operand& dleft, const Operand& dright) {
   const char* op = "spmm_adjoint";
   const Region region("spadix::spmm_adjoint::call");
@@ -98,9 +110,10 @@ void checked_spmm_adjoint(const Context& ctx, const Operand& left, const Operand
   product.check_result(op, {"dY", dy});
   check_shape(op, {"dX", dx}, product.x.shape(), "like X");
   check_shape(op, {"dA", da}, Operand{{product.a.support.structure}, {}}.shape(), "like A");
-  check_operands(ctx, op, {{"A", product.a}, {"X", product.x}, {"dY", dy}},
+  check_operands(given, op, {{"A", product.a}, {"X", product.x}, {"dY", dy}},
                  {{"dA", da}, {"dX", dx}});
 
+  const Context ctx = with_scratch(given, product.a);
   const Operand a = product.matrix();
   da.support.transposed = a.support.transposed;
   const Array g = packed_rows(ctx, product.columns(elements_of(ctx, dy)), a.support.nnz());
@@ -117,7 +130,7 @@ void checked_sddmm(const Context& ctx, double alpha, const Operand& u, const Ope
   const Region region("spadix::sddmm::call");
   check_factors("sddmm", u, v, {"S", s});
   check_operands(ctx, "sddmm", {{"U", u}, {"V", v}}, {{"S", s}});
-  sddmm(ctx, alpha, as_columns(u), as_columns(v), beta, s);
+  sddmm(with_scratch(ctx, s), alpha, as_columns(u), as_columns(v), beta, s);
 }
 
 void checked_sddmm_adjoint(const Context& ctx, const Operand& u, const Operand& v,
@@ -128,8 +141,9 @@ void checked_sddmm_adjoint(const Context& ctx, const Operand& u, const Operand& 
   check_shape(op, {"dU", du}, u.shape(), "like U");
   check_shape(op, {"dV", dv}, v.shape(), "like V");
   check_operands(ctx, op, {{"U", u}, {"V", v}, {"dS", ds}}, {{"dU", du}, {"dV", dv}});
-  spmm(ctx, 1, ds, as_columns(v), 0, as_columns(du));
-  spmm(ctx, 1, ds.transposed(), as_columns(u), 0, as_columns(dv));
+  const Context pooled = with_scratch(ctx, ds);
+  spmm(pooled, 1, ds, as_columns(v), 0, as_columns(du));
+  spmm(pooled, 1, ds.transposed(), as_columns(u), 0, as_columns(dv));
 }
 
 }  // namespace spadix::detail

@@ -22,18 +22,18 @@ struct Sddmm {
   Scalar beta;
 
   KOKKOS_FORCEINLINE_FUNCTION StridedRow<const Scalar> left(Offset p) const {
-    return u.row(rows[p]);
+    return u.row(read_only(rows + p));
   }
   KOKKOS_FORCEINLINE_FUNCTION StridedRow<const Scalar> right(Offset p) const {
-    return v.row(columns[p]);
+    return v.row(read_only(columns + p));
   }
   bool have_same_left(Offset p, Offset q) const { return rows[p] == rows[q]; }
   KOKKOS_FORCEINLINE_FUNCTION void finish_entry(Offset p, Scalar dot) const {
     blend(values[p], alpha, dot, beta);
   }
-  template <int lanes>
-  void finish_entries(Offset p, Vector<Scalar, lanes> dots) const {
-    RegisterTile<Scalar, lanes, 1>{lanes}.blend({values + p, 1}, alpha, {{dots}}, beta);
+  template <class Tile>
+  void finish_entries(const Tile& tile, const typename Tile::Sum& dots, Offset p) const {
+    tile.blend({values + p, 1}, alpha, dots, beta);
   }
   Sddmm from_column(Offset j) const {
     return {rows, columns, u.from_column(j), v.from_column(j), values, alpha, j > 0 ? 1 : beta};
@@ -63,11 +63,12 @@ void sddmm(const Context& ctx, double alpha, const Array& u, const Array& v, dou
   const Array left = packed_rows(ctx, u, nnz);
   const Array right = packed_rows(ctx, v, nnz);
   // Only rows that are compressed already are surveyed, since others would have to be sorted.
-  const bool is_scattered = right.bytes() > core_cache_bytes &&
+  const bool is_scattered = ctx.schedule() == Schedule::tiles && right.bytes() > core_cache_bytes &&
                             (s.support.structure->kind != Structure::Kind::compressed ||
                              row_plan(ctx, s.support)->is_scattered);
-  const RowAccess access{left.has_unit_col_stride() && right.has_unit_col_stride(),
-                         is_scattered ? right.bytes() : 0};
+  const RowAccess access{left.has_unit_col_stride() && right.has_unit_col_stride() ? 1 : 0,
+                         is_scattered ? right.bytes() : 0, 0,
+                         left.has_rows_of(pack_bytes) && right.has_rows_of(pack_bytes)};
   with_scalar(u.type, [&](auto zero) {
     using Scalar = decltype(zero);
     const Sddmm<Scalar> kernel{at.rows,

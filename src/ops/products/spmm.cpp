@@ -57,10 +57,17 @@ void spmm(const Context& ctx, double alpha, const Operand& a, const Array& x, do
   if (!a.support) return gemm(ctx, alpha, a.values, x, beta, y);
   if (a.support.is_whole_rows()) return spmm_whole_rows(ctx, alpha, a, x, beta, y);
 
+  // A GPU's lanes would each write a memory sector of their own.
+  if (ctx.schedule() == Schedule::teams && ctx.tuning().direct == 0 && y.cols >= 8 &&
+      !y.has_unit_col_stride()) {
+    const Array by_rows = scratch_array(ctx, "spadix::spmm::by_rows", y.type, y.rows, y.cols);
+    spmm(ctx, alpha, a, x, 0, by_rows);
+    return axpby(ctx, 1, by_rows, beta, y);
+  }
   const Array rows = packed_rows(ctx, x, a.support.nnz());
   if (should_scatter(ctx, a.support, rows)) return spmm_scattered(ctx, alpha, a, rows, beta, y);
   const auto plan = row_plan(ctx, a.support);
-  if (should_cut_rows(ctx, *plan)) return spmm_cut_rows(ctx, alpha, a, rows, beta, y);
+  if (should_cut_rows(ctx, *plan, y.cols)) return spmm_cut_rows(ctx, alpha, a, rows, beta, y);
   spmm_by_plan(ctx, *plan, alpha, a.values, rows, beta, y);
 }
 

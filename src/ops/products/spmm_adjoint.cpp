@@ -24,7 +24,7 @@ bool try_one_pass(const Context& ctx, const Operand& a, const Array& x, const Ar
     return false;
   }
   const auto plan = row_plan(ctx, a.support);
-  if (!plan->order || should_cut_rows(ctx, *plan)) return false;
+  if (!plan->order || should_cut_rows(ctx, *plan, y.cols)) return false;
   const Array values = contiguous(ctx, a.values);
   const SpmmAndSddmm<Scalar> kernel{make_spmm<Scalar, true>(*plan, 1, values, x, 0, y),
                                     u.strided<const Scalar>(), s.as<Scalar>()};

@@ -6,6 +6,7 @@
 
 #include <spadix/backends/cpu/row_blocks.hpp>
 #include <spadix/backends/runtime/compat.hpp>
+#include <spadix/backends/runtime/device.hpp>
 #include <spadix/formats/structure/array.hpp>
 
 namespace spadix::detail {
@@ -26,12 +27,12 @@ struct Spmm {
   template <class Tile>
   KOKKOS_FORCEINLINE_FUNCTION void add_entry(const Tile& tile, typename Tile::Sum& sum, Offset p,
                                              Offset k) const {
-    tile.add_scaled(sum, values[permuted ? order[p] : p], x.row(k));
+    tile.add_scaled(sum, read_only(values + (permuted ? read_only(order + p) : p)), x.row(k));
   }
   template <class Tile>
   KOKKOS_FORCEINLINE_FUNCTION void add_entry(const Tile& tile, typename Tile::Sum& sum,
                                              Offset p) const {
-    add_entry(tile, sum, p, columns[p]);
+    add_entry(tile, sum, p, read_only(columns + p));
   }
 
   template <class Tile>
@@ -61,13 +62,10 @@ Spmm<Scalar, permuted> make_spmm(const RowGroups& groups, double alpha, const Ar
 }
 
 inline RowAccess access_of(const RowGroups& groups, const Array& x, double beta, const Array& y) {
-  const auto is_lines = [](auto bytes) { return bytes % cache_line == 0; };
-  const Offset size = size_of(y.type);
-  const bool replaces_lines = beta == 0 && y.has_unit_col_stride() && is_lines(y.cols * size) &&
-                              is_lines(y.row_stride * size) &&
-                              is_lines(reinterpret_cast<std::intptr_t>(y.data));
-  return {x.has_unit_col_stride(), x.bytes() + (groups.order ? groups.entries * size : 0),
-          replaces_lines ? y.bytes() : 0};
+  return {x.has_unit_col_stride() ? 1 : x.col_stride,
+          x.bytes() + (groups.order ? groups.entries * size_of(y.type) : 0),
+          beta == 0 && y.has_rows_of(cache_line) ? y.bytes() : 0, x.has_rows_of(pack_bytes),
+          y.has_rows_of(pack_bytes)};
 }
 
 }  // namespace spadix::detail

@@ -62,13 +62,13 @@ struct Substitute {
   bool lower;
   bool unit;
 
-  KOKKOS_FUNCTION void operator()(Offset i, Offset j) const {
-    double rest = b(i, j);
-    const Offset end = lower ? rows.middle[i] : rows.offsets[i + 1];
-    for (Offset p = lower ? rows.offsets[i] : rows.above(i); p < end; ++p)
-      rest -= values[p] * x(rows.columns[p], j);
-    const auto rounded = static_cast<Scalar>(rest);
-    x(i, j) = unit ? rounded : rounded / rows.pivot(values, i);
+  template <class Crew>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Crew& crew, Offset i, Offset j) const {
+    const Span known =
+        lower ? Span{rows.offsets[i], rows.middle[i]} : Span{rows.above(i), rows.offsets[i + 1]};
+    const auto rest = static_cast<Scalar>(
+        crew.subtract(b(i, j), known, [&](Offset p) { return values[p] * x(rows.columns[p], j); }));
+    crew.once([&] { x(i, j) = unit ? rest : rest / rows.pivot(values, i); });
   }
 };
 
@@ -78,24 +78,26 @@ struct Eliminate {
   SplitRows rows;
   Scalar* values;
 
-  KOKKOS_FUNCTION void operator()(Offset i, Offset /*column*/) const {
+  template <class Crew>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Crew& crew, Offset i, Offset /*column*/) const {
     const Offset end = rows.offsets[i + 1];
     for (Offset p = rows.offsets[i]; p < rows.middle[i]; ++p) {
       const Offset k = rows.columns[p];
-      const Scalar factor = values[p] /= rows.pivot(values, k);
+      crew.once([&] { values[p] /= rows.pivot(values, k); });
+      const Scalar factor = values[p];
       // The shorter of the two rows is walked, and the other searched.
       const Offset first = rows.above(k);
       const Offset count = rows.offsets[k + 1] - first;
       const bool walks_own = end - p - 1 < count;
       const Offset searched = walks_own ? first : p + 1;
       const Offset length = walks_own ? count : end - p - 1;
-      for (Offset q = walks_own ? p + 1 : first; q < (walks_own ? end : first + count); ++q) {
+      crew.each(walks_own ? Span{p + 1, end} : Span{first, first + count}, [&](Offset q) {
         const Offset r = searched + bisect(length, [&](Offset s) {
                            return rows.columns[searched + s] >= rows.columns[q];
                          });
         if (r < searched + length && rows.columns[r] == rows.columns[q])
           values[walks_own ? q : r] -= factor * values[walks_own ? r : q];
-      }
+      });
     }
   }
 };
