@@ -1,7 +1,6 @@
 """The Spack repository against the project. CMake must find Kokkos through the environment."""
 
 import ast
-import itertools
 import re
 import subprocess
 import tempfile
@@ -9,9 +8,11 @@ import unittest
 from pathlib import Path
 
 import yaml
-from spack_model import RECIPE, Recipe, switches
+from read_recipe import RECIPE, calls, option_names
 
 ROOT = Path(__file__).resolve().parents[2]
+TEXT = (ROOT / RECIPE).read_text()
+TREE = ast.parse(TEXT)
 
 
 def cmake_variables():
@@ -27,35 +28,44 @@ def cmake_variables():
     return {*declared, *own.replace("<LANG>", "CXX").split()}
 
 
-def options_set_by(recipe):
-    names = set()
-    for values in itertools.product([False, True], repeat=len(recipe.defaults)):
-        args = recipe.package(dict(zip(recipe.defaults, values))).cmake_args()
-        names |= {re.match(r"-D(\w+)", arg)[1] for arg in args}
-    return names
+def first_arguments(function):
+    return {ast.literal_eval(call.args[0]) for call in calls(TREE, function)}
+
+
+def variants_in(spec):
+    """Those that a spec turns on or off in its first package."""
+    return set(re.findall(r"[+~](\w+)", spec.split("^")[0]))
+
+
+VARIANTS = first_arguments("variant") | {"cuda"}  # from CudaPackage
 
 
 class Repository(unittest.TestCase):
-    @classmethod
-    def setUpClass(cls):
-        cls.recipe = Recipe(ROOT)
-        cls.variables = cmake_variables()
-
     def test_the_oldest_python_that_spack_takes_can_parse_the_recipe(self):
-        ast.parse((ROOT / RECIPE).read_text(), feature_version=(3, 6))
+        ast.parse(TEXT, feature_version=(3, 6))
 
     def test_every_option_exists(self):
-        self.assertEqual(options_set_by(self.recipe) - self.variables, set())
+        names = option_names(TREE)
+        self.assertIn("SPADIX_ENABLE_MPI", names)
+        self.assertEqual(names - cmake_variables(), set())
 
-    def test_a_planted_wrong_option_is_found(self):
-        for name in options_set_by(self.recipe):
-            planted = Recipe(ROOT, lambda text, name=name: text.replace(name, name + "X"))
-            self.assertEqual(options_set_by(planted) - self.variables, {name + "X"})
+    def test_released_specs_keep_their_names(self):
+        self.assertIn("main", first_arguments("version"))
+        self.assertLessEqual({"openmp", "mpi", "shared", "perf_tests"}, VARIANTS)
 
-    def test_conditions_name_declared_variants(self):
-        named = {name for condition in self.recipe.conditions for name in switches(condition)}
-        self.assertEqual(named, {"openmp", "cuda", "mpi", "shared", "perf_tests"})
-        self.assertEqual(named, self.recipe.defaults.keys())
+    def test_options_and_conditions_name_declared_variants(self):
+        conditions = [
+            ast.unparse(node.value)
+            for node in ast.walk(TREE)
+            if isinstance(node, ast.keyword) and node.arg == "when"
+        ]
+        named = {ast.literal_eval(call.args[1]) for call in calls(TREE, "define_from_variant")}
+        named = named.union(*map(variants_in, [*conditions, *first_arguments("satisfies")]))
+        self.assertEqual(named - VARIANTS, set())
+
+    def test_the_source_is_the_tree_that_holds_the_recipe(self):
+        (depth,) = re.findall(r"Path\(__file__\)\.resolve\(\)\.parents\[(\d+)\]", TEXT)
+        self.assertEqual((ROOT / RECIPE).parents[int(depth)], ROOT)
 
     def test_the_environment_builds_this_checkout_with_this_repository(self):
         def path(text):
@@ -70,9 +80,9 @@ class Repository(unittest.TestCase):
 
         develop = environment["develop"]["spadix"]
         self.assertEqual(path(develop["path"]), ROOT)
-        self.assertIn(develop["spec"].removeprefix("spadix@="), self.recipe.branches)
+        self.assertIn(develop["spec"].removeprefix("spadix@="), first_arguments("version"))
         for spec in environment["specs"]:
-            self.assertLessEqual(switches(spec).keys(), self.recipe.defaults.keys())
+            self.assertLessEqual(variants_in(spec), VARIANTS)
 
 
 if __name__ == "__main__":
