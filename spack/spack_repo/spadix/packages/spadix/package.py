@@ -5,10 +5,11 @@ from pathlib import Path
 from spack.package import (
     Executable,
     SkipTest,
-    cache_extra_test_sources,
     conflicts,
     depends_on,
     get_cmake_prefix_path,
+    install_test_root,
+    install_tree,
     license,
     requires,
     run_after,
@@ -23,14 +24,14 @@ from spack_repo.builtin.build_systems.cuda import CudaPackage
 class Spadix(CMakePackage, CudaPackage):
     """Differentiable sparse kernels on Kokkos."""
 
-    # The checkout that holds this recipe.
-    git = Path(__file__).resolve().parents[5].as_uri()
+    # There is nothing to fetch: the source is the clone or unpacked archive around this recipe.
+    has_code = False
 
     test_requires_compiler = True
 
     license("BSD-3-Clause")
 
-    version("main", branch="main")
+    version("main")
 
     variant("openmp", default=True, description="Run on Kokkos' OpenMP back end")
     variant("mpi", default=False, description="Build spadix::dist, for matrices over several ranks")
@@ -66,6 +67,12 @@ class Spadix(CMakePackage, CudaPackage):
     depends_on("eigen@3.4:", when="+perf_tests~cuda", type="build")
     depends_on("cuda@12.4:", when="+perf_tests+cuda")
 
+    @property
+    def root_cmakelists_dir(self) -> str:
+        if self.spec.is_develop:  # `spack develop` may name another tree
+            return str(self.stage.source_path)
+        return str(Path(__file__).resolve().parents[5])
+
     def toolchain_args(self) -> "list[str]":
         """What the library and a program that uses it must agree on."""
         args = []
@@ -88,7 +95,9 @@ class Spadix(CMakePackage, CudaPackage):
 
     @run_after("install")
     def cache_examples(self) -> None:
-        cache_extra_test_sources(self, ["examples"])
+        # cache_extra_test_sources would look in the stage, which holds no source.
+        examples = os.path.join(self.root_cmakelists_dir, "examples")
+        install_tree(examples, os.path.join(install_test_root(self), "examples"))
 
     def test_examples(self) -> None:
         """build the examples against the install, and fit a topic model"""
