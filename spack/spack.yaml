@@ -3,8 +3,7 @@ spack:
   repos:
     spadix: $env/spack_repo/spadix
   specs:
-    # Dense products are five times faster through a BLAS than in Kokkos Kernels' own code.
-    - spadix +openmp +mpi +perf_tests ^kokkos-kernels+blas ^openblas threads=openmp
+    - spadix +openmp +mpi +perf_tests
   develop:
     spadix:
       spec: spadix@=main

@@ -38,6 +38,13 @@ class Spadix(CMakePackage, CudaPackage):
     variant("shared", default=True, description="Build shared libraries")
     variant("perf_tests", default=False, description="Install the benchmarks")
 
+    # These exist so that asking for one gives the reason.
+    variant("rocm", default=False, description="Not supported yet")
+    variant("sycl", default=False, description="Not supported yet")
+    for backend, title in (("rocm", "ROCm"), ("sycl", "SYCL")):
+        conflicts(f"+{backend}", msg=f"spadix does not compile for {title} yet")
+        conflicts(f"^kokkos+{backend}", msg=f"spadix does not compile for {title} yet")
+
     depends_on("cxx", type="build")
     depends_on("cmake@3.23:", type="build")
     depends_on("cli11@2:", type="build")  # for the examples, which the stand-alone test builds
@@ -47,20 +54,33 @@ class Spadix(CMakePackage, CudaPackage):
     depends_on("mpi@3:", when="+mpi")
 
     # spadix has no switch for a back end: it compiles its kernels for those of its Kokkos.
-    depends_on("kokkos@3.7: +serial")
+    depends_on("kokkos@4: +serial")
     depends_on("kokkos+openmp", when="+openmp")
     depends_on("kokkos~openmp", when="~openmp")
     depends_on("kokkos+cuda+wrapper", when="+cuda")
     depends_on("kokkos~cuda", when="~cuda")
     depends_on("kokkos+pic", when="+shared")
-    depends_on("kokkos-kernels@3.7:")
+    depends_on("kokkos-kernels@4: +blas")
     depends_on("kokkos-kernels+openmp", when="+openmp")
-    for arch in CudaPackage.cuda_arch_values:
-        depends_on(f"kokkos cuda_arch={arch}", when=f"+cuda cuda_arch={arch}")
-        depends_on(f"kokkos-kernels+cuda cuda_arch={arch}", when=f"+cuda cuda_arch={arch}")
+    depends_on("blas")
+
+    # The tested combination. Any spec satisfies "@:", which makes the first choice a preference.
+    # Kokkos Kernels takes the version of its Kokkos.
+    requires("^kokkos@4.6.01", "@:", policy="any_of")
+    requires(
+        "^openblas threads=openmp", "@:", policy="any_of", when="+openmp ^[virtuals=blas] openblas"
+    )
+
+    depends_on("cuda", when="+cuda", type=("build", "link"))  # spadix calls cuBLAS
+    depends_on("kokkos-kernels+cublas", when="+cuda")
     requires("^kokkos+cuda_lambda", when="+cuda ^kokkos@:4")
     conflicts("cuda_arch=none", when="+cuda", msg="name the GPU, as in cuda_arch=90")
-    conflicts("^kokkos cxxstd=14", msg="spadix needs C++17")
+    # The preferred Kokkos is too old for these GPUs, and its recipe says so only when it builds.
+    first_kokkos = (("87", "4.7"), ("100", "4.7"), ("120", "4.7"), ("103", "5.1"), ("121", "5.1"))
+    for arch in CudaPackage.cuda_arch_values:
+        oldest = dict(first_kokkos).get(arch, "4")
+        depends_on(f"kokkos@{oldest}: +cuda cuda_arch={arch}", when=f"+cuda cuda_arch={arch}")
+        depends_on(f"kokkos-kernels+cuda cuda_arch={arch}", when=f"+cuda cuda_arch={arch}")
 
     depends_on("benchmark", when="+perf_tests")
     depends_on("python@3.10:", when="+perf_tests", type="run")
