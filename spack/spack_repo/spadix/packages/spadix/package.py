@@ -2,6 +2,9 @@ import os
 import re
 from pathlib import Path
 
+from spack_repo.builtin.build_systems.cmake import CMakePackage
+from spack_repo.builtin.build_systems.cuda import CudaPackage
+
 from spack.package import (
     Executable,
     SkipTest,
@@ -17,8 +20,9 @@ from spack.package import (
     variant,
     version,
 )
-from spack_repo.builtin.build_systems.cmake import CMakePackage
-from spack_repo.builtin.build_systems.cuda import CudaPackage
+
+# The preferred Kokkos is too old for these GPUs, and its recipe says so only when it builds.
+FIRST_KOKKOS = {"87": "4.7", "100": "4.7", "120": "4.7", "103": "5.1", "121": "5.1"}
 
 
 class Spadix(CMakePackage, CudaPackage):
@@ -34,7 +38,7 @@ class Spadix(CMakePackage, CudaPackage):
     version("main")
 
     variant("openmp", default=True, description="Run on Kokkos' OpenMP back end")
-    variant("mpi", default=False, description="Build spadix::dist, for matrices over several ranks")
+    variant("mpi", default=False, description="Build spadix::dist, for distributed matrices")
     variant("shared", default=True, description="Build shared libraries")
     variant("perf_tests", default=False, description="Install the benchmarks")
 
@@ -75,10 +79,8 @@ class Spadix(CMakePackage, CudaPackage):
     depends_on("kokkos-kernels+cublas", when="+cuda")
     requires("^kokkos+cuda_lambda", when="+cuda ^kokkos@:4")
     conflicts("cuda_arch=none", when="+cuda", msg="name the GPU, as in cuda_arch=90")
-    # The preferred Kokkos is too old for these GPUs, and its recipe says so only when it builds.
-    first_kokkos = (("87", "4.7"), ("100", "4.7"), ("120", "4.7"), ("103", "5.1"), ("121", "5.1"))
     for arch in CudaPackage.cuda_arch_values:
-        oldest = dict(first_kokkos).get(arch, "4")
+        oldest = FIRST_KOKKOS.get(arch, "4")
         depends_on(f"kokkos@{oldest}: +cuda cuda_arch={arch}", when=f"+cuda cuda_arch={arch}")
         depends_on(f"kokkos-kernels+cuda cuda_arch={arch}", when=f"+cuda cuda_arch={arch}")
 
