@@ -15,6 +15,8 @@ SUITE = (
     "20ng",
     "dlmc-transformer-95",
 )
+# A mesh, a graph with hubs, and a tall pruned layer.
+SWEPT = ("cage11", "blogcatalog", "dlmc-transformer-95")
 GENERATORS = ("stencil", "power_law")
 KERNELS = ("spmm", "transposed", "sddmm")
 
@@ -47,6 +49,7 @@ class Inputs:
     matrices: list[str]
     graphs: list[str]
     threads: int = 1
+    large: int = 20_000_000  # the entries of a large generated matrix
 
 
 def is_graph(folder: Path) -> bool:
@@ -106,9 +109,9 @@ def variants(inputs: Inputs) -> Iterator[Case]:
             yield from (Case("odd widths", work, source, width) for width in (7, 100))
 
 
-def large(_: Inputs) -> Iterator[Case]:
+def large(inputs: Inputs) -> Iterator[Case]:
     for name in GENERATORS:
-        yield from products("large", f"{name}:20000000", (16, 64))
+        yield from products("large", f"{name}:{inputs.large}", (16, 64))
 
 
 def threads(inputs: Inputs) -> Iterator[Case]:
@@ -126,8 +129,33 @@ def growth(_: Inputs) -> Iterator[Case]:
 
 
 def gpu(inputs: Inputs) -> Iterator[Case]:
-    yield from main_set(inputs)
-    yield from large(inputs)
+    """In the order of their worth, because a time limit cuts the last."""
+
+    def is_headline(case: Case) -> bool:
+        return case.work == "spmv" or (case.work in KERNELS and case.width == 64)
+
+    yield from filter(is_headline, main_set(inputs))
+    yield from filter(is_headline, large(inputs))
+    yield from models(inputs)
+    yield from (case for case in variants(inputs) if case.layout == "left")
+    yield from (case for case in main_set(inputs) if not is_headline(case))
+    for case in large(inputs):
+        if not is_headline(case):
+            yield case
+        elif case.work in KERNELS:
+            yield replace(case, group="LayoutLeft", layout="left")
+
+
+def sweep(inputs: Inputs) -> Iterator[Case]:
+    """Every kernel on every matrix comes before the second width of any."""
+    chosen = [source for source in inputs.matrices if Case("", "", source).matrix in SWEPT]
+    sources = chosen if len(chosen) == len(SWEPT) else inputs.matrices[: len(SWEPT)]
+    sources += [f"{name}:{inputs.large // 2}" for name in GENERATORS]
+    for width, layout in ((64, "right"), (16, "right"), (64, "left"), (128, "right")):
+        for source in sources:
+            if (width, layout) == (64, "right"):
+                yield Case("sweep", "spmv", source, scalar="double")
+            yield from (Case("sweep", work, source, width, layout=layout) for work in KERNELS)
 
 
 def smoke(inputs: Inputs) -> Iterator[Case]:
@@ -136,6 +164,7 @@ def smoke(inputs: Inputs) -> Iterator[Case]:
         case = Case("double", work, "stencil:1000", 3, scalar="double")
         yield from (case, replace(case, group="LayoutLeft", scalar="float", layout="left"))
     yield from (replace(c, source="counts:500") if c.work == "job_d" else c for c in models(inputs))
+    yield Case("sweep", "sddmm", "stencil:1000", 8)
     yield Case("threads", "spmm", "stencil:1000", 8, threads=1)
     yield from (Case("growth", "spmm", f"stencil:{n}", with_peers=False) for n in (100, 1000))
 
@@ -148,6 +177,7 @@ SETS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
     "threads": threads,
     "growth": growth,
     "gpu": gpu,
+    "sweep": sweep,
     "smoke": smoke,
 }
 DEFAULT_SETS = ["main", "models", "variants", "large", "threads", "growth"]

@@ -3,19 +3,22 @@
 
 import argparse
 import json
+import math
 import os
 import platform
 import re
+import signal
 import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from cases import DEFAULT_SETS, SETS, BenchmarkError, find_inputs
-from measure import Record, measure
+from cases import DEFAULT_SETS, SETS, BenchmarkError, Case, Inputs, find_inputs
+from measure import Bench, Record, measure
 from report import details, overview
-from workers import Worker
+from sweep_report import all_variants, fastest_variants
+from workers import Limits, OutOfTime, Worker
 
 HERE = Path(__file__).resolve().parent
 
@@ -61,8 +64,32 @@ def parse_arguments() -> argparse.Namespace:
         help="keep the cases that match, each as 'WORK MATRIX WIDTH SCALAR LAYOUT'",
     )
     add("--out", type=Path, default="compare_out", help="for the results (default: %(default)s)")
+    add("--name", default="results", help="of the .json and .md files (default: %(default)s)")
+    add("--no-plots", action="store_true", help="write those two files alone")
     add("--rounds", type=int, default=7, help="samples of each route (default: %(default)s)")
     add("--seconds", type=float, default=0.02, help="length of a sample (default: %(default)s)")
+    add(
+        "--limit",
+        type=float,
+        default=math.inf,
+        metavar="SECONDS",
+        help="stop after this long, with exit status 3",
+    )
+    add(
+        "--patience",
+        type=float,
+        default=math.inf,
+        metavar="SECONDS",
+        help="take a worker for hung if it does not answer in this time",
+    )
+    add(
+        "--large",
+        type=int,
+        default=Inputs.large,
+        metavar="ENTRIES",
+        help="of the large generated matrices (default: %(default)s)",
+    )
+    add("--teams", action="store_true", help="run the GPU's schedule on a host")
     add(
         "--python",
         default=str(installed) if installed.exists() else sys.executable,
@@ -82,6 +109,12 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"--only: {error}")
     if options.rounds < 1 or not 0 <= options.seconds <= 3600:
         parser.error("--rounds must be at least 1, and --seconds from 0 to 3600")
+    if not (options.limit > 0 and options.patience > 0):
+        parser.error("--limit and --patience must be above 0")
+    if not 100 <= options.large <= 10**9:
+        parser.error("--large must be from 100 to 1000000000")
+    if not re.fullmatch(r"\w[\w.-]*", options.name):
+        parser.error("--name takes letters, digits, '_', '.' and '-'")
     return options
 
 
@@ -93,7 +126,10 @@ def has_module(python: str, module: str) -> bool:
 def processor(space: str) -> str:
     if space == "Cuda":
         query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
-        return subprocess.check_output(query, text=True).splitlines()[0]
+        try:
+            return subprocess.check_output(query, text=True, timeout=20).partition("\n")[0]
+        except (OSError, subprocess.SubprocessError):
+            return "A GPU that nvidia-smi does not name"
     listing = subprocess.check_output(["lscpu"], text=True, env={**os.environ, "LC_ALL": "C"})
     facts = re.findall(
         r"^\s*(Model name|CPU family|L2 cache|L3 cache):\s*(.*)", listing, re.MULTILINE
@@ -101,79 +137,125 @@ def processor(space: str) -> str:
     return ", ".join(value if key == "Model name" else f"{key} {value}" for key, value in facts)
 
 
-def run(options: argparse.Namespace, stack: ExitStack) -> None:
-    def start(command: list[str], threads: int) -> Worker:
-        return stack.enter_context(closing(Worker(command, threads)))
+def save(results: Record, options: argparse.Namespace) -> None:
+    """Each file is replaced whole, so it can be read however the run ends."""
+    cases = results["cases"]
+    results["headline"] = overview(results) + fastest_variants(cases)
+    page = results["headline"] + details(cases, results["machine"]) + all_variants(cases)
+    for suffix, text in (("json", json.dumps(results)), ("md", page)):
+        draft = options.out / f"{options.name}.draft"
+        draft.write_text(text, errors="replace")
+        draft.replace(options.out / f"{options.name}.{suffix}")
+
+
+def plot(options: argparse.Namespace) -> None:
+    script = str(HERE / "plots.py")
+    if has_module(options.python, "matplotlib"):
+        subprocess.run([options.python, script, options.out.absolute(), options.name], check=True)
+    else:
+        print(
+            f"No plots: {options.python} lacks Matplotlib. Elsewhere, run {script} on the folder."
+        )
+
+
+def measure_all(
+    cases: list[Case],
+    workers: tuple[Worker, Worker | None],
+    results: Record,
+    options: argparse.Namespace,
+) -> None:
+    def report(failure: str) -> None:
+        if failure not in results["failures"]:  # a case that starts again finds it again
+            print(f"compare: {failure}", file=sys.stderr)
+            results["failures"].append(failure)
+
+    native, pytorch = workers
+    bench = Bench(native, pytorch, options.rounds, options.seconds, report)
+    for number, case in enumerate(cases, 1):
+        print(f"[{number}/{len(cases)}] {case}", file=sys.stderr)
+        native.use_threads(case.threads)
+        if pytorch:
+            pytorch.use_threads(case.threads or results["machine"]["threads"])
+        try:
+            results["cases"].append(measure(case, bench))
+        except BenchmarkError as error:
+            report(f"{case}: {error}")
+        except OutOfTime:
+            return
+        del results["not_run"][0]
+        save(results, options)
+
+
+def run(options: argparse.Namespace, stack: ExitStack) -> int:
+    limits = Limits(options.patience, time.monotonic() + options.limit)
+
+    def worker(name: str, *command: str) -> Worker:
+        return stack.enter_context(closing(Worker(name, list(command), limits)))
 
     inputs = find_inputs(options.inputs)
     if not options.worker.is_file():
         raise BenchmarkError(f"{options.worker} is not built: run scripts/install_peers")
     options.out.mkdir(parents=True, exist_ok=True)
-    native_command = [str(options.worker.absolute())]
-    torch_command = [options.python, str(HERE / "pytorch_worker.py")]
-    native = start(native_command, 0)
-    machine = native.ask("describe")
+    flags = ["--teams"] if options.teams else []
+    native = worker(options.worker.name, str(options.worker.absolute()), *flags)
+    machine = native.ask("describe", may_be_slow=True)  # it loads the libraries
     machine |= {"processor": processor(machine["space"]), "system": platform.platform()}
     on_host = machine["space"] != "Cuda"
     pytorch = None
     if on_host and has_module(options.python, "torch"):
-        pytorch = start(torch_command, machine["threads"])
-        machine["versions"] |= pytorch.ask("describe")
+        pytorch = worker("PyTorch's worker", options.python, str(HERE / "pytorch_worker.py"))
+        pytorch.use_threads(machine["threads"])
+        native.takes_turns = pytorch.takes_turns = True
+        machine["versions"] |= pytorch.ask("describe", may_be_slow=True)
     if absent := set(options.require) - set(machine["versions"]):
         raise BenchmarkError(f"not present: {', '.join(sorted(absent))}; see scripts/install_peers")
 
     inputs.threads = machine["threads"] if on_host else 1
-    cases = [case for name in options.sets or DEFAULT_SETS for case in SETS[name](inputs)]
+    inputs.large = options.large
+    sets = options.sets or DEFAULT_SETS
+    cases = [case for name in sets for case in SETS[name](inputs)]
     cases = [case for case in dict.fromkeys(cases) if options.only.search(str(case))]
     if not cases:
         raise BenchmarkError("no case is left to run")
     results: Record = {
         "date": time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime()),
         "machine": machine,
+        "sets": sets,
+        "teams": options.teams or not on_host,
         "rounds": options.rounds,
         "sample_seconds": options.seconds,
         "cases": [],
+        "failures": [],
+        "not_run": list(map(str, cases)),
     }
-    for stale in ("results.json", "results.md", "speed-ups.png", "threads.png"):
+    for stale in ("speed-ups.png", "threads.png"):
         (options.out / stale).unlink(missing_ok=True)
-    threads = failures = 0
-    for number, case in enumerate(cases, 1):
-        print(f"[{number}/{len(cases)}] {case}", file=sys.stderr)
-        if case.threads != threads:
-            threads = case.threads
-            stack.close()
-            native = start(native_command, threads)
-            pytorch = pytorch and start(torch_command, threads or machine["threads"])
-        try:
-            results["cases"].append(measure(case, native, pytorch, options.rounds, options.seconds))
-        except BenchmarkError as error:
-            if any(worker and worker.process.poll() is not None for worker in (native, pytorch)):
-                raise
-            print(f"compare: {error}", file=sys.stderr)
-            failures += 1
-        (options.out / "results.json").write_text(json.dumps(results))  # a time limit keeps these
+    save(results, options)
+    measure_all(cases, (native, pytorch), results, options)
+    save(results, options)
+    stack.close()
 
-    text = overview(results)
-    (options.out / "results.md").write_text(text + details(results["cases"], machine))
-    print(text, end="")
-    plot = [options.python, str(HERE / "plots.py"), str(options.out)]
-    if has_module(options.python, "matplotlib"):
-        subprocess.run(plot, check=True)
-    else:
-        print(
-            f"No plots: {options.python} lacks Matplotlib. Elsewhere, run {plot[1]} on the folder."
-        )
-    print(f"Each case is in {options.out}/results.md and results.json.")
-    if failures:
-        raise BenchmarkError(f"{failures} cases failed, as said above, and are left out")
+    print(results["headline"], end="")
+    if not options.no_plots:
+        plot(options)
+    print(f"Each case is in {options.out}/{options.name}.md and {options.name}.json.")
+    if count := len(results["not_run"]):
+        print(f"compare: the time limit left {count} cases out", file=sys.stderr)
+    if count := len(results["failures"]):
+        raise BenchmarkError(f"{count} cases or routes failed, as said above, and are left out")
+    return 3 if results["not_run"] else 0
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workers are ended
     try:
         with ExitStack() as stack:
-            run(parse_arguments(), stack)
+            sys.exit(run(parse_arguments(), stack))
     except (BenchmarkError, OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"compare: {error}")
+    except OutOfTime:
+        print("compare: the time limit came before the first case", file=sys.stderr)
+        sys.exit(3)
     except KeyboardInterrupt:
         sys.exit(130)
 

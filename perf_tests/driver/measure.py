@@ -4,16 +4,38 @@ import json
 import random
 import statistics
 import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from cases import BenchmarkError, Case
-from workers import Worker
+from workers import Worker, WorkerError
 
 Record = dict[str, Any]
 
 # The largest difference from spadix's result, relative to that result's largest element.
 TOLERANCE = {"float": 1e-3, "double": 1e-10}
+
+
+class RouteError(BenchmarkError):
+    """A route failed, and its worker's operands went with it."""
+
+    def __init__(self, route: str, cause: WorkerError) -> None:
+        super().__init__(f"{route}: {cause}")
+        self.route = route
+
+
+@contextmanager
+def blaming(route: str) -> Iterator[None]:
+    try:
+        yield
+    except WorkerError as error:
+        raise RouteError(route, error) from error
+
+
+def library_of(route: str) -> str:
+    return route.partition("/")[0]
 
 
 @dataclass
@@ -28,7 +50,7 @@ class Route:
 
     @property
     def library(self) -> str:
-        return self.name.partition("/")[0]
+        return library_of(self.name)
 
     def sample(self, seconds: float) -> None:
         # A call that takes long is not changed by what the last route left in the caches.
@@ -48,36 +70,76 @@ class Route:
         }
 
 
-def prepare(worker: Worker, names: list[str], case: Case) -> list[Route]:
+@dataclass
+class Bench:
+    native: Worker
+    pytorch: Worker | None
+    rounds: int
+    seconds: float
+    report: Callable[[str], None]  # is told of each failure that a case outlives
+    # Each costs a new worker, so a variant that breaks one is not tried on that kernel again.
+    broken: set[tuple[str, str, str]] = field(default_factory=set)
+
+
+def prepare(worker: Worker, names: dict[int, str], case: Case, bench: Bench) -> list[Route]:
     routes = []
-    for index, name in enumerate(names):
-        reply = worker.ask("prepare", index)
+    for index, name in names.items():
+        with blaming(name):
+            reply = worker.ask("prepare", index)
         if reply is None:
             continue
-        if not reply["error"] <= TOLERANCE[case.scalar]:
-            raise BenchmarkError(f"{case}: {name} differs from spadix by {reply['error']:.2g}")
-        routes.append(Route(worker, index, name, **reply))
+        if reply["error"] <= TOLERANCE[case.scalar]:
+            routes.append(Route(worker, index, name, **reply))
+            continue
+        message = f"{name} differs from spadix by {reply['error']:.2g}"
+        if library_of(name) != "variant":  # then it is not known who is right
+            raise BenchmarkError(message)
+        bench.report(f"{case}: {message}")
     return routes
 
 
-def measure(
-    case: Case, native: Worker, pytorch: Worker | None, rounds: int, seconds: float
-) -> Record:
+def measure(case: Case, bench: Bench) -> Record:
+    """A route that fails is reported, and the case starts again without it."""
+    failed: set[str] = set()
+    while True:
+        try:
+            return measure_without(failed, case, bench)
+        except RouteError as error:
+            if library_of(error.route) == "spadix":
+                raise
+            failed.add(error.route)
+            if library_of(error.route) == "variant":
+                bench.broken.add((case.work, case.layout, error.route))
+            bench.report(f"{case}: {error}")
+
+
+def measure_without(failed: set[str], case: Case, bench: Bench) -> Record:
+    def wanted(names: list[str]) -> dict[int, str]:
+        return {
+            index: name
+            for index, name in enumerate(names)
+            if name not in failed
+            and (case.work, case.layout, name) not in bench.broken
+            and (case.with_peers or index == 0)
+            and (case.group == "sweep" or library_of(name) != "variant")
+        }
+
+    native, pytorch = bench.native, bench.pytorch
     facts = native.ask("case", case.work, case.scalar, case.layout, case.width, case.source)
-    names = facts.pop("routes")
-    routes = prepare(native, names if case.with_peers else names[:1], case)
+    routes = prepare(native, wanted(facts.pop("routes")), case, bench)
     record = {**asdict(case), "source": case.matrix, **facts}
     if pytorch and case.with_peers:
         with tempfile.TemporaryDirectory() as folder:
             native.ask("export", folder)
             names = pytorch.ask("case", json.dumps({**record, "folder": folder}))
-            routes += prepare(pytorch, names, case)
+            routes += prepare(pytorch, wanted(names), case, bench)
 
     shuffler = random.Random(0)
     contenders = routes
-    for done in range(1, rounds + 1):
+    for done in range(1, bench.rounds + 1):
         for route in shuffler.sample(contenders, len(contenders)):
-            route.sample(seconds)
+            with blaming(route.name):
+                route.sample(bench.seconds)
         if done == 2:  # a route far behind its own library's best cannot be the one that counts
             contenders = [
                 route

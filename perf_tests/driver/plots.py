@@ -1,4 +1,4 @@
-"""Draws speed-ups.png and threads.png from the results.json in the folder that is given."""
+"""Draws speed-ups.png and threads.png in FOLDER, from its NAME.json: plots.py FOLDER [NAME]"""
 
 import json
 import sys
@@ -57,6 +57,7 @@ def plot_threads(cases: list[Record], target: Path) -> None:
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    measured = json.loads((folder / "results.json").read_text())["cases"]
+    name = sys.argv[2] if len(sys.argv) > 2 else "results"
+    measured = json.loads((folder / f"{name}.json").read_text())["cases"]
     plot_speed_ups(measured, folder / "speed-ups.png")
     plot_threads(measured, folder / "threads.png")

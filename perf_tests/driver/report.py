@@ -5,13 +5,18 @@ from collections.abc import Iterable, Sequence
 from statistics import geometric_mean
 
 from cases import KERNELS
-from measure import Record
+from measure import Record, library_of
+
+# The speed-up over cuSPARSE's best algorithm that a GPU should show.
+GOALS = {"spmv": 1.0, "spmm": 1.5, "transposed": 1.5, "sddmm": 1.5}
 
 
 def best(case: Record) -> dict[str, Record]:
     """Each library's fastest route."""
     routes = sorted(case["routes"], key=lambda route: -route["seconds"])
-    return {route["route"].partition("/")[0]: route for route in routes}
+    fastest = {library_of(route["route"]): route for route in routes}
+    fastest.pop("variant", None)
+    return fastest
 
 
 def speed_ups(case: Record) -> dict[str, float]:
@@ -49,8 +54,11 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
 
 
 def grouped(cases: list[Record]) -> dict[tuple[str, str], list[Record]]:
+    """The sweep repeats other cases, so it counts in its own table alone."""
     groups = defaultdict(list)
     for case in cases:
+        if case["group"] == "sweep":
+            continue
         threads = f" {case['threads']}" if case["threads"] else ""
         groups[case["group"] + threads, case["work"]].append(case)
     return groups
@@ -77,6 +85,38 @@ def summary(cases: list[Record], machine: Record) -> str:
         rows.append([*key, len(group), *cells, f"{min(leads):.2f}" if leads else "", *means])
     header = ["set", "work", "cases", *peers, "best peer", "worst case", "of bandwidth", "of FMA"]
     return table("Speed-up over each peer, as geometric means", header, rows)
+
+
+def rival(cases: list[Record]) -> str | None:
+    """cuSPARSE, or on a host the peer that stands in for it: the one with the most cases."""
+    peers = libraries(cases)
+    if "cusparse" in peers:
+        return "cusparse"
+    return max(peers, key=lambda peer: sum(peer in best(case) for case in cases), default=None)
+
+
+def goals(cases: list[Record]) -> str:
+    peer = rival(cases)
+    rows = []
+    for (name, work), group in grouped(cases).items():
+        ratios = [(speed_ups(case)[peer], case) for case in group if peer in speed_ups(case)]
+        if work in GOALS and ratios:
+            mean = geometric_mean(ratio for ratio, _ in ratios)
+            least, case = min(ratios, key=lambda pair: pair[0])
+            verdict = "met" if mean >= GOALS[work] else "missed"
+            worst = f"{least:.2f} ({case['source']}, {case['width']})"
+            rows.append([name, work, len(ratios), f"{mean:.2f}", GOALS[work], verdict, worst])
+    header = ["set", "work", "cases", "speed-up", "goal", "verdict", "worst case"]
+    return table(f"Against the goal, over the best route of {peer}", header, rows)
+
+
+def model_times(cases: list[Record]) -> str:
+    rows = [
+        [case["work"], case["source"], ms(best(case)["spadix"]["seconds"])]
+        for case in cases
+        if case["group"] == "models"
+    ]
+    return table("Whole models", ["work", "input", "milliseconds a step"], rows)
 
 
 def own_costs(cases: list[Record]) -> str:
@@ -123,8 +163,9 @@ def details(cases: list[Record], machine: Record) -> str:
 def overview(results: Record) -> str:
     machine, cases = results["machine"], results["cases"]
     versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
+    on_gpu = goals(cases) + model_times(cases) if "gpu" in results["sets"] else ""
     return (
         f"{machine['processor']}; {machine['space']} on {machine['threads']} threads; "
         f"{machine['bandwidth'] / 1e9:.1f} GB/s; {machine['flops']['float'] / 1e9:.0f} GFLOP/s in "
-        f"float.\n{versions}.\n\n{summary(cases, machine)}{own_costs(cases)}{growth(cases)}"
+        f"float.\n{versions}.\n\n{on_gpu}{summary(cases, machine)}{own_costs(cases)}{growth(cases)}"
     )

@@ -1,7 +1,7 @@
 # The peers' templates are instantiated here, and so get the same flags as spadix.
 add_executable(
   compare_worker
-  main.cpp machine.cpp matrices.cpp model_jobs.cpp product_jobs.cpp
+  main.cpp clock.cpp difference.cpp machine.cpp matrices.cpp model_jobs.cpp product_jobs.cpp
   "${PROJECT_SOURCE_DIR}/examples/graph_network/graph.cpp")
 set_target_properties(compare_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
 target_include_directories(compare_worker PRIVATE "${PROJECT_SOURCE_DIR}/examples")
@@ -15,7 +15,14 @@ if(NOT SPADIX_BENCHMARK_PEERS)
   return()
 endif()
 
-target_sources(compare_worker PRIVATE kokkos_kernels.cpp)
+set(SPADIX_BENCHMARK_PEER_NAMES "." CACHE STRING "A regular expression for the peers that are built")
+mark_as_advanced(SPADIX_BENCHMARK_PEER_NAMES)
+set(peers kokkos_kernels cusparse eigen mkl)
+list(FILTER peers INCLUDE REGEX "${SPADIX_BENCHMARK_PEER_NAMES}")
+
+if("kokkos_kernels" IN_LIST peers)
+  target_sources(compare_worker PRIVATE kokkos_kernels.cpp)
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT Kokkos_ENABLE_CUDA)
   set(flags -Wno-maybe-uninitialized) # from inside Kokkos Kernels, although a system header
   # Tuned for Zen 3, GCC turns Kokkos Kernels' loop over a row's entries into gathers, which makes
@@ -29,14 +36,16 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT Kokkos_ENABLE_CUDA)
 endif()
 
 if(Kokkos_ENABLE_CUDA)
-  find_package(CUDAToolkit 12.4 REQUIRED)
-  target_sources(compare_worker PRIVATE cusparse.cpp)
-  target_link_libraries(compare_worker PRIVATE CUDA::cusparse)
+  if("cusparse" IN_LIST peers)
+    find_package(CUDAToolkit 12.4 REQUIRED)
+    target_sources(compare_worker PRIVATE cusparse.cpp)
+    target_link_libraries(compare_worker PRIVATE CUDA::cusparse)
+  endif()
   return()
 endif()
 
 find_package(Eigen3 QUIET NO_MODULE)
-if(TARGET Eigen3::Eigen)
+if("eigen" IN_LIST peers AND TARGET Eigen3::Eigen)
   target_sources(compare_worker PRIVATE eigen.cpp)
   target_link_libraries(compare_worker PRIVATE Eigen3::Eigen)
 endif()
@@ -48,7 +57,7 @@ foreach(part intel_lp64 gnu_thread core)
   find_library(SPADIX_MKL_${part} mkl_${part} HINTS ${mkl_hints} PATH_SUFFIXES lib lib/intel64)
   list(APPEND mkl_libraries "${SPADIX_MKL_${part}}")
 endforeach()
-if(SPADIX_MKL_INCLUDE_DIR AND NOT mkl_libraries MATCHES NOTFOUND)
+if("mkl" IN_LIST peers AND SPADIX_MKL_INCLUDE_DIR AND NOT mkl_libraries MATCHES NOTFOUND)
   target_sources(compare_worker PRIVATE mkl.cpp)
   target_include_directories(compare_worker SYSTEM PRIVATE "${SPADIX_MKL_INCLUDE_DIR}")
   # Last on the link line, so that spadix's dense products keep the BLAS that they were built with.

@@ -12,10 +12,21 @@ using Exec = Kokkos::DefaultExecutionSpace;
 using Matrix = spadix::Csr<float>;
 using Array = spadix::detail::Array;
 using Arrays = std::map<std::string, Array>;
+using Bytes = Kokkos::View<std::uint8_t*>;
+using Scheduled = spadix::detail::Scheduled<Exec>;
+
+/// Set by --teams, which runs the GPU's schedule on a host.
+inline bool uses_teams = false;
+
+/// The default instance, with the schedule that this run times.
+inline Scheduled instance() {
+  using spadix::detail::Schedule;
+  return {Exec(), uses_teams ? Schedule::teams : Schedule::tiles};
+}
 
 struct Job {
   /// The first is spadix's, and the others must agree with it. Those named `forward` are yardsticks
-  /// that do part of the work.
+  /// that do part of the work, and those named `variant` are spadix's with other parameters.
   std::vector<Route> routes;
   /// What a peer in another process reads.
   std::map<std::string, Matrix> patterns;
@@ -57,6 +68,10 @@ Peaks measure_peaks();
 
 /// The mean seconds of a call, over at least `least` seconds of calls.
 double seconds_per_call(const Call& call, double least);
+
+Bytes copy_of(const Array& array);
+/// The largest difference, over the largest expected magnitude. It is at most 1, as for a NaN.
+double difference(const Bytes& expected, const Array& found, bool is_double);
 
 template <class T>
 Array stored(const T& operand) {

@@ -1,4 +1,4 @@
-// The clock, and the limits of the machine that each kernel is set against.
+// The limits of the machine that each kernel is set against.
 #include <algorithm>
 #include <spadix/backends/cpu/simd.hpp>
 #include <spadix/backends/primitives/loops.hpp>
@@ -6,19 +6,6 @@
 #include "job.hpp"
 
 namespace perf {
-
-double seconds_per_call(const Call& call, double least) {
-  Kokkos::fence();
-  const Kokkos::Timer timer;
-  int calls = 0;
-  do {
-    call();
-    Kokkos::fence();
-    ++calls;
-  } while (timer.seconds() < least);
-  return timer.seconds() / calls;
-}
-
 namespace {
 
 double best_rate(double amount, const Call& call) {

@@ -1,7 +1,6 @@
 // Runs spadix and the C++ peers for perf_tests/compare. It reads one command a line, and answers
 // each with `ok` and JSON, or with `error` and the cause. driver/workers.py lists the commands.
 #include <atomic>
-#include <cmath>
 #include <fstream>
 #include <iostream>
 
@@ -11,33 +10,11 @@ namespace perf {
 namespace {
 
 using spadix::detail::join;
-using Values = std::map<std::string, std::vector<char>>;
 
 std::vector<char> bytes_of(const void* data, std::int64_t size) {
   std::vector<char> bytes(size);
   spadix::detail::make_context(Exec()).download(bytes.data(), data, size);
   return bytes;
-}
-
-Values bytes_of(const Arrays& arrays) {
-  Values values;
-  for (const auto& [name, array] : arrays) values[name] = bytes_of(array.data, array.bytes());
-  return values;
-}
-
-/// The largest difference, over the largest magnitude.
-template <class Scalar>
-double difference(const std::vector<char>& expected, const std::vector<char>& found) {
-  const auto* a = reinterpret_cast<const Scalar*>(expected.data());
-  const auto* b = reinterpret_cast<const Scalar*>(found.data());
-  double gap = 0;
-  double scale = 1e-300;
-  for (std::size_t k = 0; k < expected.size() / sizeof(Scalar); ++k) {
-    if (!std::isfinite(a[k] - b[k])) return 1;
-    gap = std::max<double>(gap, std::abs(a[k] - b[k]));
-    scale = std::max<double>(scale, std::abs(a[k]));
-  }
-  return gap / scale;
 }
 
 /// The most memory that Kokkos holds, beyond what it held before, while this object lives.
@@ -110,6 +87,7 @@ class Worker {
     const std::string source = rest_of(words);
     calls_.clear();
     job_ = {};
+    expected_.clear();
     is_double_ = scalar == "double";
     if (work == "gcn") {
       job_ = graph_network_job(source);
@@ -144,12 +122,10 @@ class Worker {
           0);
     }
     if (!call) return "null";
-    const Values found = bytes_of(job_.results());
-    if (route == 0) expected_ = found;
     double error = 0;
-    for (const auto& [name, bytes] : found) {
-      const auto compare = is_double_ ? difference<double> : difference<float>;
-      error = std::max(error, compare(expected_.at(name), bytes));
+    for (const auto& [name, found] : job_.results()) {
+      if (route == 0) expected_[name] = copy_of(found);
+      error = std::max(error, difference(expected_.at(name), found, is_double_));
     }
     return join(R"({"first": )", seconds, R"(, "error": )", error, R"(, "bytes": )",
                 PeakMemory::peak.load(), "}");
@@ -165,8 +141,9 @@ class Worker {
       write(name + ".offsets", bytes_of(a.row_offsets().data(), (a.rows() + 1) * 8));
       write(name + ".columns", bytes_of(a.columns().data(), a.nnz() * 4));
     }
-    for (const auto& [name, bytes] : bytes_of(job_.inputs)) write(name, bytes);
-    for (const auto& [name, bytes] : expected_) write(name, bytes);
+    for (const auto& [name, array] : job_.inputs) write(name, bytes_of(array.data, array.bytes()));
+    for (const auto& [name, bytes] : expected_)
+      write(name, bytes_of(bytes.data(), static_cast<std::int64_t>(bytes.size())));
     return "null";
   }
 
@@ -175,13 +152,15 @@ class Worker {
   bool is_double_ = false;
   Job job_;
   std::vector<Call> calls_;
-  Values expected_;
+  std::map<std::string, Bytes> expected_;
 };
 
 }  // namespace
 }  // namespace perf
 
-int main() {  // NOLINT(bugprone-exception-escape): only starting Kokkos can throw here
+// NOLINTNEXTLINE(bugprone-exception-escape): only starting Kokkos can throw here
+int main(int argc, char** argv) {
+  perf::uses_teams = argc > 1 && std::string(argv[1]) == "--teams";
   const Kokkos::ScopeGuard kokkos;
   perf::Worker worker;
   for (std::string line; std::getline(std::cin, line);) {

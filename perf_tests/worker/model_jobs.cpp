@@ -37,7 +37,7 @@ Job likelihood_job(const Matrix& counts, int rank) {
   job.results = [last] { return last->all(); };
   job.routes.push_back({"spadix/as_written", [=]() -> Call {
                           const auto f =
-                              spadix::value_and_grad(Exec(), [T](const Expr& p, const Expr& t) {
+                              spadix::value_and_grad(instance(), [T](const Expr& p, const Expr& t) {
                                 return -sum(T * log(matmul(p, t) + 1e-9));
                               });
                           return [=] {
@@ -58,7 +58,7 @@ Job graph_network_job(const std::string& folder) {
   };
   const auto gradient = [graph](double rate) {
     return spadix::value_and_grad(
-        Exec(), [graph, rate, seed = 0U](const Expr& w0, const Expr& w1) mutable {
+        instance(), [graph, rate, seed = 0U](const Expr& w0, const Expr& w1) mutable {
           const Expr X = dropout(Expr(graph.features), rate, ++seed);
           const Expr H = dropout(relu(matmul(graph.adjacency, matmul(X, w0))), rate, ++seed);
           const Expr logits = matmul(graph.adjacency, matmul(H, w1));
@@ -79,7 +79,7 @@ Job graph_network_job(const std::string& folder) {
   job.routes.push_back({"spadix/epoch", [=]() -> Call {
                           const auto w = start();
                           const auto adam = std::make_shared<spadix::Adam>(
-                              Exec(), spadix::AdamOptions{0.01}, w.first, w.second);
+                              instance(), spadix::AdamOptions{0.01}, w.first, w.second);
                           return [w, adam, f = gradient(0.5)] {
                             const auto [loss, d0, d1] = f(w.first, w.second);
                             adam->step(d0, d1);
@@ -107,15 +107,16 @@ Job overhead_job() {
     return sum(y);
   };
   job.routes.push_back({"spadix/value_and_grad", [=]() -> Call {
-                          return [x, last, f = spadix::value_and_grad(Exec(), model)] {
+                          return [x, last, f = spadix::value_and_grad(instance(), model)] {
                             last->gradients.clear();
                             const auto [loss, dx] = f(x);
                             last->loss = loss;
                             last->gradients["dx"] = stored(dx);
                           };
                         }});
-  job.routes.push_back({"forward/evaluate",
-                        [=] { return Call([=] { spadix::evaluate<float>(Exec(), model(x)); }); }});
+  job.routes.push_back({"forward/evaluate", [=] {
+                          return Call([=] { spadix::evaluate<float>(instance(), model(x)); });
+                        }});
   return job;
 }
 

@@ -41,17 +41,18 @@ struct Operands {
     return result;
   }
 
-  Call call(Kernel kernel, const Vector& out) const {
+  Call call(const Scheduled& exec, Kernel kernel, const Vector& out) const {
     const Sparse A = fresh(kernel == Kernel::sddmm ? out : values);
-    if (kernel == Kernel::spmv) return [A, u = x, out] { spadix::spmm(Exec(), 1, A, u, 0, out); };
+    if (kernel == Kernel::spmv)
+      return [exec, A, u = x, out] { spadix::spmm(exec, 1, A, u, 0, out); };
     const Dense X = dense(x);
     const Dense G = dense(g);
-    if (kernel == Kernel::sddmm) return [=] { spadix::sddmm(Exec(), 1, G, X, 0, A); };
+    if (kernel == Kernel::sddmm) return [=] { spadix::sddmm(exec, 1, G, X, 0, A); };
     const Dense Y = dense(out);
-    if (kernel == Kernel::spmm) return [=] { spadix::spmm(Exec(), 1, A, X, 0, Y); };
+    if (kernel == Kernel::spmm) return [=] { spadix::spmm(exec, 1, A, X, 0, Y); };
     // Two sets of values take turns, so nothing can be kept from those of the call before.
-    return [G, Y, now = A, next = A.with_values(other_values)]() mutable {
-      spadix::spmm(Exec(), 1, spadix::transposed(now), G, 0, Y);
+    return [exec, G, Y, now = A, next = A.with_values(other_values)]() mutable {
+      spadix::spmm(exec, 1, spadix::transposed(now), G, 0, Y);
       std::swap(now, next);
     };
   }
@@ -63,6 +64,14 @@ struct Operands {
   Vector x;
   Vector g;
 };
+
+std::vector<std::string> variants_of(Kernel kernel, Form form) {
+  using spadix::detail::Tuned;
+  const Tuned tuned = kernel == Kernel::spmv    ? Tuned::spmv
+                      : kernel == Kernel::sddmm ? Tuned::sddmm
+                                                : Tuned::spmm;
+  return spadix::detail::tuning_variants(tuned, form.by_columns);
+}
 
 template <class Scalar>
 Job kernel_job(Kernel kernel, const Matrix& matrix, Form form) {
@@ -77,7 +86,7 @@ Job kernel_job(Kernel kernel, const Matrix& matrix, Form form) {
   Kokkos::deep_copy(columns, matrix.columns());
 
   Job job = o.job();
-  job.routes.push_back({"spadix/eager", [=] { return o.call(kernel, out); }});
+  job.routes.push_back({"spadix/eager", [=] { return o.call(instance(), kernel, out); }});
   job.results = [out, offsets, columns] { return Arrays{std::pair("out", stored(out))}; };
   job.spoil = [out] { Kokkos::deep_copy(out, 1e6F); };
   const Product product{kernel,
@@ -96,6 +105,11 @@ Job kernel_job(Kernel kernel, const Matrix& matrix, Form form) {
   for (const Peer& peer : peers()) {
     for (Route& route : peer.routes(product)) job.routes.push_back(std::move(route));
   }
+  for (const std::string& text : variants_of(kernel, form)) {
+    const Scheduled tuned{Exec(), spadix::detail::Schedule::teams,
+                          spadix::detail::parse_tuning(text)};
+    job.routes.push_back({"variant/" + text, [=] { return o.call(tuned, kernel, out); }});
+  }
   return job;
 }
 
@@ -107,7 +121,7 @@ Job gradient_job(const Matrix& matrix, Form form) {
   job.results = [last] { return last->all(); };
   job.routes.push_back({"spadix/value_and_grad", [o, last]() -> Call {
                           const auto f = spadix::value_and_grad(
-                              Exec(), [G = o.dense(o.g)](const Expr& A, const Expr& X) {
+                              instance(), [G = o.dense(o.g)](const Expr& A, const Expr& X) {
                                 return sum(matmul(A, X) * G);
                               });
                           return [f, last, A = o.fresh(o.values), X = o.dense(o.x)] {
@@ -118,7 +132,8 @@ Job gradient_job(const Matrix& matrix, Form form) {
                         }});
   job.routes.push_back({"forward/eager", [o] {
                           const Kokkos::View<Scalar*> out("out", o.g.size());
-                          return Call([out, call = o.call(Kernel::spmm, out)] { call(); });
+                          return Call(
+                              [out, call = o.call(instance(), Kernel::spmm, out)] { call(); });
                         }});
   return job;
 }

@@ -7,9 +7,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "perf_tests/driver"))
 
-from cases import BenchmarkError, Case, find_inputs
-from measure import measure
-from report import fractions, speed_ups, summary, table
+from cases import SETS, BenchmarkError, Case, Inputs, find_inputs
+from measure import Bench, measure
+from report import fractions, goals, speed_ups, summary, table
+from sweep_report import ranking
 
 MACHINE = {"bandwidth": 100, "flops": {"float": 64}}
 
@@ -25,8 +26,8 @@ class KnownWorker:
         return {"first": seconds + 5, "error": error} if command == "prepare" else seconds
 
 
-def run(routes):
-    return measure(Case("main", "spmm", "a.mtx", 8), KnownWorker(routes), None, 3, 0)
+def run(routes, group="main", report=None):
+    return measure(Case(group, "spmm", "a.mtx", 8), Bench(KnownWorker(routes), None, 3, 0, report))
 
 
 class Driver(unittest.TestCase):
@@ -43,6 +44,37 @@ class Driver(unittest.TestCase):
     def test_the_summary_has_the_geometric_mean_and_the_worst_case(self):
         cases = [run({"spadix/a": (1, 0), "mkl/a": (seconds, 0)}) for seconds in (0.5, 8)]
         self.assertRegex(summary(cases, MACHINE), r"\| 2 +\| 2.00 +\| 2.00 +\| 0.50 ")
+
+    def test_the_goal_is_set_against_cusparse_alone(self):
+        for seconds, verdict in ((2.8, "1.40 +. 1.5 +. missed"), (3.2, "1.60 +. 1.5 +. met")):
+            case = run({"spadix/a": (2, 0), "cusparse/a": (seconds, 0), "a_peer/a": (1, 0)})
+            self.assertRegex(goals([case]), verdict)
+
+    def test_variants_run_in_the_sweep_alone_and_count_for_no_library(self):
+        routes = {"spadix/a": (2, 0), "cusparse/a": (4, 0), "variant/a=1": (1, 0)}
+        self.assertEqual(len(run(routes)["routes"]), 2)
+        case = run(routes, "sweep")
+        self.assertEqual(speed_ups(case), {"cusparse": 2})
+        self.assertEqual(summary([case], MACHINE) + goals([case]), "")
+        expected = [["a=1", "0.50", "0.25", "0.50"], ["default", "1.00", "0.50", "1.00"]]
+        self.assertEqual(ranking([case], "cusparse"), expected)
+
+    def test_a_variant_that_is_wrong_anywhere_ranks_last(self):
+        failures = []
+        cases = [
+            run({"spadix/a": (2, 0), "variant/a=1": (1, error)}, "sweep", failures.append)
+            for error in (0, 1)
+        ]
+        self.assertEqual(ranking(cases, None)[-1], ["a=1", "0.50", "", "0.50", "failed"])
+        self.assertEqual(failures, ["spmm a 8 float right: variant/a=1 differs from spadix by 1"])
+
+    def test_the_gpu_set_has_the_headline_first_and_leaves_nothing_out(self):
+        inputs = Inputs(["a.mtx"], ["cora"])
+        cases = list(SETS["gpu"](inputs))
+        self.assertEqual({case.width for case in cases[:12]}, {1, 64})
+        for name in ("main", "large", "models"):
+            self.assertLessEqual(set(SETS[name](inputs)), set(cases))
+        self.assertEqual(sum(case.layout == "left" for case in cases), 9)
 
     def test_fractions_count_each_operand_once(self):
         traffic = 5 * 8 * 4 + 4 * 8 + 2 * 8
