@@ -9,6 +9,8 @@ add_test(NAME Benchmark.CompareRuns COMMAND "${CMAKE_CURRENT_BINARY_DIR}/compare
                                             --seconds 0 --python python3 --out smoke)
 add_test(NAME Benchmark.CompareDriver
          COMMAND python3 -B "${PROJECT_SOURCE_DIR}/unit_tests/programs/compare_test.py")
+add_test(NAME Benchmark.GpuCheck
+         COMMAND python3 -B "${PROJECT_SOURCE_DIR}/unit_tests/programs/gpu_check_test.py")
 
 file(GLOB modules CONFIGURE_DEPENDS driver/*.py)
 list(FILTER modules EXCLUDE REGEX "/main.py$")
