@@ -69,7 +69,7 @@ if(NOT Kokkos_ENABLE_CUDA)
   set_tests_properties(Threads2 PROPERTIES LABELS slow)
 
   # The kernels again, at the widths that this processor may not have chosen.
-  set(kernels Vectors.* Spmm* Sddmm* Strategy* LongSums* ExpLog* Eager* Optimizer* Range/*)
+  set(kernels Vectors.* Spmm* Sddmm* Strategy* *LongSums* ExpLog* Eager* Optimizer* Range/*)
   list(JOIN kernels : kernels)
   foreach(bits 128 256 512)
     add_test(NAME Vectors${bits} COMMAND unit_tests --gtest_brief=1 --gtest_filter=${kernels})

@@ -24,7 +24,9 @@ struct Outcome {
 Outcome run_in(const Folder& folder, const std::string& arguments,
                const std::string& program = "factorize") {
   setenv("FOLDER", folder.path().c_str(), 1);
-  setenv("PROGRAM", (SPADIX_EXAMPLES "/" + program).c_str(), 1);
+  const char* moved = std::getenv("SPADIX_EXAMPLES");  // as in the bundle of scripts/gpu_check
+  const std::filesystem::path examples = moved != nullptr ? moved : SPADIX_EXAMPLES;
+  setenv("PROGRAM", (examples / program).c_str(), 1);
   setenv("DATA", std::filesystem::absolute(data_path("")).c_str(), 1);
   const int status =
       std::system((R"(cd "$FOLDER" && "$PROGRAM" )" + arguments + " >out 2>errors").c_str());

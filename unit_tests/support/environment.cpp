@@ -29,7 +29,8 @@ std::filesystem::path data_path(const std::string& name) {
 }
 
 std::filesystem::path source_path(const std::string& name) {
-  return std::filesystem::path(SPADIX_SOURCE_DIR) / name;
+  const char* moved = std::getenv("SPADIX_SOURCE_DIR");  // as in the bundle of scripts/gpu_check
+  return std::filesystem::path(moved != nullptr ? moved : SPADIX_SOURCE_DIR) / name;
 }
 
 Folder::Folder() {
