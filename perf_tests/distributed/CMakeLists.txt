@@ -1,4 +1,4 @@
-add_executable(distributed_stencil stencil.cpp)
+add_executable(distributed_stencil stencil.cpp traffic.cpp)
 target_link_libraries(distributed_stencil PRIVATE spadix::dist)
 spadix_compile_options(distributed_stencil)
 

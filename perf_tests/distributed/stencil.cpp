@@ -9,6 +9,8 @@
 #include <spadix/dist/dist.hpp>
 #include <spadix/spadix.hpp>
 
+#include "traffic.hpp"
+
 namespace {
 
 using spadix::Expr;
@@ -17,13 +19,6 @@ using Exec = Kokkos::DefaultExecutionSpace;
 using Count = std::int64_t;
 using Point = std::array<Count, 3>;
 
-struct Traffic {
-  Count exchanges = 0;
-  Count messages = 0;
-  Count bytes = 0;
-  Count all_reduces = 0;
-};
-Traffic traffic;
 Count held_bytes = 0;
 Count peak_bytes = 0;
 
@@ -213,29 +208,6 @@ void watch_memory() {
 }
 
 }  // namespace
-
-int MPI_Ineighbor_alltoallv(const void* sendbuf, const int sendcounts[], const int sdispls[],
-                            MPI_Datatype sendtype, void* recvbuf, const int recvcounts[],
-                            const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm,
-                            MPI_Request* request) {
-  int sources = 0;
-  int targets = 0;
-  int weighted = 0;
-  int size = 0;
-  PMPI_Dist_graph_neighbors_count(comm, &sources, &targets, &weighted);
-  PMPI_Type_size(sendtype, &size);
-  ++traffic.exchanges;
-  traffic.messages += targets;
-  for (int k = 0; k < targets; ++k) traffic.bytes += Count{sendcounts[k]} * size;
-  return PMPI_Ineighbor_alltoallv(sendbuf, sendcounts, sdispls, sendtype, recvbuf, recvcounts,
-                                  rdispls, recvtype, comm, request);
-}
-
-int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
-                  MPI_Comm comm) {
-  ++traffic.all_reduces;
-  return PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
-}
 
 int main(int argc, char** argv) {
   const std::string mode = argc > 1 ? argv[1] : "";

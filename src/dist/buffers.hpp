@@ -4,7 +4,7 @@ namespace spadix::dist {
 
 /// Which memory MPI is handed.
 enum class Buffers {
-  /// `direct` on a host, and on a GPU where Open MPI reports CUDA support or
+  /// `direct` on a host, and on a GPU where Open MPI or MPICH reports CUDA support or
   /// MPICH_GPU_SUPPORT_ENABLED is 1; otherwise `staged`.
   automatic,
   direct,  // the instance's own

@@ -18,7 +18,8 @@ class Communicator {
   using memory_space = typename Exec::memory_space;
 
   /// Collective. The application initializes and finalizes MPI, and may free `comm` afterwards.
-  /// Throws Error if MPI is not running, or `comm` is null or an intercommunicator.
+  /// Throws Error if MPI is not running, or `comm` is null or an intercommunicator. Below
+  /// MPI_THREAD_SERIALIZED, this and every collective call throw on any but MPI's main thread.
   Communicator(const Exec& exec, MPI_Comm comm, Buffers buffers = Buffers::automatic)
       : ctx_(detail::joined(detail::make_context(exec), comm, buffers,
                             memory_space::execution_space::name())) {}

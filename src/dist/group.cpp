@@ -1,22 +1,17 @@
 #include <cmath>
-#include <cstdlib>
 #include <filesystem>
 #include <spadix/dist/collective.hpp>
+#include <spadix/dist/environment.hpp>
 #include <spadix/dist/group.hpp>
 #include <spadix/dist/order.hpp>
 #include <spadix/dist/replication.hpp>
 #include <spadix/error.hpp>
 #include <spadix/ops/solvers/linear_system.hpp>
-#include <string_view>
-
-#ifdef OPEN_MPI
-#include <mpi-ext.h>
-#endif
 
 namespace spadix::detail {
 namespace {
 
-/// An error that every rank of a group is throwing already.
+/// An error that every rank of a group is throwing already, or that they cannot be told of.
 class SharedError : public Error {
  public:
   SharedError(const Group* its_group, const std::string& message)
@@ -28,35 +23,15 @@ class SharedError : public Error {
 constexpr const char* losses_differ =
     "the loss differs between the ranks: make it with dist::sum, from values that are replicated";
 
-bool is_finalized() {
-  int finalized = 0;
-  MPI_Finalized(&finalized);
-  return finalized != 0;
-}
-
-bool is_gpu_aware([[maybe_unused]] std::string_view backend) {
-#if defined(MPIX_CUDA_AWARE_SUPPORT) && MPIX_CUDA_AWARE_SUPPORT
-  return backend == "Cuda" && MPIX_Query_cuda_support() == 1;
-#elif defined(MPICH_VERSION)
-  const char* enabled = std::getenv("MPICH_GPU_SUPPORT_ENABLED");
-  return enabled != nullptr && std::string_view(enabled) == "1";
-#else
-  return false;
-#endif
-}
-
 }  // namespace
 
 OwnedComm::~OwnedComm() {
-  if (handle != MPI_COMM_NULL && !is_finalized()) MPI_Comm_free(&handle);
+  if (handle != MPI_COMM_NULL && why_mpi_is_barred() == nullptr) MPI_Comm_free(&handle);
 }
 
-Group::Group(MPI_Comm comm, bool staged) : staged_(staged) {
+Group::Group(MPI_Comm comm, dist::Buffers buffers, std::string_view device) {
   const char* op = "dist::Communicator";
-  int initialized = 0;
-  MPI_Initialized(&initialized);
-  if (initialized == 0) fail(op, "MPI is not initialized: the application calls MPI_Init first");
-  if (is_finalized()) fail(op, "MPI has been finalized");
+  if (const char* reason = why_mpi_is_barred()) fail(op, reason);
   if (comm == MPI_COMM_NULL) fail(op, "the communicator is MPI_COMM_NULL");
   int is_inter = 0;
   MPI_Comm_test_inter(comm, &is_inter);
@@ -69,14 +44,14 @@ Group::Group(MPI_Comm comm, bool staged) : staged_(staged) {
   MPI_Comm_set_errhandler(comm_.handle, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(comm_.handle, &rank_);
   MPI_Comm_size(comm_.handle, &size_);
+  staged_ = buffers == dist::Buffers::automatic ? !device.empty() && !is_gpu_aware(device)
+                                                : buffers == dist::Buffers::staged;
 }
 
-template <class Container>
-void Group::broadcast(Container& items, int root) const {
-  auto count = static_cast<Offset>(items.size());
-  MPI_Bcast(&count, 1, MPI_INT64_T, root, comm());
-  items.resize(count);
-  MPI_Bcast(items.data(), static_cast<int>(count * sizeof(items[0])), MPI_BYTE, root, comm());
+MPI_Comm Group::comm() const {
+  if (const char* reason = why_mpi_is_barred())
+    throw SharedError(this, join("spadix::dist: ", reason));
+  return comm_.handle;
 }
 
 Group::Agreement Group::meet(Occasion occasion, std::uint64_t collectives, std::uint64_t order,
@@ -87,7 +62,6 @@ Group::Agreement Group::meet(Occasion occasion, std::uint64_t collectives, std::
       failure != nullptr ? static_cast<Offset>(entered_) * size_ + rank_ : none;
   running_.reset();
   entered_ = 0;
-  if (is_finalized()) throw SharedError(this, "spadix::dist: MPI has been finalized");
 
   // All ranks hold one number if its least is minus the least of its negatives.
   const auto a = static_cast<Offset>(occasion);
@@ -279,10 +253,8 @@ void Group::with_buffers(const Context& ctx, const Array& send, const Array& rec
 }
 
 Context joined(const Context& ctx, MPI_Comm comm, dist::Buffers buffers, const char* backend) {
-  const bool staged = buffers == dist::Buffers::automatic
-                          ? ctx.on_device() && !is_gpu_aware(backend)
-                          : buffers == dist::Buffers::staged;
-  return ctx.with_coordinator(std::make_shared<Group>(comm, staged));
+  return ctx.with_coordinator(
+      std::make_shared<Group>(comm, buffers, ctx.on_device() ? backend : ""));
 }
 
 Group& group_of(const Context& ctx, const char* op) {

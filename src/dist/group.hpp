@@ -11,10 +11,11 @@
 #include <functional>
 #include <spadix/dist/buffers.hpp>
 #include <spadix/grad/ir/coordinator.hpp>
+#include <string_view>
 
 namespace spadix::detail {
 
-/// Owns a communicator, and frees it unless MPI has been finalized.
+/// Owns a communicator, and frees it unless MPI may not be called by then.
 class OwnedComm {
  public:
   OwnedComm() = default;
@@ -27,9 +28,11 @@ class OwnedComm {
 
 class Group final : public Coordinator, public std::enable_shared_from_this<Group> {
  public:
-  Group(MPI_Comm comm, bool staged);
+  /// `device` is the name of a GPU's execution space, and empty for a host.
+  Group(MPI_Comm comm, dist::Buffers buffers, std::string_view device);
 
-  MPI_Comm comm() const { return comm_.handle; }
+  /// Throws on this rank alone if MPI may not be called now, or from this thread.
+  MPI_Comm comm() const;
   int rank() const { return rank_; }
   int size() const { return size_; }
 
@@ -50,6 +53,14 @@ class Group final : public Coordinator, public std::enable_shared_from_this<Grou
   /// Over all ranks. NaN counts as the largest, and comes back as infinity.
   double total(double own) const;
   double largest(double own) const;
+  /// Replaces `items` with those of `root`.
+  template <class Container>
+  void broadcast(Container& items, int root) const {
+    auto count = static_cast<Offset>(items.size());
+    MPI_Bcast(&count, 1, MPI_INT64_T, root, comm());
+    items.resize(count);
+    MPI_Bcast(items.data(), static_cast<int>(count * sizeof(items[0])), MPI_BYTE, root, comm());
+  }
 
   /// Counts off one of the running program's collectives.
   void enter_collective() { ++entered_; }
@@ -60,6 +71,8 @@ class Group final : public Coordinator, public std::enable_shared_from_this<Grou
   /// may be one.
   void with_buffers(const Context& ctx, const Array& send, const Array& receive,
                     const std::function<void(const void*, void*)>& transfer);
+  /// Those of the exchange in progress. The room for them is kept from one to the next.
+  std::vector<MPI_Request>& requests() { return requests_; }
 
  private:
   enum class Occasion { start, finish, finish_with_loss, claim };
@@ -73,17 +86,15 @@ class Group final : public Coordinator, public std::enable_shared_from_this<Grou
                  const std::string* failure = nullptr);
   /// Whether all ranks have one number, to a relative tolerance, or all have NaN.
   bool agree(double own, double tolerance) const;
-  /// Replaces `items` with those of `root`.
-  template <class Container>
-  void broadcast(Container& items, int root) const;
   [[noreturn]] void report_difference(const Terms& collectives, ScalarType type);
   void complete_with_nan() noexcept;
 
   OwnedComm comm_;
   int rank_ = 0;
   int size_ = 1;
-  bool staged_;
+  bool staged_ = false;
   std::array<std::vector<char>, 2> stages_;
+  std::vector<MPI_Request> requests_;
   Offset matrices_ = 0;
 
   struct Running {
@@ -100,6 +111,13 @@ Context joined(const Context& ctx, MPI_Comm comm, dist::Buffers buffers, const c
 
 /// Throws unless the context came from a communicator.
 Group& group_of(const Context& ctx, const char* op);
+
+/// All ranks make their exchanges in one order, so a tag for each kind tells messages apart.
+inline constexpr int halo_tag = 1;
+inline constexpr int mail_tag = 2;
+
+/// MPI counts in int, so a longer array goes in pieces.
+inline constexpr Offset most_per_message = Offset{1} << 28;
 
 inline MPI_Datatype mpi_type(ScalarType type) {
   return type == ScalarType::float32 ? MPI_FLOAT : MPI_DOUBLE;

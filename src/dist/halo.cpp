@@ -2,6 +2,7 @@
 #include <cstring>
 #include <numeric>
 #include <spadix/dist/halo.hpp>
+#include <spadix/dist/mail.hpp>
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/validation.hpp>
@@ -168,52 +169,36 @@ std::optional<Overlap> overlap_of(const Context& ctx, const Halo& halo) {
   return overlap;
 }
 
-Halo::Side side_of(const std::vector<int>& neighbours, const std::vector<int>& by_rank) {
-  Halo::Side side{{}, std::vector<int>(1, 0)};
-  for (const int rank : neighbours) {
-    side.counts.push_back(by_rank[rank]);
-    side.starts.push_back(side.starts.back() + by_rank[rank]);
+Halo::Side side_of(const Offsets& counts) {
+  Halo::Side side;
+  Offset first = 0;
+  for (std::size_t r = 0; r < counts.size(); first += counts[r++]) {
+    if (counts[r] > 0) side.push_back({static_cast<int>(r), first, counts[r]});
   }
-  side.counts.push_back(0);
   return side;
 }
 
 /// Tells each owner which of its columns this rank reads.
-void connect(const Context& ctx, Halo& halo, const Offsets& col_starts, const Offsets& ghosts) {
-  const Group& group = *halo.group;
-  std::vector<int> wanted(group.size());
-  std::vector<int> asked(group.size());
-  for (int r = 0; r < group.size(); ++r)
-    wanted[r] =
-        static_cast<int>(place_in(ghosts, col_starts[r + 1]) - place_in(ghosts, col_starts[r]));
-  MPI_Alltoall(wanted.data(), 1, MPI_INT, asked.data(), 1, MPI_INT, group.comm());
-
-  // One undirected graph serves the exchange and its adjoint.
-  std::vector<int> neighbours;
+void connect(const Context& ctx, Halo& halo, const Offsets& col_starts, Offsets ghosts) {
   Offsets shared;
+  Mail<Offset> mail;
   coordinated(ctx, [&] {
-    const Offset total = std::accumulate(asked.begin(), asked.end(), Offset{0});
-    if (total > max_extent)
-      fail(matrix_op, "the other ranks read ", total, " of this one's columns, but the limit is ",
-           max_extent);
-    shared.resize(total + 1);
-    for (int r = 0; r < group.size(); ++r) {
-      if (wanted[r] > 0 || asked[r] > 0) neighbours.push_back(r);
-    }
-    halo.owned = side_of(neighbours, asked);
-    halo.ghost = side_of(neighbours, wanted);
+    mail = Mail<Offset>(col_starts, [&](const auto& post) {
+      for (const Offset j : ghosts) post(j, j);
+    });
+    ghosts = Offsets();
   });
-  const auto degree = static_cast<int>(neighbours.size());
-  neighbours.push_back(0);
-  MPI_Dist_graph_create_adjacent(group.comm(), degree, neighbours.data(), MPI_UNWEIGHTED, degree,
-                                 neighbours.data(), MPI_UNWEIGHTED, MPI_INFO_NULL, 0,
-                                 &halo.neighbours.handle);
-  MPI_Comm_set_errhandler(halo.neighbours.handle, MPI_ERRORS_ARE_FATAL);
-  MPI_Neighbor_alltoallv(ghosts.data(), halo.ghost.counts.data(), halo.ghost.starts.data(),
-                         MPI_INT64_T, shared.data(), halo.owned.counts.data(),
-                         halo.owned.starts.data(), MPI_INT64_T, halo.neighbours.handle);
-  shared.pop_back();
-  for (Offset& j : shared) j -= halo.first_col;
+  const Route route(ctx, mail.counts());
+  coordinated(ctx, [&] {
+    if (route.incoming() > max_extent) {
+      fail(matrix_op, "the other ranks read ", route.incoming(),
+           " of this one's columns, but the limit is ", max_extent);
+    }
+    halo.owned = side_of(route.received);
+    halo.ghost = side_of(route.sent);
+    shared.resize(route.incoming());
+  });
+  mail.deliver(ctx, route, [&](Offset k, Offset j) { shared[k] = j - halo.first_col; });
   coordinated(ctx, [&] { halo.shared = list_of(ctx, shared); });
 }
 
@@ -275,7 +260,7 @@ std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offse
     check_values(matrix_op, halo->given, values);
     halo->overlap = overlap_of(ctx, *halo);
   });
-  connect(ctx, *halo, col_starts, ghosts);
+  connect(ctx, *halo, col_starts, std::move(ghosts));
   halo->number = group.next_matrix();
   return halo;
 }

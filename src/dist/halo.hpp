@@ -30,12 +30,13 @@ struct Overlap {
 };
 
 struct Halo {
-  /// One side of an exchange: the rows for each neighbour. Neither vector is empty, since some
-  /// libraries refuse a null pointer.
-  struct Side {
-    std::vector<int> counts;
-    std::vector<int> starts;
+  /// One side of an exchange: for each rank that has any, its run of the rows.
+  struct Run {
+    int rank;
+    Offset first;
+    Offset count;
   };
+  using Side = std::vector<Run>;
 
   static const std::shared_ptr<const Halo>& of(const dist::MatrixExpr& a) {
     a.halo();
@@ -63,7 +64,6 @@ struct Halo {
   /// None if there are no ghosts, or too few interior entries to repay doing the edge twice.
   std::optional<Overlap> overlap;
 
-  OwnedComm neighbours;
   Side owned;
   Side ghost;
   List shared;  // the own columns that the neighbours read, for one after another

@@ -53,17 +53,24 @@ Array gathered(const Context& ctx, const Array& x, const List& list) {
 void exchange(const Context& ctx, const Halo& halo, const Halo::Side& from, const Array& send,
               const Halo::Side& to, const Array& receive, const std::function<void()>& meanwhile) {
   if (send.cols == 0) return meanwhile();
-  halo.group->with_buffers(ctx, send, receive, [&](const void* outgoing, void* incoming) {
-    MPI_Datatype row = MPI_DATATYPE_NULL;  // counting in rows keeps the counts within int
-    MPI_Type_contiguous(static_cast<int>(send.cols), mpi_type(send.type), &row);
-    MPI_Type_commit(&row);
-    MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Ineighbor_alltoallv(outgoing, from.counts.data(), from.starts.data(), row, incoming,
-                            to.counts.data(), to.starts.data(), row, halo.neighbours.handle,
-                            &request);
+  Group& group = *halo.group;
+  std::vector<MPI_Request>& requests = group.requests();
+  // Open MPI takes a GPU's memory in sends and receives, but not in neighbourhood collectives.
+  const auto post = [&](const auto& start, auto* data, const Halo::Side& side) {
+    for (const Halo::Run& run : side) {
+      const Offset end = (run.first + run.count) * send.cols;
+      for (Offset k = run.first * send.cols; k < end; k += most_per_message) {
+        start(data + k * size_of(send.type), static_cast<int>(std::min(most_per_message, end - k)),
+              mpi_type(send.type), run.rank, halo_tag, group.comm(), &requests.emplace_back());
+      }
+    }
+  };
+  group.with_buffers(ctx, send, receive, [&](const void* outgoing, void* incoming) {
+    requests.clear();
+    post(MPI_Irecv, static_cast<char*>(incoming), to);
+    post(MPI_Isend, static_cast<const char*>(outgoing), from);
     meanwhile();
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-    MPI_Type_free(&row);
+    MPI_Waitall(static_cast<int>(requests.size()), requests.data(), MPI_STATUSES_IGNORE);
   });
 }
 
@@ -77,10 +84,9 @@ void return_ghosts(const Context& ctx, const Halo& halo, const Array& ghosts, co
                    const std::function<void()>& meanwhile) {
   const Array returned = rows_like(ctx, x, halo.shared.count);
   exchange(ctx, halo, halo.ghost, ghosts, halo.owned, returned, meanwhile);
-  for (std::size_t k = 0; k < halo.owned.counts.size(); ++k) {
-    const Offset first = halo.owned.starts[k];
-    move_rows(ctx, Move::add, halo.shared.items.get() + first, x,
-              rows_of(returned, first, halo.owned.counts[k]));
+  for (const Halo::Run& run : halo.owned) {
+    move_rows(ctx, Move::add, halo.shared.items.get() + run.first, x,
+              rows_of(returned, run.first, run.count));
   }
 }
 

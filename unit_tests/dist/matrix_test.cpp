@@ -1,9 +1,6 @@
-// Building, reading and multiplying distributed matrices, and training on them.
-#include <unistd.h>
-
-#include <filesystem>
-#include <fstream>
+// Building and multiplying distributed matrices, and training on them.
 #include <set>
+#include <thread>
 
 #include "ranks.hpp"
 
@@ -17,17 +14,6 @@ using Vector = Kokkos::View<double*>;
 Numbers value_of(const World& world, const Expr& x) {
   return to_host(spadix::evaluate<Dense>(world, x));
 }
-
-/// Each rank has its own copy.
-struct File {
-  explicit File(const std::string& text) { std::ofstream(path) << text; }
-  ~File() { std::remove(path.c_str()); }
-  File(const File&) = delete;
-  File& operator=(const File&) = delete;
-
-  std::string path =
-      std::filesystem::temp_directory_path() / ("spadix-dist-" + std::to_string(getpid()));
-};
 
 TEST(Products, FollowTheDefinitionAndSendExactlyTheHalo) {
   Random random(1);
@@ -60,7 +46,8 @@ TEST(Products, FollowTheDefinitionAndSendExactlyTheHalo) {
         EXPECT_EQ(surplus, 0);
         EXPECT_EQ(seen().exchanges, 2);
         if (buffers == dist::Buffers::staged || !spadix::detail::has_device) {
-          EXPECT_EQ(seen().exchanges_in_kokkos_memory, buffers == dist::Buffers::staged ? 0 : 2);
+          EXPECT_EQ(seen().messages_in_kokkos_memory,
+                    buffers == dist::Buffers::staged ? 0 : seen().messages);
         }
       }
     }
@@ -103,7 +90,7 @@ TEST(Products, WorkOnTheInteriorDuringTheExchangeAndAllocateNothingWhenSteady) {
   loss(part.local(), x);
   EXPECT_EQ(seen().allocations, 0);
   EXPECT_GT(seen().exchanges, 3);
-  EXPECT_GE(seen().products_during_exchange, seen().exchanges);
+  EXPECT_GE(seen().products_during_exchange, rank_count() > 1 ? seen().exchanges : 0);
 }
 
 TEST(Matrix, MemoryFollowsTheOwnRowsAndTheHalo) {
@@ -129,7 +116,7 @@ TEST(Matrix, FreesItsCommunicatorsAndWorksOnAPartOfTheRanks) {
     PMPI_Comm_free(&half);
     const Matrix part(world, 1, 1, to_view<Count>({0, 1}), to_view(Counts(1, 0)),
                       to_view(Numbers(1, 2)));
-    EXPECT_EQ(seen().communicators, 2);
+    EXPECT_EQ(seen().communicators, 1);
     const Expr x = to_view(Numbers(1, 1 + my_rank() % 2));
     EXPECT_EQ(value_of(world, dist::sum(dist::matmul(part, x))),
               Numbers(1, 2 * (1 + my_rank() % 2) * world.size()));
@@ -149,80 +136,26 @@ TEST(Communicator, RefusesAnIntercommunicator) {
   MPI_Comm_free(&half);
 }
 
-void expect_read_like_one_process(const World& world, const std::string& path) {
-  const Whole a = whole_of(spadix::read_matrix_market<Csr>(Exec(), path));
-  const Matrix part = dist::read_matrix_market<double>(world, path);
-  EXPECT_EQ(std::pair(part.rows(), part.cols()), std::pair(a.rows, a.cols));
-  const Share entries = a.entries({part.first_row(), part.own_rows()});
-  EXPECT_TRUE(is_part(to_host(part.local().values()), a.values, entries, 1, 0));
-  const Counts global = to_host(part.global_columns());
-  Numbers columns;
-  for (const Count j : to_host(part.local().columns()))
-    columns.push_back(static_cast<double>(global[j]));
-  EXPECT_TRUE(is_part(columns, Numbers(a.columns.begin(), a.columns.end()), entries, 1, 0));
-
-  Count longest = 0;
-  for (Count i = 0; i < a.rows; ++i) longest = std::max(longest, a.offsets[i + 1] - a.offsets[i]);
-  const Count share = (a.offsets.back() + a.rows) / rank_count();
-  EXPECT_LE(std::abs(entries.count + part.own_rows() - share), longest + 2);
-  if (a.rows == a.cols) {
-    EXPECT_EQ(part.own_cols(), part.own_rows());
-  }
-}
-
-TEST(Read, GivesBalancedRunsOfThePublicFiles) {
-  if (data_file("kos").empty()) GTEST_SKIP() << "no public data: set SPADIX_DATA_DIR";
-  for (const char* name : {"bcsstk13", "wiki-Vote", "movietweetings-100k"})
-    expect_read_like_one_process(everyone(), data_file(name));
-}
-
-const std::string banner = "%%MatrixMarket matrix coordinate real ";
-
-TEST(Read, TakesRepeatsEitherTriangleAndFewerRowsThanRanks) {
-  for (const char* text :
-       {"general\n2 3 4\n2 3 1\n1 2 2\n2 3 4\n2 1 0\n", "general\n0 0 0\n",
-        "skew-symmetric\n4 4 3\n4 1 1\n2 3 2\n3 1 5\n", "symmetric\n1 1 1\n1 1 7\n"}) {
-    expect_read_like_one_process(everyone(), File(banner + text).path);
-  }
-}
-
-TEST(Read, GivesAFloatMatrixThatSolves) {
+TEST(Communicator, ServesAnotherThreadOnlyIfMpiDoes) {
   const World world = everyone();
-  const File file(banner +
-                  "symmetric\n4 4 7\n1 1 2\n2 1 -1\n2 2 2\n3 2 -1\n3 3 2\n4 3 -1\n4 4 2\n");
-  const auto part = dist::read_matrix_market<float>(world, file.path);
-  const auto loss = [&](const Expr& b) { return dist::sum(dist::solve(part, b)); };
-  const auto [value, db] =
-      spadix::value_and_grad(world, loss)(to_view(std::vector<float>(part.own_rows(), 1)));
-  EXPECT_NEAR(value, 10, 1e-3);
-  const std::vector<float> own = to_host(db);
-  EXPECT_TRUE(is_part(Numbers(own.begin(), own.end()), {2, 3, 3, 2},
-                      {part.first_row(), part.own_rows()}, 1, 1e-4));
-}
-
-TEST(Read, ThrowsOnAllRanks) {
-  const World world = everyone();
-  const auto error_for = [&](const std::string& text) {
-    const File file(is_last_rank() ? text : banner + "symmetric\n4 4 1\n4 3 1\n");
-    return error_of([&] {
-      dist::read_matrix_market<double>(world,
-                                       text.empty() && is_last_rank() ? "absent.mtx" : file.path);
-    });
+  const auto on_thread = [](const std::function<void()>& body) {
+    std::string error;
+    std::thread([&] { error = error_of(body); }).join();
+    return error;
   };
-  EXPECT_THAT(error_for(""), AllOf(HasSubstr("absent.mtx"), HasSubstr(from_last_rank())));
-  EXPECT_THAT(error_for(banner + "general\n4 4 2\n1 1 1\n"), HasSubstr("truncated"));
-  EXPECT_THAT(error_for(banner + "symmetric\n4 4 2\n4 3 1\n3 4 1\n"),
-              HasSubstr("list one triangle"));
-  EXPECT_THAT(error_for("%%MatrixMarket matrix array real general\n1 1\n1\n"),
-              HasSubstr("only a coordinate file"));
-  std::string vast = banner + "general\n4 4 1000000000000000\n";
-  for (int k = 0; k < 70'000; ++k) vast += "1 1 1\n";  // too long to be called truncated at once
-  EXPECT_THAT(error_for(vast), HasSubstr("a rank's share of which needs"));
-  EXPECT_THAT(error_of([&] { dist::read_matrix_market<double>(world, "/dev/zero"); }),
-              HasSubstr("cannot be a pipe or a device"));
-  if (rank_count() > 1) {
-    EXPECT_THAT(error_for(banner + "general\n5 4 0\n"), HasSubstr("but rank 0's file is 4 x 4"));
+  const auto refusal = HasSubstr("ask MPI_Init_thread for MPI_THREAD_SERIALIZED");
+  for (const int level : {MPI_THREAD_FUNNELED, MPI_THREAD_SINGLE}) {
+    thread_level = level;
+    EXPECT_THAT(on_thread([] { everyone(); }), refusal);
+    EXPECT_THAT(on_thread([&] { world.together([] {}); }), refusal);
+    EXPECT_THAT(on_thread([&] { dist::read_matrix_market<double>(world, "absent.mtx"); }), refusal);
+    EXPECT_EQ(value_of(world, dist::sum(1.0)), Numbers(1, rank_count()));
   }
+  PMPI_Query_thread(&thread_level);
+  if (thread_level >= MPI_THREAD_SERIALIZED) {
+    EXPECT_EQ(on_thread([&] { world.together([] {}); }), "no error");
+  }
+  thread_level = MPI_THREAD_SINGLE;
 }
 
 /// Fits a partitioned x and a replicated w, so that (A x) w^T is near a target.

@@ -1,6 +1,9 @@
 #include "ranks.hpp"
 
+#include <unistd.h>
+
 #include <filesystem>
+#include <fstream>
 #include <map>
 
 namespace test {
@@ -18,7 +21,13 @@ bool is_in_kokkos_memory(const void* pointer) {
   --found;
   const std::uint64_t offset =
       reinterpret_cast<std::uintptr_t>(pointer) - reinterpret_cast<std::uintptr_t>(found->first);
-  return offset < found->second || offset == header_bytes;
+  return offset < header_bytes + found->second;
+}
+
+void note_message(const void* buffer) {
+  ++seen().messages;
+  if (is_in_kokkos_memory(buffer)) ++seen().messages_in_kokkos_memory;
+  exchanging = true;
 }
 
 void listen() {
@@ -186,6 +195,13 @@ std::string from_last_rank() {
   return spadix::detail::join("[rank ", rank_count() - 1, " of ", rank_count(), "]");
 }
 
+File::File(const std::string& bytes)
+    : path(std::filesystem::temp_directory_path() / ("spadix-dist-" + std::to_string(getpid()))) {
+  std::ofstream(path, std::ios::binary) << bytes;
+}
+
+File::~File() { std::remove(path.c_str()); }
+
 std::string data_file(const std::string& name) {
   const char* given = std::getenv("SPADIX_DATA_DIR");
   const std::string folder = given != nullptr ? given : SPADIX_SOURCE_DIR "/../shared/data";
@@ -197,29 +213,30 @@ std::string data_file(const std::string& name) {
 
 }  // namespace test
 
-int MPI_Ineighbor_alltoallv(const void* sendbuf, const int sendcounts[], const int sdispls[],
-                            MPI_Datatype sendtype, void* recvbuf, const int recvcounts[],
-                            const int rdispls[], MPI_Datatype recvtype, MPI_Comm comm,
-                            MPI_Request* request) {
-  int sources = 0;
-  int targets = 0;
-  int weighted = 0;
+int MPI_Isend(const void* buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
+              MPI_Request* request) {
   int size = 0;
-  PMPI_Dist_graph_neighbors_count(comm, &sources, &targets, &weighted);
-  PMPI_Type_size(sendtype, &size);
-  test::Seen& seen = test::seen();
-  for (int k = 0; k < targets; ++k) seen.halo_bytes += test::Count{sendcounts[k]} * size;
-  ++seen.exchanges;
-  if (test::is_in_kokkos_memory(sendbuf) || test::is_in_kokkos_memory(recvbuf))
-    ++seen.exchanges_in_kokkos_memory;
-  test::exchanging = true;
-  return PMPI_Ineighbor_alltoallv(sendbuf, sendcounts, sdispls, sendtype, recvbuf, recvcounts,
-                                  rdispls, recvtype, comm, request);
+  PMPI_Type_size(datatype, &size);
+  test::seen().halo_bytes += test::Count{count} * size;
+  test::note_message(buf);
+  return PMPI_Isend(buf, count, datatype, dest, tag, comm, request);
 }
 
-int MPI_Wait(MPI_Request* request, MPI_Status* status) {
+int MPI_Irecv(void* buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+              MPI_Request* request) {
+  test::note_message(buf);
+  return PMPI_Irecv(buf, count, datatype, source, tag, comm, request);
+}
+
+int MPI_Waitall(int count, MPI_Request array_of_requests[], MPI_Status* array_of_statuses) {
+  ++test::seen().exchanges;
   test::exchanging = false;
-  return PMPI_Wait(request, status);
+  return PMPI_Waitall(count, array_of_requests, array_of_statuses);
+}
+
+int MPI_Query_thread(int* provided) {
+  *provided = test::thread_level;
+  return MPI_SUCCESS;
 }
 
 int MPI_Bcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm comm) {
@@ -230,15 +247,6 @@ int MPI_Bcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm
 int MPI_Comm_dup(MPI_Comm comm, MPI_Comm* newcomm) {
   ++test::seen().communicators;
   return PMPI_Comm_dup(comm, newcomm);
-}
-
-int MPI_Dist_graph_create_adjacent(MPI_Comm comm_old, int indegree, const int sources[],
-                                   const int sourceweights[], int outdegree,
-                                   const int destinations[], const int destweights[], MPI_Info info,
-                                   int reorder, MPI_Comm* comm_dist_graph) {
-  ++test::seen().communicators;
-  return PMPI_Dist_graph_create_adjacent(comm_old, indegree, sources, sourceweights, outdegree,
-                                         destinations, destweights, info, reorder, comm_dist_graph);
 }
 
 int MPI_Comm_free(MPI_Comm* comm) {
@@ -255,7 +263,7 @@ int main(int argc, char** argv) {
   const std::string before = error_of([] { everyone(); });
 
   int provided = 0;
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_SERIALIZED, &provided);
   int status = RUN_ALL_TESTS();
   MPI_Allreduce(MPI_IN_PLACE, &status, 1, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
   const World late = everyone();

@@ -93,6 +93,16 @@ std::string error_of(const std::function<void()>& body);
 /// What ends the message of an error on the last rank.
 std::string from_last_rank();
 
+/// Each rank has its own copy.
+struct File {
+  explicit File(const std::string& bytes);
+  ~File();
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+
+  std::string path;
+};
+
 /// The path of a public matrix, or "" if the data is missing and not required.
 std::string data_file(const std::string& name);
 
@@ -100,7 +110,8 @@ std::string data_file(const std::string& name);
 struct Seen {
   Count halo_bytes = 0;
   Count exchanges = 0;
-  Count exchanges_in_kokkos_memory = 0;
+  Count messages = 0;  // of halos, sent and received
+  Count messages_in_kokkos_memory = 0;
   Count products_during_exchange = 0;
   Count broadcasts = 0;
   Count communicators = 0;  // made less freed
@@ -108,5 +119,8 @@ struct Seen {
   Count kokkos_bytes = 0;  // allocated less freed
 };
 Seen& seen();
+
+/// What MPI_Query_thread tells the library. MPI itself runs at MPI_THREAD_SERIALIZED, if it can.
+inline int thread_level = MPI_THREAD_SINGLE;
 
 }  // namespace test
