@@ -11,7 +11,8 @@ class Matrix;
 
 /// Collective. Reads a coordinate file as spadix::read_matrix_market does, and gives the ranks runs
 /// of rows with about equal entries + rows. A square matrix's columns are shared out like its rows,
-/// and another's evenly. Each rank streams the file twice, and keeps only its own rows. Fences.
+/// and another's evenly. Each rank parses one part of the file, which must be the same on all, and
+/// sends the entries to their owners. Fences.
 template <class Scalar, class Exec>
 Matrix<Scalar, typename Exec::memory_space> read_matrix_market(const Communicator<Exec>& world,
                                                                const std::string& path);

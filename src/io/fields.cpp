@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 #include <spadix/io/fields.hpp>
+#include <utility>
 
 namespace spadix::detail {
 namespace {
@@ -54,19 +55,19 @@ bool FieldReader::next(std::size_t expected) {
       count_skipped(line);
       continue;
     }
-    skipped_lines_ = skipped_bytes_ = 0;
+    skipped_ = std::exchange(carried_, {});
     if (expected > 0 && line_.find('*') != std::string_view::npos) expand_repeats(expected);
     return true;
   }
+  skipped_ = carried_;
   return false;
 }
 
 void FieldReader::count_skipped(std::string_view line) {
-  constexpr std::size_t most_lines = std::size_t{1} << 22;
-  skipped_bytes_ += line.size();
-  if (++skipped_lines_ > most_lines || skipped_bytes_ > LineReader::longest_line) {
-    lines_.fail("comments and blank lines go on for more than ", most_lines, " lines or ",
-                LineReader::longest_line >> 20, " MiB");
+  carried_ = carried_ + SkippedText{1, line.size()};
+  if (carried_.is_endless()) {
+    lines_.fail("comments and blank lines go on for more than ", SkippedText::most_lines,
+                " lines or ", LineReader::longest_line >> 20, " MiB");
   }
 }
 

@@ -7,6 +7,19 @@
 
 namespace spadix::detail {
 
+/// Comments and blank lines in a row.
+struct SkippedText {
+  static constexpr std::size_t most_lines = std::size_t{1} << 22;
+
+  SkippedText operator+(const SkippedText& more) const {
+    return {lines + more.lines, bytes + more.bytes};
+  }
+  bool is_endless() const { return lines > most_lines || bytes > LineReader::longest_line; }
+
+  std::size_t lines = 0;
+  std::size_t bytes = 0;
+};
+
 class FieldReader {
  public:
   static constexpr std::size_t most_fields = std::size_t{1} << 22;  // on one line
@@ -24,6 +37,10 @@ class FieldReader {
 
   /// Throws Error once the lines without data in a row are so many that they may never end.
   void count_skipped(std::string_view line);
+  /// What lies before the current line, or before the end. It is all that passes from line to line.
+  SkippedText skipped() const { return skipped_; }
+  /// For a reader that starts within a file: the next line comes after so much.
+  void resume(const SkippedText& before) { carried_ = before; }
 
   /// Fortran may write three equal numbers as 3*0.5. This leaves 0.5 as field k, and returns 3.
   Offset take_repeat_count(std::size_t k);
@@ -46,8 +63,8 @@ class FieldReader {
   std::string_view line_;
   std::string plain_;
   std::vector<std::string_view> fields_;
-  std::size_t skipped_lines_ = 0;
-  std::size_t skipped_bytes_ = 0;
+  SkippedText skipped_;
+  SkippedText carried_;
 };
 
 }  // namespace spadix::detail

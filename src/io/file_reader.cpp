@@ -1,6 +1,7 @@
 #include <zlib.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <new>
 #include <spadix/error.hpp>
 #include <spadix/io/file_reader.hpp>
@@ -27,6 +28,18 @@ void FileReader::append_to(std::string& target, std::size_t count) {
     throw Error(join(path_, ": cannot read the file: ", std::generic_category().message(errno)));
   }
   throw Error(join(path_, ": the gzip data is ", code == Z_BUF_ERROR ? "truncated" : "damaged"));
+}
+
+std::optional<std::int64_t> FileReader::plain_size() const {
+  std::error_code error;
+  const auto size = static_cast<std::int64_t>(std::filesystem::file_size(path_, error));
+  return error || gzdirect(file_.get()) == 0 ? std::nullopt : std::optional(size);
+}
+
+void FileReader::seek(std::int64_t position) {
+  if (gzseek(file_.get(), position, SEEK_SET) != position) {
+    throw Error(join(path_, ": cannot seek in the file: ", std::generic_category().message(errno)));
+  }
 }
 
 }  // namespace spadix::detail

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 struct gzFile_s;
@@ -14,6 +16,10 @@ class FileReader {
 
   /// Appends the next `count` bytes to `target`, or as many as the file has left.
   void append_to(std::string& target, std::size_t count);
+
+  /// The size of a regular file that is not gzipped. Only such a file can `seek`.
+  std::optional<std::int64_t> plain_size() const;
+  void seek(std::int64_t position);
 
   const std::string& path() const { return path_; }
 

@@ -82,4 +82,16 @@ MatrixHeader read_matrix_header(LineReader& lines, FieldReader& fields) {
   return header;
 }
 
+void check_count(const LineReader& lines, const MatrixHeader& header, Offset found, bool at_end) {
+  const char* unit = header.is_array ? " values" : " entries";
+  if (found > header.listed) {
+    lines.fail("there are more than the ", header.listed, unit, " that line ", header.size_line,
+               " declares");
+  }
+  if (at_end && found < header.listed) {
+    lines.fail("the file ends after ", found, " of the ", header.listed, unit, " that line ",
+               header.size_line, " declares: it is truncated, or the count is wrong");
+  }
+}
+
 }  // namespace spadix::detail

@@ -19,4 +19,7 @@ struct MatrixHeader {
 
 MatrixHeader read_matrix_header(LineReader& lines, FieldReader& fields);
 
+/// Throws Error if `found` entries or values are more than the header lists or, at the end, fewer.
+void check_count(const LineReader& lines, const MatrixHeader& header, Offset found, bool at_end);
+
 }  // namespace spadix::detail

@@ -48,11 +48,13 @@ bool LineReader::next(std::string_view& line) {
       if (text_[start_] == '\n') end = ++start_;
       after_cr_ = false;
     }
+    if (position() >= end_) return false;
     while (end < text_.size() && text_[end] != '\n' && text_[end] != '\r') ++end;
     if (end - start_ > longest_line) {
       fail_at(line_number_ + 1, join("the line is longer than ", longest_line >> 20, " MiB"));
     }
     if (end < text_.size()) break;
+    dropped_ = position();
     text_.erase(0, start_);
     end -= start_;
     start_ = 0;
@@ -65,6 +67,15 @@ bool LineReader::next(std::string_view& line) {
   start_ = end + 1;
   ++line_number_;
   return true;
+}
+
+void LineReader::seek(Offset byte) {
+  file_.seek(dropped_ = byte - 1);
+  text_.clear();
+  start_ = 0;
+  after_cr_ = false;
+  std::string_view rest;  // of the line that has the byte before
+  next(rest);
 }
 
 void LineReader::fail_at(Offset line, const std::string& message) const {

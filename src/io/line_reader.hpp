@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <memory>
 #include <spadix/backends/runtime/types.hpp>
 #include <spadix/error.hpp>
@@ -21,6 +22,16 @@ class LineReader {
   bool next(std::string_view& line);
 
   Offset line_number() const { return line_number_; }
+  void set_line_number(Offset number) { line_number_ = number; }
+
+  /// The file's size, if its bytes are the text. The next three serve only such a file.
+  std::optional<Offset> plain_size() const { return utf16_ ? std::nullopt : file_.plain_size(); }
+  /// The byte after the first that ended the current line.
+  Offset position() const { return dropped_ + static_cast<Offset>(start_); }
+  /// Goes to the first line that starts at `byte`, which is not 0, or after it.
+  void seek(Offset byte);
+  /// Lines that start at `byte` or after it are beyond the end.
+  void stop_at(Offset byte) { end_ = byte; }
 
   /// Throws Error for the current line, as "path:line: message".
   template <class... Parts>
@@ -38,6 +49,8 @@ class LineReader {
   std::string raw_;              // bytes that it has yet to convert
   std::string text_;
   std::size_t start_ = 0;
+  Offset dropped_ = 0;  // bytes before `text_`
+  Offset end_ = std::numeric_limits<Offset>::max();
   bool after_cr_ = false;
   Offset line_number_ = 0;
 };

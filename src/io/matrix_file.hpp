@@ -38,19 +38,6 @@ using SizeCheck = std::function<void(const DeclaredSize&)>;
 template <class Scalar>
 MatrixFile<Scalar> parse_matrix_file(const std::string& path, const SizeCheck& check = {});
 
-/// The rows [first, end) of a coordinate file, with their indices as in the whole. The other rows
-/// are checked as they go by, and not kept.
-template <class Scalar>
-MatrixFile<Scalar> parse_matrix_rows(const std::string& path, Offset first, Offset end);
-
-/// A coordinate file's extents, and the number of entries in each row of one even share of them.
-struct RowCounts {
-  Offset rows = 0;
-  Offset cols = 0;
-  std::vector<Offset> counts;
-};
-RowCounts count_matrix_rows(const std::string& path, int share, int shares, const SizeCheck& check);
-
 template <class Scalar>
 void save_matrix_file(const std::string& path, const MatrixFile<Scalar>& matrix);
 

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <spadix/io/matrix_file.hpp>
 #include <spadix/io/matrix_market.hpp>
+#include <spadix/io/part_reader.hpp>
 #include <thread>
 
 #include "io/memory_cap.hpp"
@@ -152,17 +153,18 @@ TEST(FileLimits, NameTheFileWhenAnAllocationFails) {
                "/dev/zero: the process has run out of memory");
 }
 
-TEST(FileLimits, LetAReaderOfPartsRefuseBeforeItCounts) {
+TEST(FileLimits, LetAReaderOfPartsRefuseBeforeItKeepsEntries) {
   std::vector<std::string> sizes;
-  const auto count = [&](const std::string& text, double most) {
-    spadix::detail::count_matrix_rows(Folder().write("m", text), 0, 2, [&](const auto& size) {
-      sizes.push_back(size.text());
-      if (static_cast<double>(size.rows) + size.entries > most) throw spadix::Error("refused");
-    });
+  const auto open = [&](const std::string& text, double most) {
+    const spadix::detail::PartReader<double> reader(
+        Folder().write("m", text), 1, 2, [&](const auto& size) {
+          sizes.push_back(size.text());
+          if (static_cast<double>(size.rows) + size.entries > most) throw spadix::Error("refused");
+        });
   };
   const MemoryCap cap;
-  EXPECT_ERROR(count(coordinate + "2147483647 1 0\n", 1e6), "refused");
-  EXPECT_ERROR(count(coordinate + "1 1 9999999\n" + repeated("1 1 1\n", 70'000), 1e6), "refused");
+  EXPECT_ERROR(open(coordinate + "2147483647 1 0\n", 1e6), "refused");
+  EXPECT_ERROR(open(coordinate + "1 1 9999999\n" + repeated("1 1 1\n", 70'000), 1e6), "refused");
   EXPECT_THAT(sizes, testing::ElementsAre("2147483647 x 1", "1 x 1", "1 x 1 with 9999999 entries"));
 }
 

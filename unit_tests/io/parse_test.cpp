@@ -1,9 +1,8 @@
 // The text of Matrix Market files: the ways in which they are saved, and the ways they go wrong.
-#include <zlib.h>
-
 #include <cmath>
 #include <spadix/io/matrix_file.hpp>
 
+#include "io/encodings.hpp"
 #include "support/environment.hpp"
 #include "support/oracle.hpp"
 
@@ -33,26 +32,6 @@ Mat matrix_in(const std::string& bytes) {
 template <class Scalar = double>
 Scalar number(const std::string& text) {
   return parse<Scalar>(coordinate + "1 1 1\n1 1 " + text + "\n").values.at(0);
-}
-
-std::string replaced(const std::string& text, char from, const std::string& to) {
-  std::string result;
-  for (const char c : text) result += c == from ? to : std::string(1, c);
-  return result;
-}
-
-std::string utf16(const std::string& text, bool big_endian) {
-  std::string result = big_endian ? "\xFE\xFF" : "\xFF\xFE";
-  for (const char c : text) result += big_endian ? std::string{'\0', c} : std::string{c, '\0'};
-  return result;
-}
-
-std::string gzipped(const std::string& text) {
-  const Folder folder;
-  gzFile file = gzopen((folder / "z").c_str(), "w");
-  gzfwrite(text.data(), 1, text.size(), file);
-  gzclose(file);
-  return read_bytes(folder / "z");
 }
 
 TEST(Parse, ReadsEveryWayOfSavingAsTheCleanFile) {
