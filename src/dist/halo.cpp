@@ -26,7 +26,10 @@ Buffer<T> uploaded(const Context& ctx, const std::vector<T>& items) {
 }
 
 List list_of(const Context& ctx, const Offsets& items) {
-  return {uploaded(ctx, items), count_of(items)};
+  const auto jumps = [](Offset a, Offset b) { return b != a + 1; };
+  const bool is_run =
+      !items.empty() && std::adjacent_find(items.begin(), items.end(), jumps) == items.end();
+  return {uploaded(ctx, items), count_of(items), is_run ? std::optional(items[0]) : std::nullopt};
 }
 
 Support pattern_of(const Context& ctx, Offset cols, const Offsets& offsets,

@@ -12,6 +12,7 @@ namespace spadix::detail {
 struct List {
   Buffer<Offset> items;
   Offset count = 0;
+  std::optional<Offset> first;  // if they are consecutive
 };
 
 /// What lets a product start before the ghosts arrive. The rows with a ghost column are the edge.

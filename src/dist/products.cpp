@@ -103,11 +103,8 @@ Array fetch_edge(const Context& ctx, const Halo& halo, const Overlap& overlap, c
 }
 
 Array values_in(const Context& ctx, const Array& values, const List& entries) {
+  if (entries.first) return values.columns(*entries.first, entries.count);
   return gathered(ctx, values.transposed(), entries).transposed();
-}
-
-Operand edge_matrix(const Context& ctx, const Overlap& overlap, const Array& values) {
-  return {overlap.edge, values_in(ctx, values, overlap.entries)};
 }
 
 /// Calls product(x with its ghosts). A rank without ghosts need not wait for its neighbours.
@@ -121,6 +118,10 @@ void with_ghosts(const Context& ctx, const Halo& halo, const Array& x,
 }
 
 }  // namespace
+
+HaloValues::HaloValues(const Context& ctx, const Halo& halo, const Array& values) : all(values) {
+  if (halo.overlap) edge = values_in(ctx, values, halo.overlap->entries);
+}
 
 void extend(const Context& ctx, const Halo& halo, const Array& x, const Array& all) {
   const Array ghosts = rows_like(ctx, x, halo.ghosts);
@@ -138,27 +139,28 @@ void fold(const Context& ctx, const Halo& halo, const Array& all, const Array& x
   return_ghosts(ctx, halo, ghosts, x, [&] { copy(ctx, rows_of(all, halo.lower, x.rows), x); });
 }
 
-void halo_spmm(const Context& ctx, const Halo& halo, const Array& values, const Array& x,
+void halo_spmm(const Context& ctx, const Halo& halo, const HaloValues& values, const Array& x,
                const Array& y) {
   if (!halo.overlap) {
     return with_ghosts(ctx, halo, x, [&](const Array& all) {
-      spmm(ctx, 1, {halo.pattern, values}, all, 0, y);
+      spmm(ctx, 1, {halo.pattern, values.all}, all, 0, y);
     });
   }
   const Overlap& overlap = *halo.overlap;
-  Operand edge;
   const Array read = fetch_edge(ctx, halo, overlap, x, [&] {
-    spmm(ctx, 1, {overlap.interior, values}, x, 0, y);
-    edge = edge_matrix(ctx, overlap, values);
+    spmm(ctx, 1, {overlap.interior, values.all}, x, 0, y);
   });
+  const Operand edge{overlap.edge, values.edge};
+  if (const auto first = overlap.rows.first)
+    return spmm(ctx, 1, edge, read, 0, rows_of(y, *first, overlap.rows.count));
   const Array rows = rows_like(ctx, y, overlap.rows.count);
   spmm(ctx, 1, edge, read, 0, rows);
   move_rows(ctx, Move::scatter, overlap.rows.items.get(), y, rows);
 }
 
-void halo_spmm_transposed(const Context& ctx, const Halo& halo, const Array& values, const Array& y,
-                          const Array& x) {
-  const Operand transposed{halo.pattern.flipped(), values};
+void halo_spmm_transposed(const Context& ctx, const Halo& halo, const HaloValues& values,
+                          const Array& y, const Array& x) {
+  const Operand transposed{halo.pattern.flipped(), values.all};
   if (halo.ghosts == 0) {
     return return_ghosts(ctx, halo, rows_like(ctx, x, 0), x,
                          [&] { spmm(ctx, 1, transposed, y, 0, x); });
@@ -171,11 +173,10 @@ void halo_spmm_transposed(const Context& ctx, const Halo& halo, const Array& val
   // The edge alone gives the ghosts' sums.
   const Overlap& overlap = *halo.overlap;
   const Array sums = rows_like(ctx, x, overlap.edge.cols());
-  spmm(ctx, 1, edge_matrix(ctx, overlap, values).transposed(), gathered(ctx, y, overlap.rows), 0,
-       sums);
+  spmm(ctx, 1, {overlap.edge.flipped(), values.edge}, gathered(ctx, y, overlap.rows), 0, sums);
   return_ghosts(ctx, halo, rows_of(sums, overlap.columns.count, halo.ghosts), x, [&] {
-    spmm(ctx, 1, {overlap.interior.flipped(), values}, y, 0, x);
-    spmm(ctx, 1, {overlap.first_column, values_in(ctx, values, overlap.first_entries)}, y, 0,
+    spmm(ctx, 1, {overlap.interior.flipped(), values.all}, y, 0, x);
+    spmm(ctx, 1, {overlap.first_column, values_in(ctx, values.all, overlap.first_entries)}, y, 0,
          rows_of(x, 0, 1));
   });
 }
@@ -191,8 +192,11 @@ void halo_sddmm(const Context& ctx, const Halo& halo, const Array& y, const Arra
   const Array read = fetch_edge(ctx, halo, overlap, x, [&] {
     sddmm(ctx, 1, y, x, 0, {overlap.interior, values});
   });
+  const Array rows = gathered(ctx, y, overlap.rows);
+  if (overlap.entries.first)
+    return sddmm(ctx, 1, rows, read, 0, {overlap.edge, values_in(ctx, values, overlap.entries)});
   const Array edge = rows_like(ctx, values.transposed(), overlap.entries.count);
-  sddmm(ctx, 1, gathered(ctx, y, overlap.rows), read, 0, {overlap.edge, edge.transposed()});
+  sddmm(ctx, 1, rows, read, 0, {overlap.edge, edge.transposed()});
   move_rows(ctx, Move::scatter, overlap.entries.items.get(), values.transposed(), edge);
 }
 

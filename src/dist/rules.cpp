@@ -61,8 +61,8 @@ struct Product final : HaloOp {
   }
   void communicate(Group&, const Context& ctx, const Arrays& in, const Array& out) const override {
     if (target == of_values) return halo_sddmm(ctx, *halo, in[0], in[1], out);
-    if (target == of_y) return halo_spmm(ctx, *halo, in[1], in[0], out);
-    halo_spmm_transposed(ctx, *halo, in[0], in[1], out);
+    if (target == of_y) return halo_spmm(ctx, *halo, {ctx, *halo, in[1]}, in[0], out);
+    halo_spmm_transposed(ctx, *halo, {ctx, *halo, in[0]}, in[1], out);
   }
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
     const auto all = in_roles(target, g, self->inputs[0], self->inputs[1]);

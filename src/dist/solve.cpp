@@ -33,19 +33,22 @@ class SpreadVectors final : public VectorSpace {
 class SpreadRows final : public LinearOperator {
  public:
   SpreadRows(const Context& ctx, const Halo& halo, const Array& values, bool transposed)
-      : ctx_(ctx), halo_(halo), values_(contiguous(ctx_, values)), transposed_(transposed) {}
+      : ctx_(ctx),
+        halo_(halo),
+        values_(ctx, halo, contiguous(ctx, values)),
+        transposed_(transposed) {}
 
   void apply(const Array& x, const Array& y) const override { multiply(values_, x, y); }
   void apply_symmetric(const Array& x, const Array& y) const override {
     halo_spmm(ctx_, halo_, values_, x, y);
   }
   void apply_magnitudes(const Array& x, const Array& y) const override {
-    multiply(magnitudes(ctx_, values_), x, y);
+    multiply({ctx_, halo_, magnitudes(ctx_, values_.all)}, x, y);
   }
-  Array values() const override { return values_; }
+  Array values() const override { return values_.all; }
 
   void exact_residual(const Array& b, const Array& x, const Array& r) const override {
-    const Operand own{halo_.pattern, values_};
+    const Operand own{halo_.pattern, values_.all};
     const Array all = scratch_array(ctx_, "spadix::dist::rows", x.type, own.cols(), 1);
     if (!transposed_) {
       extend(ctx_, halo_, x, all);
@@ -60,24 +63,24 @@ class SpreadRows final : public LinearOperator {
   /// As much of the diagonal block as the preconditioner reads.
   Operand block_for(Preconditioner preconditioner) const {
     const bool only_diagonal = preconditioner != Preconditioner::ilu;
-    Operand block{halo_.pattern, values_};
+    Operand block{halo_.pattern, values_.all};
     if (halo_.ghosts > 0) {
       const auto own = own_block(ctx_, halo_, only_diagonal);
-      block = {own->pattern,
-               scratch_array(ctx_, "spadix::solve::block", values_.type, 1, own->pattern.nnz())};
-      collect(ctx_, own->values, values_, block.values);
+      block = {own->pattern, scratch_array(ctx_, "spadix::solve::block", values_.all.type, 1,
+                                           own->pattern.nnz())};
+      collect(ctx_, own->values, values_.all, block.values);
     }
     return transposed_ && !only_diagonal ? block.transposed() : block;
   }
 
  private:
-  void multiply(const Array& values, const Array& x, const Array& y) const {
+  void multiply(const HaloValues& values, const Array& x, const Array& y) const {
     (transposed_ ? halo_spmm_transposed : halo_spmm)(ctx_, halo_, values, x, y);
   }
 
   Context ctx_;
   const Halo& halo_;
-  Array values_;
+  HaloValues values_;
   bool transposed_;
 };
 
