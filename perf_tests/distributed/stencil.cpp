@@ -49,6 +49,8 @@ class Grid {
     return {low, size};
   }
 
+  Count first_number(int rank) const { return starts_[rank]; }
+
   /// -1 outside the box.
   Count number(const Point& cell) const {
     Count rank = 0;
@@ -76,11 +78,19 @@ Kokkos::View<T*> to_view(const std::vector<T>& items) {
   return view;
 }
 
+struct Rows {
+  Count count = 0;
+  Kokkos::View<Count*> offsets;
+  Kokkos::View<Count*> columns;
+  Kokkos::View<double*> values;
+};
+
 /// 1.1 on the diagonal, and -1 shared among the neighbours. That is so well conditioned that CG
-/// takes about as many iterations on any grid.
-dist::Matrix<double> stencil(const dist::Communicator<Exec>& world, const Grid& grid, int points) {
-  const auto [low, size] = grid.block(world.rank());
+/// takes about as many iterations on any grid. `alone` leaves out the other ranks' columns.
+Rows stencil(int rank, const Grid& grid, int points, bool alone) {
+  const auto [low, size] = grid.block(rank);
   const Count rows = size[0] * size[1] * size[2];
+  const Count first = alone ? grid.first_number(rank) : 0;
   std::vector<Count> offsets(1, 0);
   std::vector<Count> columns;
   std::vector<double> values;
@@ -93,15 +103,15 @@ dist::Matrix<double> stencil(const dist::Communicator<Exec>& world, const Grid& 
       const Point step{k / 9 - 1, k / 3 % 3 - 1, k % 3 - 1};
       if (points == 7 && std::abs(step[0]) + std::abs(step[1]) + std::abs(step[2]) > 1) continue;
       const Count j = grid.number({cell[0] + step[0], cell[1] + step[1], cell[2] + step[2]});
-      if (j >= 0) columns.push_back(j);
+      if (j >= first && (!alone || j < first + rows)) columns.push_back(j - first);
     }
     std::sort(columns.begin() + offsets.back(), columns.end());
-    const Count own = grid.number(cell);
+    const Count own = grid.number(cell) - first;
     for (std::size_t p = offsets.back(); p < columns.size(); ++p)
       values.push_back(columns[p] == own ? 1.1 : -1.0 / (points - 1));
     offsets.push_back(static_cast<Count>(columns.size()));
   }
-  return {world, rows, rows, to_view(offsets), to_view(columns), to_view(values)};
+  return {rows, to_view(offsets), to_view(columns), to_view(values)};
 }
 
 Count over_ranks(Count own, MPI_Op op) {
@@ -109,29 +119,101 @@ Count over_ranks(Count own, MPI_Op op) {
   return own;
 }
 
-/// The slowest rank's time for each call, in milliseconds and sorted: at least three calls, and as
-/// many as fill `seconds`. `traffic` is left as that of one.
-std::vector<double> times_of(double seconds, const std::function<void()>& call) {
+double over_ranks(double own, MPI_Op op) {
+  PMPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_DOUBLE, op, MPI_COMM_WORLD);
+  return own;
+}
+
+rusage usage() {
+  rusage so_far{};
+  getrusage(RUSAGE_SELF, &so_far);
+  return so_far;
+}
+
+double median(std::vector<double> numbers) {
+  std::sort(numbers.begin(), numbers.end());
+  return numbers[numbers.size() / 2];
+}
+
+/// One number for each call.
+struct Timings {
+  double least_ms() const { return *std::min_element(ms.begin(), ms.end()); }
+
+  std::vector<double> ms;               // of the slowest rank
+  std::vector<double> mean_ms;          // over the ranks
+  std::vector<double> mpi_share;        // of `ms`, on average over the ranks
+  std::vector<double> least_mpi_share;  // on the rank that waits least
+  std::vector<double> page_faults;      // on all ranks
+};
+
+/// At least three calls, and as many as fill `seconds`. `traffic` is left as that of one.
+Timings times_of(double seconds, const std::function<void()>& call) {
   call();
-  std::vector<double> times;
-  for (double total = 0; times.size() < 3 || total < 1e3 * seconds; total += times.back()) {
+  const double ranks = over_ranks(1.0, MPI_SUM);
+  Timings all;
+  for (double total = 0; all.ms.size() < 3 || total < 1e3 * seconds; total += all.ms.back()) {
+    const long faults = usage().ru_minflt;
     MPI_Barrier(MPI_COMM_WORLD);
     traffic = {};
     const double began = MPI_Wtime();
     call();
     Exec().fence();
-    const Count nanoseconds = over_ranks(static_cast<Count>(1e9 * (MPI_Wtime() - began)), MPI_MAX);
-    times.push_back(static_cast<double>(nanoseconds) / 1e6);
+    const double own = MPI_Wtime() - began;
+    const double slowest = over_ranks(own, MPI_MAX);
+    all.ms.push_back(1e3 * slowest);
+    all.mean_ms.push_back(1e3 * over_ranks(own, MPI_SUM) / ranks);
+    all.mpi_share.push_back(over_ranks(traffic.seconds, MPI_SUM) / ranks / slowest);
+    all.least_mpi_share.push_back(over_ranks(traffic.seconds, MPI_MIN) / slowest);
+    all.page_faults.push_back(over_ranks(static_cast<double>(usage().ru_minflt - faults), MPI_SUM));
   }
-  std::sort(times.begin(), times.end());
-  return times;
+  return all;
+}
+
+struct Triad {
+  Kokkos::View<double*> a;
+  Kokkos::View<double*> b;
+  Kokkos::View<double*> c;
+
+  KOKKOS_FUNCTION void operator()(Count k) const { a(k) += b(k) * c(k); }
+};
+
+/// What the ranks manage side by side, with no messages.
+void measure_yardsticks(int rank, const Grid& grid, int points, double seconds) {
+  const auto report = [&](const char* name, Count bytes, const std::function<void()>& call) {
+    const Timings times = times_of(seconds, call);
+    const double megabytes = static_cast<double>(over_ranks(bytes, MPI_SUM)) / 1e6;
+    if (rank != 0) return;
+    std::printf("%-11s median_ms=%.3f least_ms=%.3f mean_rank_ms=%.3f gb_per_s=%.2f\n", name,
+                median(times.ms), times.least_ms(), median(times.mean_ms),
+                megabytes / median(times.ms));
+  };
+  const Rows rows = stencil(rank, grid, points, true);
+  const spadix::Csr<double> block(Exec(), rows.count, rows.count, rows.offsets, rows.columns,
+                                  rows.values);
+  const spadix::Dense<double> x("benchmark", rows.count, 1);
+  Kokkos::deep_copy(x, 1);
+  const auto product =
+      spadix::vjp(Exec(), [&](const Expr& v) { return stop_gradient(spadix::matmul(block, v)); });
+  // A value and a column for each entry; an offset, x and y for each row.
+  const Count bytes = 12 * block.nnz() + 24 * rows.count;
+  report("local_spmv", bytes, [&] { product(x); });
+
+  // It covers as much memory as the product, so the caches help both alike.
+  const Count length = bytes / 24;
+  const auto ones = [&] { return to_view(std::vector<double>(length, 1)); };
+  const Triad triad{ones(), ones(), ones()};
+  const Kokkos::RangePolicy<Exec, Kokkos::IndexType<Count>> all(0, length);
+  report("stream", 32 * length, [&] { Kokkos::parallel_for("benchmark", all, triad); });
 }
 
 /// Returns whether every exchange sent exactly the halo.
 bool measure(bool weak, Count side, int points, double seconds) {
   const dist::Communicator<Exec> world(Exec(), MPI_COMM_WORLD);
   const Grid grid(world.size(), side, weak);
-  const dist::Matrix<double> A = stencil(world, grid, points);
+  const auto A = [&] {
+    const Rows own = stencil(world.rank(), grid, points, false);
+    return dist::Matrix<double>(world, own.count, own.count, own.offsets, own.columns, own.values);
+  }();
   const Count halo = A.local().cols() - A.own_cols();
   const Count all_halos = over_ranks(halo, MPI_SUM);
   const Count most_halo = over_ranks(halo, MPI_MAX);
@@ -146,7 +228,7 @@ bool measure(bool weak, Count side, int points, double seconds) {
   bool is_exact = true;
   const auto report = [&](const char* name, Count width, const std::function<void()>& call) {
     peak_bytes = held_bytes;
-    const std::vector<double> ms = times_of(seconds, call);
+    const Timings times = times_of(seconds, call);
     const Count sent = over_ranks(traffic.bytes, MPI_SUM) / traffic.exchanges;
     const Count halo_bytes = all_halos * width * Count{sizeof(double)};
     const Count messages = over_ranks(traffic.messages, MPI_MAX) / traffic.exchanges;
@@ -156,9 +238,11 @@ bool measure(bool weak, Count side, int points, double seconds) {
     std::printf(
         "%-11s median_ms=%.3f least_ms=%.3f exchanges=%ld all_reduces=%ld neighbours=%ld "
         "sent_bytes=%ld "
-        "halo_bytes=%ld mb_per_rank=%.1f\n",
-        name, ms[ms.size() / 2], ms[0], long{traffic.exchanges}, long{traffic.all_reduces},
-        long{messages}, long{sent}, long{halo_bytes}, static_cast<double>(peak) / 1e6);
+        "halo_bytes=%ld mb_per_rank=%.1f mpi_share=%.3f least_mpi_share=%.3f page_faults=%.0f\n",
+        name, median(times.ms), times.least_ms(), long{traffic.exchanges},
+        long{traffic.all_reduces}, long{messages}, long{sent}, long{halo_bytes},
+        static_cast<double>(peak) / 1e6, median(times.mpi_share), median(times.least_mpi_share),
+        median(times.page_faults));
   };
   const auto ones = [&](Count width) {
     spadix::Dense<double> x("benchmark", A.own_cols(), width);
@@ -184,9 +268,8 @@ bool measure(bool weak, Count side, int points, double seconds) {
     report(width == 1 ? "gradient" : "gradient_8", width, [&] { loss(A.local(), x); });
   }
 
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  const Count resident = over_ranks(usage.ru_maxrss, MPI_MAX);
+  const Count resident = over_ranks(Count{usage().ru_maxrss}, MPI_MAX);
+  measure_yardsticks(world.rank(), grid, points, seconds);  // after that, which they would raise
   if (world.rank() == 0) {
     std::printf("peak_resident_mb=%.0f sent_equals_halo=%s\n",
                 static_cast<double>(resident) * 1024 / 1e6, is_exact ? "yes" : "no");

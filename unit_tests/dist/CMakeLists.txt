@@ -43,7 +43,7 @@ if(TARGET distributed_stencil)
   spadix_add_mpi_test(Dist.BenchmarkRuns ${launch} 4 $<TARGET_FILE:distributed_stencil> weak 6 27 0)
   set_tests_properties(
     Dist.BenchmarkRuns PROPERTIES PASS_REGULAR_EXPRESSION
-                                  "sent_bytes=2496 halo_bytes=2496.*sent_equals_halo=yes")
+                                  "sent_bytes=2496 halo_bytes=2496.*mpi_share=.*local_spmv.*stream.*sent_equals_halo=yes")
 endif()
 
 # The program in docs/mpi.md, against the installed package.
