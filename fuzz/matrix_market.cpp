@@ -1,8 +1,10 @@
 // Any bytes are either refused, or are one valid matrix by every way of reading them.
 #include <cmath>
+#include <deque>
 #include <map>
 #include <spadix/io/matrix_file.hpp>
 #include <spadix/io/matrix_market.hpp>
+#include <spadix/io/part_reader.hpp>
 
 #include "harness.hpp"
 
@@ -94,20 +96,23 @@ void check_formats(const std::string& path, const File& file, const Elements& el
   }
 }
 
-/// As two ranks read it.
-void check_parts(const std::string& path, const File& file, const Elements& elements) {
-  Elements found;
-  for (const int share : {0, 1}) {
-    const Offset first = file.rows * share / 2;
-    const File part = detail::parse_matrix_rows<double>(path, first, file.rows * (share + 1) / 2);
-    add_entries(part, found);
-    if (static_cast<double>(file.rows) > most_elements) continue;
-    std::vector<Offset> counts = detail::count_matrix_rows(path, share, 2, {}).counts;
-    for (const Offset row : part.row_indices) --counts.at(row - first);
-    require(std::all_of(counts.begin(), counts.end(), [](Offset left) { return left == 0; }),
-            "a part has the entries that were counted for it");
+/// As three ranks read it. The whole file's listed entries come before their mirror images.
+void check_parts(const std::string& path, const File& file) {
+  constexpr int parts = 3;
+  std::deque<detail::PartReader<double>> readers;
+  std::vector<detail::PartSummary> summaries(parts);
+  for (int k = 0; k < parts; ++k)
+    summaries[k] = readers.emplace_back(path, k, parts, nullptr).read();
+  Offset p = 0;
+  for (auto& reader : readers) {
+    for (const auto& [i, j, value] : reader.finish(summaries).entries) {
+      require(i == file.row_indices.at(p) && j == file.columns.at(p) &&
+                  same_value(value, file.values.at(p)),
+              "a part has the file's entries, in its order");
+      ++p;
+    }
   }
-  require(same_elements(found, elements), "the parts make up the whole");
+  require(p == readers[0].header().listed, "the parts make up the whole");
 }
 
 /// The reader takes 64 KiB at a time, and this comment puts that boundary inside the text.
@@ -132,7 +137,7 @@ void check(std::string_view text) {
   Elements elements;
   add_entries(file, elements);
   check_formats(path, file, elements);
-  if (!file.is_array) check_parts(path, file, elements);
+  if (!file.is_array) check_parts(path, file);
   if (detail::MatrixFile<float> narrow; parses(path, narrow)) {
     require(narrow.row_indices == file.row_indices && narrow.columns == file.columns,
             "the scalar type does not move an entry");
