@@ -10,7 +10,7 @@ install_conda() {
   shift
   [[ ! -e $prefix/.complete || $(<"$prefix/.complete") != "$*" ]] || return 0
   conda=$(type -P micromamba mamba conda | head -n 1) || true
-  [[ -n $conda ]] || fail "MKL and PyTorch come from conda-forge: install micromamba, mamba or conda"
+  [[ -n $conda ]] || fail "this needs $* from conda-forge: install micromamba, mamba or conda"
   say "installing $* into $prefix"
   rm -rf "$prefix"
   "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2

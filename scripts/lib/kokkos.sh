@@ -38,6 +38,8 @@ adapt_to_cuda() {
   edit "$kokkos/bin/nvcc_wrapper" "s/^default_arch=.*/default_arch=\"$architecture\"/"
   edit "$kokkos/core/src/Cuda/Kokkos_Cuda_Half.hpp" 's/^#if (CUDA_VERSION < 11100)/#if 1/'
   edit "$kokkos/cmake/kokkos_arch.cmake" "s/^CHECK_CUDA_ARCH(AMPERE80 .*/CHECK_CUDA_ARCH(AMPERE80 $architecture)/"
+  # It would give team kernels all the shared memory, and leave them almost no first-level cache.
+  edit "$kokkos/core/src/Cuda/Kokkos_Cuda_KernelLaunch.hpp" 's/? cudaFuncCachePreferShared/? cudaFuncCachePreferNone/'
   # It would copy CMake's CUDA targets into its package file, and garbles those of a recent CMake.
   edit "$kokkos/cmake/Modules/FindTPLCUDA.cmake" \
     's/KOKKOS_EXPORT_IMPORTED_TPL(CUDA::cudart)/KOKKOS_APPEND_CONFIG_LINE("FIND_DEPENDENCY(CUDAToolkit)")/; /KOKKOS_EXPORT_IMPORTED_TPL/d'
@@ -56,8 +58,8 @@ install_project() {
     cmake --build "$source.build" --parallel "$jobs" --target install
 }
 
-# install_kokkos FOLDER PREFIX CUDA_ARCHITECTURE BLAS, from what unpack_kokkos left in FOLDER
-# The last two may be empty.
+# install_kokkos FOLDER PREFIX CUDA_ARCHITECTURE BLAS [CMAKE_ARGUMENT...]
+# It builds what unpack_kokkos left in FOLDER. The architecture and the BLAS may be empty.
 install_kokkos() {
   local folder=$1 prefix=$2 architecture=$3 blas=$4
   local kokkos=(-DKokkos_ENABLE_OPENMP=ON -DKokkos_ENABLE_SERIAL=ON)
@@ -73,8 +75,8 @@ install_kokkos() {
       -DKokkos_ENABLE_CUDA_LAMBDA=ON -DKokkos_ARCH_AMPERE80=ON)
     kernels+=("-DCMAKE_CXX_COMPILER=$prefix/bin/nvcc_wrapper")
   fi
-  install_project "$folder/kokkos" "$prefix" "${kokkos[@]}" &&
-    install_project "$folder/kokkos-kernels" "$prefix" "${kernels[@]}"
+  install_project "$folder/kokkos" "$prefix" "${kokkos[@]}" "${@:5}" &&
+    install_project "$folder/kokkos-kernels" "$prefix" "${kernels[@]}" "${@:5}"
 }
 
 # build_kokkos PREFIX CUDA_ARCHITECTURE BLAS, where the last two may be empty

@@ -172,9 +172,9 @@ TEST_F(IndexedRoundTrips, ASolverNeverSeesOldIndices) {
 
 TEST_F(IndexedRoundTrips, NewIndicesStayOnTheDevice) {
   const auto f = step_function();
-  const auto with_new_indices = [&](int count) {
-    Generator random(count);
-    std::vector<int> indices(count);
+  const auto with_new_indices = [&](int length) {
+    Generator random(length);
+    std::vector<int> indices(length);
     for (int& index : indices) index = random.below(3);
     rows = labels = others = view_of<int>(indices);
     const Recorder recorder;

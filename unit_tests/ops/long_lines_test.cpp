@@ -51,8 +51,9 @@ using Scalars = testing::Types<float, double>;
 TYPED_TEST_SUITE(LongLines, Scalars);
 
 TYPED_TEST(LongLines, InASparseProduct) {
-  Mat b = this->random.sample(Form::csr, order, 50, 0.1).dense();
-  for (int j = 0; j < b.cols; ++j) b(7, j) = 1;
+  const Mat b = generate(Mat(order, 50), [&](int i, int /*j*/) {
+    return i == 7 || this->random.below(10) == 0 ? this->random.value() : 0;
+  });
   const Mat w = this->random.matrix(order, b.cols);
   this->expect_gradients([](const Expr& x, const Expr& y) { return matmul(x, y); }, b, true,
                          matmul(this->a, b), w, matmul(w, transpose(b)),

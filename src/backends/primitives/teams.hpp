@@ -63,7 +63,7 @@ struct DeviceTeam {
   template <class Phase>
   KOKKOS_FORCEINLINE_FUNCTION void each(const Phase& phase) const {
     phase(member.team_rank());
-    member.team_barrier();
+    team_barrier(member);
   }
 };
 
@@ -83,7 +83,8 @@ template <class Body>
 void launch_teams(const Context& ctx, const char* label, Offset teams, int threads, int bytes,
                   const Body& body) {
   if (teams >= max_extent) throw Error(join(label, ": ", teams, " teams exceed one launch"));
-  using Bounds = Kokkos::LaunchBounds<most_team_threads>;
+  // Without a least number of resident teams, the compiler would spill to fit in more.
+  using Bounds = Kokkos::LaunchBounds<most_team_threads, 2>;
   // Light weight: the body is an argument, not a copy in a buffer that the host waits for.
   using Light = Kokkos::Experimental::WorkItemProperty::HintLightWeight_t;
   Kokkos::TeamPolicy<DeviceExec, Bounds, Light> policy(device_of(ctx), static_cast<int>(teams),

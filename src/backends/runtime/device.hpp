@@ -43,7 +43,17 @@ KOKKOS_FORCEINLINE_FUNCTION T* in_shared_memory(T* pointer) {
   return pointer;
 }
 
-/// The start of a team's scratch memory, rounded up. Null if it has none.
+/// Kokkos' own would also wait for the team's stores to reach memory.
+template <class Member>
+KOKKOS_FORCEINLINE_FUNCTION void team_barrier([[maybe_unused]] const Member& member) {
+#ifdef __CUDA_ARCH__
+  __syncthreads();
+#else
+  member.team_barrier();
+#endif
+}
+
+/// The start of a team's scratch memory, rounded up.
 template <class Member>
 KOKKOS_FORCEINLINE_FUNCTION char* aligned_team_scratch(const Member& member, int alignment) {
   auto* start = static_cast<char*>(member.team_scratch(0).get_shmem(0));

@@ -27,7 +27,7 @@ void for_entries(const Context& ctx, const char* label, const StructurePtr& stru
   if (structure->row_list) {
     for_elements(ctx, label, structure->row_list->nnz, structure->cols, entry);
   } else {
-    for_each(ctx, label, structure->nnz, entry);
+    for_each<true>(ctx, label, structure->nnz, entry);
   }
 }
 

@@ -22,12 +22,13 @@ StructurePtr PatternMemo::indexed(const Context& ctx, const char* op, const Key&
   Entry& entry = entries_[key];
   if (entry.used == entry.slots.size()) entry.slots.emplace_back();
   Slot& slot = entry.slots[entry.used++];
+  if (!flags_.owner)
+    flags_ = scratch_array(ctx, "spadix::validate::flags", ScalarType::float64, 1, 2);
   if (slot.built) {
     const bool assumes = is_assuming_ && slot.doubts == 0;
-    const Array flag =
-        assumes && verdict_ ? *verdict_ : constant_array(ctx, ScalarType::float64, 1, 1, 0);
+    const Array flag = flags_.columns(assumes ? 0 : 1, 1);
+    if (!assumes || !std::exchange(has_assumed_, true)) fill(ctx, flag, 0);
     flag_change(ctx, indices.integers, *slot.validated, flag.as<double>());
-    if (assumes) verdict_ = flag;
     if (assumes || read_scalar(ctx, flag) == 0) {
       slot.doubts = std::max<Offset>(slot.doubts - 1, 0);
       return slot.built;
@@ -39,11 +40,14 @@ StructurePtr PatternMemo::indexed(const Context& ctx, const char* op, const Key&
 }
 
 std::vector<double> PatternMemo::confirm(const Context& ctx, const std::vector<Array>& numbers) {
-  is_assuming_ = false;
-  const std::optional<Array> verdict = std::exchange(verdict_, std::nullopt);
-  if (!verdict) return read_scalars(ctx, numbers);
+  const bool was_assuming = std::exchange(is_assuming_, false);
+  const bool has_assumed = std::exchange(has_assumed_, false);
+  // Beside numbers the flag is read in any case, so that the first call allocates all that takes.
+  if (!has_assumed && (!was_assuming || !flags_.owner || numbers.empty()))
+    return read_scalars(ctx, numbers);
   std::vector<Array> all = numbers;
-  all.push_back(*verdict);
+  all.push_back(flags_.columns(0, 1));
+  if (!has_assumed) fill(ctx, all.back(), 0);
   std::vector<double> values = read_scalars(ctx, all);
   if (values.back() != 0) throw Changed();
   values.pop_back();

@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <map>
-#include <optional>
 #include <spadix/formats/structure/index_view.hpp>
 #include <string_view>
 
@@ -58,7 +57,8 @@ class PatternMemo {
 
   std::map<Key, Entry> entries_;
   bool is_assuming_ = false;
-  std::optional<Array> verdict_;  // not 0 if an assumption was wrong
+  bool has_assumed_ = false;
+  Array flags_;  // of a change: in any indices that were assumed, and in those compared last
 };
 
 }  // namespace spadix::detail

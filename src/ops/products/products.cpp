@@ -55,6 +55,7 @@ void check_factors(const char* op, const Operand& u, const Operand& v, const Nam
 /// that stays with the pattern, for its queue and its thread.
 Context with_scratch(const Context& ctx, const Operand& a) {
   if (ctx.schedule() == Schedule::tiles || ctx.pool() != nullptr) return ctx;
+  if (!a.support) return ctx.with_pool();
   const auto thread = static_cast<Offset>(std::hash<std::thread::id>()(std::this_thread::get_id()));
   const auto pool = *a.support.structure->cached(ctx, [] { return std::make_shared<BufferPool>(); },
                                                  nullptr, {queue_of(ctx), thread});

@@ -1,4 +1,4 @@
-// Kernels that the spill check must reject, and one that it must accept.
+// Kernels that the checks of .ci/cuda must reject, and some that they must accept.
 namespace spadix {
 
 #if defined(SPILLS)  // more live values than registers
@@ -19,6 +19,23 @@ __global__ void kernel(float* x, const int* slots, int count) {
 }
 #elif defined(CLEAN)
 __global__ void kernel(float* x) { x[threadIdx.x] = 0; }
+#elif defined(LOADED)  // as this type
+template <class Scalar>
+struct Kernel;
+
+template <class Kernel, int pack, int packs>
+struct PlantedTeams;
+
+template <class Teams>
+__global__ void kernel(const LOADED* x, const int* slots, LOADED* y) {
+  __shared__ int staged[256];
+  staged[threadIdx.x] = __ldg(slots + threadIdx.x);
+  __syncthreads();
+#pragma unroll
+  for (int k = 0; k < 4; ++k) y[256 * k + threadIdx.x] = __ldg(x + staged[k] + threadIdx.x);
+}
+template __global__ void kernel<PlantedTeams<Kernel<float>, 4, 1>>(const LOADED*, const int*,
+                                                                   LOADED*);
 #endif
 
 }  // namespace spadix
