@@ -4,7 +4,7 @@
 
 function kernel_of(line) {
   gsub(/spadix::(detail::)?|\(anonymous namespace\)::/, "", line)
-  return match(line, /[A-Za-z]+Teams<[A-Za-z]+<[^>]*>(, [0-9]+)+>/) ? substr(line, RSTART, RLENGTH) : ""
+  return match(line, /[A-Za-z]+Teams<[A-Za-z]+<[^<>]*>(, [0-9]+)+>/) ? substr(line, RSTART, RLENGTH) : ""
 }
 
 function problem(text) {

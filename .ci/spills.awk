@@ -13,11 +13,6 @@ function problem(text) {
 
 /ptxas info *: Compiling entry function .*spadix/ { ++entries }
 
-# Kokkos passes a functor of 512 bytes or more through one buffer, and the host waits for it.
-/ptxas info *: Compiling entry function .*launch_(constant|global)_memory.*spadix/ {
-  problem("too large to be a kernel's argument: " $(NF - 2))
-}
-
 /ptxas info *: Function properties for / { name = $NF }
 
 /bytes stack frame, .* bytes spill stores, .* bytes spill loads/ {

@@ -38,8 +38,6 @@ adapt_to_cuda() {
   edit "$kokkos/bin/nvcc_wrapper" "s/^default_arch=.*/default_arch=\"$architecture\"/"
   edit "$kokkos/core/src/Cuda/Kokkos_Cuda_Half.hpp" 's/^#if (CUDA_VERSION < 11100)/#if 1/'
   edit "$kokkos/cmake/kokkos_arch.cmake" "s/^CHECK_CUDA_ARCH(AMPERE80 .*/CHECK_CUDA_ARCH(AMPERE80 $architecture)/"
-  # It would give team kernels all the shared memory, and leave them almost no first-level cache.
-  edit "$kokkos/core/src/Cuda/Kokkos_Cuda_KernelLaunch.hpp" 's/? cudaFuncCachePreferShared/? cudaFuncCachePreferNone/'
   # It would copy CMake's CUDA targets into its package file, and garbles those of a recent CMake.
   edit "$kokkos/cmake/Modules/FindTPLCUDA.cmake" \
     's/KOKKOS_EXPORT_IMPORTED_TPL(CUDA::cudart)/KOKKOS_APPEND_CONFIG_LINE("FIND_DEPENDENCY(CUDAToolkit)")/; /KOKKOS_EXPORT_IMPORTED_TPL/d'

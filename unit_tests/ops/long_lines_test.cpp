@@ -62,7 +62,9 @@ TYPED_TEST(LongLines, InASparseProduct) {
 
 TYPED_TEST(LongLines, InAMaskedProduct) {
   Mat mask(order, 40);
-  for (int i = 0; i < order; ++i) mask(i, this->random.below(40)) = mask(3, i % 40) = 1;
+  for (int i = 0; i < order; ++i) {
+    for (int j = 0; j < 40; ++j) mask(i, j) = i == 3 || this->random.below(2) == 0 ? 1 : 0;
+  }
   const auto M = make<Csr<TypeParam>>(mask);
   const Mat x = this->random.matrix(order, 40);
   const Mat w = this->random.matrix(order, 40);

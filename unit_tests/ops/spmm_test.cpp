@@ -180,12 +180,15 @@ TEST(SpmmSchedule, IsTheOneThatWasSelectedAndAllocatesNothingOnceWarm) {
   const auto A = make<Csr<float>>(matrix);
   const Dense<float> X("X", 1000, 8);
   const Dense<float> Y("Y", 3, 8);
+  Recorder recorder;
   spmm(exec(), 1, A, X, 0, Y);
+  EXPECT_EQ(
+      std::count(recorder.kernels.begin(), recorder.kernels.end(), "spadix::pattern::team_starts"),
+      uses_teams() || spadix::detail::has_device ? 1 : 0);
   spmm(exec(), 1, transposed(A), Y, 0, X);
-  const Recorder recorder;
+  recorder.forget_events();
   spmm(exec(), 1, A, X, 0, Y);
-  const bool splits_long_rows = uses_teams() || spadix::detail::has_device;
-  EXPECT_EQ(recorder.kernels.size(), splits_long_rows ? 2U : 1U);
+  EXPECT_EQ(recorder.kernels.size(), 1U);
   spmm(exec(), 1, transposed(A), Y, 0, X);
   EXPECT_THAT(recorder.allocations, testing::IsEmpty());
 }

@@ -94,7 +94,8 @@ TYPED_TEST(Strategy, ARowThatHoldsMostEntriesIsCutIntoPieces) {
                               ? this->expect_product(make<Csr<TypeParam>>(s), s.dense(), width)
                               : this->expect_product(make<Coo<TypeParam>>(s), s.dense(), width);
       if (!uses_tiles() || Exec().concurrency() > 1) {
-        EXPECT_THAT(labels, Contains("spadix::spmm::pieces"));
+        EXPECT_EQ(std::count(labels.begin(), labels.end(), "spadix::spmm::rows"),
+                  2);  // and the join
       }
     }
   }

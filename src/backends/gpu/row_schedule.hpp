@@ -282,8 +282,12 @@ void sum_rows_in_packs(const Context& ctx, const char* label, const RowPlan& pla
                          static_cast<int>(panels),
                          grains,
                          grains * grain * 4 / 3};
-  for_teams(ctx, label, ceil_div(plan.grains(), grains) * panels, threads,
-            RowTeams<Kernel, pack, packs, unroll>{layout, kernel});
+  // Left to itself, the compiler would spill the largest variants to fit in one more team.
+  constexpr int resident = pack == 1 || packs * unroll < 8        ? 0
+                           : sizeof(typename Kernel::Scalar) == 4 ? 3
+                                                                  : 2;
+  for_teams<resident>(ctx, label, ceil_div(plan.grains(), grains) * panels, threads,
+                      RowTeams<Kernel, pack, packs, unroll>{layout, kernel});
 }
 
 template <class Kernel>

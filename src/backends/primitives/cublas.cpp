@@ -1,6 +1,6 @@
 #include <spadix/backends/primitives/blas.hpp>
 #include <spadix/backends/runtime/buffer_pool.hpp>
-#include <spadix/backends/runtime/instance.hpp>
+#include <spadix/backends/runtime/device.hpp>
 
 #ifdef KOKKOS_ENABLE_CUDA
 #include <cublas_v2.h>
@@ -28,8 +28,7 @@ void cublas_gemm(const Context& ctx, ScalarType type, Offset rows, Offset inner,
                  Offset first, Offset terms, double alpha, BlasOperand a, BlasOperand b,
                  double beta, void* c) {
   const Region region("spadix::gemm::cublas");
-  if (const cudaError_t error = cudaSetDevice(device_of(ctx).cuda_device()); error != cudaSuccess)
-    fail("matmul", "CUDA: ", cudaGetErrorString(error));
+  select_device(ctx, "spadix::matmul");
   const auto handle = ctx.pool() != nullptr ? ctx.pool()->blas_handle(new_cublas_handle, ctx)
                                             : new_cublas_handle(ctx);
   const auto operation = [](BlasOperand x) { return x.transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };

@@ -6,8 +6,7 @@
 
 namespace spadix::detail {
 
-/// A thread for each item. Kokkos' own range would stop at 2^32 items before version 4.6, and take
-/// teams of 64 threads in version 3.
+/// A thread for each item.
 template <class Body>
 struct ItemTeams {
   Body body;
@@ -29,11 +28,9 @@ template <bool uses_vectors = false, class Body>
 void for_each(const Context& ctx, const char* label, Offset count, const Body& body,
               Offset work_per_item = 4) {
   if (count == 0) return;
-  if constexpr (has_device) {
-    if (ctx.on_device()) {
-      return launch_teams(ctx, label, ceil_div(count, most_team_threads), most_team_threads, 0,
-                          ItemTeams<Body>{body, count});
-    }
+  if (ctx.on_device()) {
+    return launch_teams(ctx, label, ceil_div(count, most_team_threads), most_team_threads, 0,
+                        ItemTeams<Body>{body, count});
   }
   for_ranges(ctx, label, count, work_per_item, [&](Offset begin, Offset end) {
     const auto loop = [&] {
@@ -51,10 +48,11 @@ void for_each(const Context& ctx, const char* label, Offset count, const Body& b
 /// How many consecutive items one thread takes in `for_blocks`.
 inline constexpr Offset block_size = 128;
 
-template <class Body, Offset size>
+template <class Body>
 struct BlockBody {
   Body body;
   Offset count;
+  Offset size;
 
   KOKKOS_FUNCTION void operator()(Offset block) const {
     const Offset begin = block * size;
@@ -65,17 +63,16 @@ struct BlockBody {
 /// Runs body(begin, end) for each block of [0, count).
 template <class Body>
 void for_blocks(const Context& ctx, const char* label, Offset count, const Body& body) {
-  for_each(ctx, label, ceil_div(count, block_size), BlockBody<Body, block_size>{body, count},
+  for_each(ctx, label, ceil_div(count, block_size), BlockBody<Body>{body, count, block_size},
            4 * block_size);
 }
 
-/// The same where the pieces' lengths do not matter: long on a CPU, and short on a GPU.
+/// The same where the pieces' lengths do not matter: long on a CPU, and of `size` on a GPU.
 template <class Body>
-void for_pieces(const Context& ctx, const char* label, Offset count, Offset work_per_item,
-                const Body& body) {
-  constexpr Offset size = 16;
+void for_pieces(const Context& ctx, const char* label, Offset count, Offset size,
+                Offset work_per_item, const Body& body) {
   if (ctx.schedule() == Schedule::tiles) return for_ranges(ctx, label, count, work_per_item, body);
-  for_each(ctx, label, ceil_div(count, size), BlockBody<Body, size>{body, count},
+  for_each(ctx, label, ceil_div(count, size), BlockBody<Body>{body, count, size},
            size * work_per_item);
 }
 

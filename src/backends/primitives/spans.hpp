@@ -58,6 +58,19 @@ struct SpanTeams {
     return {memory.take<Total>(threads), memory.take<std::uint8_t>(threads)};
   }
 
+  /// The first long span from `slot` on, or at least `count`.
+  KOKKOS_FORCEINLINE_FUNCTION static int next_long(const Scratch& s, int slot, int count) {
+    using Flags = Pack<std::uint64_t, 2>;
+    constexpr int at_once = sizeof(Flags);
+    while (slot < count && s.is_long[slot] == 0) {
+      Flags flags{{1, 1}};
+      if (slot % at_once == 0 && slot + at_once <= count)
+        memcpy(&flags, reinterpret_cast<const Flags*>(s.is_long + slot), at_once);
+      slot += (flags.scalars[0] | flags.scalars[1]) == 0 ? at_once : 1;
+    }
+    return slot;
+  }
+
   template <class Team>
   KOKKOS_FORCEINLINE_FUNCTION void operator()(const Team& team, const Scratch& s) const {
     const int index = static_cast<int>(team.index);
@@ -69,7 +82,8 @@ struct SpanTeams {
     SPADIX_ROLLED
     for (int turn = -1; turn < own; ++turn) {
       const bool is_first = turn < 0;
-      if (!is_first && s.is_long[turn] == 0) continue;
+      if (!is_first) turn = next_long(s, turn, own);
+      if (turn >= own) return;
       const int cuts = is_first ? parts : threads / lanes;
       const auto slot_of = [&](int thread) { return is_first ? thread / (lanes * cuts) : turn; };
       team.each([&](int thread) {

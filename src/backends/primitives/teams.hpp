@@ -22,20 +22,20 @@ inline int lanes_for(Offset count, int most = warp_lanes) {
   return lanes;
 }
 
-/// Cuts a team's scratch memory into arrays. Without a start, it only adds up their sizes.
+/// Cuts a team's scratch memory into arrays.
 class TeamMemory {
  public:
   static constexpr int alignment = 16;
-  /// What a GPU gives a team unasked, less Kokkos' own part.
-  static constexpr int most_bytes = 44 * 1024;
+  /// What a GPU gives a team unasked.
+  static constexpr int most_bytes = 48 * 1024;
 
-  KOKKOS_FORCEINLINE_FUNCTION explicit TeamMemory(char* start = nullptr) : start_(start) {}
+  KOKKOS_FORCEINLINE_FUNCTION explicit TeamMemory(char* start) : start_(start) {}
 
   template <class T>
   KOKKOS_FORCEINLINE_FUNCTION T* take(int count) {
     const int offset = bytes_;
     bytes_ += (count * static_cast<int>(sizeof(T)) + alignment - 1) / alignment * alignment;
-    return in_shared_memory(reinterpret_cast<T*>(start_ != nullptr ? start_ + offset : nullptr));
+    return reinterpret_cast<T*>(start_ + offset);
   }
   int bytes() const { return bytes_; }
 
@@ -54,58 +54,51 @@ struct HostTeam {
   }
 };
 
-template <class Member>
+#ifdef KOKKOS_ENABLE_CUDA
 struct DeviceTeam {
-  const Member& member;
   Offset index;
   int threads;
 
   template <class Phase>
-  KOKKOS_FORCEINLINE_FUNCTION void each(const Phase& phase) const {
-    phase(member.team_rank());
-    team_barrier(member);
+  KOKKOS_FORCEINLINE_FUNCTION void each([[maybe_unused]] const Phase& phase) const {
+#ifdef __CUDA_ARCH__
+    phase(static_cast<int>(threadIdx.x));
+    __syncthreads();
+#endif
   }
 };
 
-template <class Body>
-struct DeviceTeams {
-  Body body;
+template <class Body, int resident>
+__global__ void __launch_bounds__(most_team_threads, resident) team_kernel(const Body body) {
+  extern __shared__ __align__(TeamMemory::alignment) char team_memory[];
+  TeamMemory memory(team_memory);
+  const DeviceTeam team{blockIdx.x, static_cast<int>(blockDim.x)};
+  body(team, body.scratch(memory, team.threads));
+}
+#endif
 
-  template <class Member>
-  KOKKOS_FUNCTION void operator()(const Member& member) const {
-    TeamMemory memory(aligned_team_scratch(member, TeamMemory::alignment));
-    body(DeviceTeam<Member>{member, member.league_rank(), member.team_size()},
-         body.scratch(memory, member.team_size()));
-  }
-};
-
-template <class Body>
-void launch_teams(const Context& ctx, const char* label, Offset teams, int threads, int bytes,
-                  const Body& body) {
-  if (teams >= max_extent) throw Error(join(label, ": ", teams, " teams exceed one launch"));
-  // Without a least number of resident teams, the compiler would spill to fit in more.
-  using Bounds = Kokkos::LaunchBounds<most_team_threads, 2>;
-  // Light weight: the body is an argument, not a copy in a buffer that the host waits for.
-  using Light = Kokkos::Experimental::WorkItemProperty::HintLightWeight_t;
-  Kokkos::TeamPolicy<DeviceExec, Bounds, Light> policy(device_of(ctx), static_cast<int>(teams),
-                                                       threads, 1);
-  if (bytes > 0) policy.set_scratch_size(0, Kokkos::PerTeam(bytes + TeamMemory::alignment));
-  const int earlier = last_launch_error();
-  Kokkos::parallel_for(label, policy, DeviceTeams<Body>{body});
-  check_launch(label, earlier);
+/// On a device alone.
+template <int resident = 0, class Body>
+void launch_teams([[maybe_unused]] const Context& ctx, [[maybe_unused]] const char* label,
+                  [[maybe_unused]] Offset teams, [[maybe_unused]] int threads,
+                  [[maybe_unused]] int bytes, [[maybe_unused]] const Body& body) {
+#ifdef KOKKOS_ENABLE_CUDA
+  void (*const kernel)(Body) = team_kernel<Body, resident>;
+  launch_kernel(ctx, label, reinterpret_cast<const void*>(kernel), &body, teams, threads, bytes);
+#endif
 }
 
-/// Runs body(team, body.scratch(memory, threads)) for each team.
-template <class Body>
+/// Runs body(team, body.scratch(memory, threads)) for each team. Unless `resident` is 0, a GPU's
+/// compiler may use all the registers that leave room for that many teams on a multiprocessor.
+template <int resident = 0, class Body>
 void for_teams(const Context& ctx, const char* label, Offset teams, int threads, const Body& body) {
   if (teams == 0) return;
-  TeamMemory counted;
+  alignas(TeamMemory::alignment) char unused[TeamMemory::most_bytes];
+  TeamMemory counted(unused);
   body.scratch(counted, threads);
   const int bytes = counted.bytes();
   if (bytes > TeamMemory::most_bytes) throw Error(join(label, ": a team needs ", bytes, " bytes"));
-  if constexpr (has_device) {
-    if (ctx.on_device()) return launch_teams(ctx, label, teams, threads, bytes, body);
-  }
+  if (ctx.on_device()) return launch_teams<resident>(ctx, label, teams, threads, bytes, body);
   for_ranges(ctx, label, teams, Offset{16} * threads, [&](Offset begin, Offset end) {
     alignas(TeamMemory::alignment) char all[TeamMemory::most_bytes];
     char* start = all + sizeof all - bytes;  // where a sanitizer sees an overrun

@@ -1,10 +1,15 @@
-// What spadix asks of CUDA itself. Other back ends get the plain equivalents.
+// What spadix asks of CUDA itself.
 #pragma once
 
 #include <cstdint>
 #include <spadix/backends/runtime/instance.hpp>
 
 namespace spadix::detail {
+
+#ifndef KOKKOS_ENABLE_CUDA
+static_assert(!has_device,
+              "spadix has kernels for CUDA and for hosts, and not yet for this back end");
+#endif
 
 /// As many scalars as one load or store moves.
 template <class Scalar, int count>
@@ -34,36 +39,18 @@ KOKKOS_FORCEINLINE_FUNCTION T read_only(const T* source) {
 #endif
 }
 
-/// Tells a GPU's compiler that it can use the instructions for a team's scratch memory.
-template <class T>
-KOKKOS_FORCEINLINE_FUNCTION T* in_shared_memory(T* pointer) {
-#ifdef __CUDA_ARCH__
-  __builtin_assume(__isShared(pointer));
-#endif
-  return pointer;
-}
+/// Starts a kernel of one argument on the context's stream, where Kokkos Tools see it as a
+/// parallel_for. Throws Error if CUDA refuses.
+///
+/// Kokkos' own launches do not suit kernels of a few microseconds. They report no errors unless
+/// built for debugging, and a range stops at 2^32 items before version 4.6. A team takes the
+/// first-level cache for shared memory in version 3, and calls cudaMalloc on each launch in
+/// version 4.
+void launch_kernel(const Context& ctx, const char* label, const void* kernel, const void* argument,
+                   Offset teams, int threads, int shared_bytes);
 
-/// Kokkos' own would also wait for the team's stores to reach memory.
-template <class Member>
-KOKKOS_FORCEINLINE_FUNCTION void team_barrier([[maybe_unused]] const Member& member) {
-#ifdef __CUDA_ARCH__
-  __syncthreads();
-#else
-  member.team_barrier();
-#endif
-}
-
-/// The start of a team's scratch memory, rounded up.
-template <class Member>
-KOKKOS_FORCEINLINE_FUNCTION char* aligned_team_scratch(const Member& member, int alignment) {
-  auto* start = static_cast<char*>(member.team_scratch(0).get_shmem(0));
-  return start + (-reinterpret_cast<std::uintptr_t>(start) & (alignment - 1));
-}
-
-/// Kokkos reports a launch that failed only in its debugging builds, and the kernel then silently
-/// does not run. An error that the application left from `earlier` is not this launch's.
-int last_launch_error();
-void check_launch(const char* label, int earlier);
+/// Makes the context's device the calling thread's current one, as Kokkos does before it launches.
+void select_device(const Context& ctx, const char* label);
 
 /// A number that instances have in common only if their kernels run one after another.
 Offset queue_of(const Context& ctx);

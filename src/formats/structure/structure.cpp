@@ -24,7 +24,9 @@ StructurePtr expand_offsets(const Context& ctx, const Structure& s) {
       ctx, "spadix::pattern::expand_offsets", s.nnz, KOKKOS_LAMBDA(Offset begin, Offset end) {
         Offset row = bisect(rows, [&](Offset i) { return offsets[i + 1] > begin; });
         for (Offset p = begin; p < end; ++p) {
-          while (offsets[row + 1] <= p) ++row;
+          if (offsets[row + 1] <= p) ++row;
+          if (offsets[row + 1] <= p)
+            row += bisect(rows - row, [&](Offset k) { return offsets[row + k + 1] > p; });
           row_indices[p] = static_cast<Index>(row);
         }
       });

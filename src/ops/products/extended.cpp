@@ -90,7 +90,7 @@ void extended_arithmetic(const Context& ctx, Arithmetic arithmetic, const Array&
 void extended_product(const Context& ctx, const Operand& a, const Array& x, const Array& y) {
   const RowEntries rows = a.support ? row_entries(ctx, a.support) : RowEntries{};
   reduce_spans(ctx, "spadix::extended::product", y.rows, y.cols,
-               a.support ? mean_length(a.support) : x.rows,
+               work_per_operation / 4 * (a.support ? mean_length(a.support) : x.rows),
                ExtendedProduct{{}, rows, x.rows, a.values, x, y});
 }
 

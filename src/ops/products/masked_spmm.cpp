@@ -82,10 +82,8 @@ void masked_spmm(const Context& ctx, const Operand& a, const Array& x, const Ope
 }
 
 void masked_spmm_adjoint(const Context& ctx, const Operand& a, const Operand& dy, const Array& dx) {
-  const bool by_teams = ctx.schedule() == Schedule::teams;
-  const bool is_long =
-      (dx.type == ScalarType::float32 || by_teams) && has_long_rows(ctx, a.support.flipped());
-  if (is_long && !by_teams) {  // dx is summed in place, over a column of a
+  // dx is summed in place, over a column of a.
+  if (dx.type == ScalarType::float32 && has_long_rows(ctx, a.support.flipped())) {
     const Array sums = scratch_array(ctx, "spadix::masked_spmm_adjoint::sums", ScalarType::float64,
                                      dx.rows, dx.cols);
     masked_spmm_adjoint(ctx, {a.support, in_double(ctx, a.values)},
@@ -93,18 +91,22 @@ void masked_spmm_adjoint(const Context& ctx, const Operand& a, const Operand& dy
     return copy(ctx, sums, dx);
   }
   const RowEntries a_columns = row_entries(ctx, a.support.flipped());
+  const Offset too_long = least_for_dots(ctx, a.support.flipped());
+  // A piece has about 16 entries of each row of dy that it meets.
+  const Offset piece = std::clamp<Offset>(dx.cols / (1 + mean_length(dy.support) / 16), 1, 512);
   fill(ctx, dx, 0);
   with_scalar(dx.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_pieces(ctx, "spadix::masked_spmm_adjoint::rows", a_columns.lines * dx.cols,
+    for_pieces(ctx, "spadix::masked_spmm_adjoint::rows", a_columns.lines * dx.cols, piece,
                1 + 4 * (1 + mean_length(a.support.flipped())) * (1 + mean_length(dy.support)) /
                        (1 + dx.cols),
                MaskedSpmmAdjoint<Scalar>{a_columns, a.values.strided<const Scalar>().row(0),
                                          row_entries(ctx, dy.support),
                                          dy.values.strided<const Scalar>().row(0),
-                                         dx.strided<Scalar>(), dx.cols, least_for_dots(ctx)});
+                                         dx.strided<Scalar>(), dx.cols, too_long});
   });
-  if (is_long) sparse_dots(ctx, a.transposed(), dy.transposed(), {{}, dx}, least_for_dots(ctx));
+  if (ctx.schedule() == Schedule::teams && has_long_rows(ctx, a.support.flipped()))
+    sparse_dots(ctx, a.transposed(), dy.transposed(), {{}, dx}, too_long);
 }
 
 }  // namespace spadix::detail

@@ -37,9 +37,12 @@ void sparse_dots(const Context& ctx, const Operand& left, const Operand& right, 
                  Offset least = 0);
 
 /// A product adds up a scaled row for each entry in a row of its left factor. That costs least, but
-/// one thread must walk that row. So a GPU leaves rows of this many entries to `sparse_dots`.
-inline Offset least_for_dots(const Context& ctx) {
-  return ctx.schedule() == Schedule::teams ? longest_chain + 1 : std::numeric_limits<Offset>::max();
+/// one thread must walk that row. So a GPU leaves the rows that would hold it up to `sparse_dots`:
+/// those of this many entries, which stand out or have a large share of all.
+inline Offset least_for_dots(const Context& ctx, const Support& left) {
+  constexpr Offset threads_at_once = 1 << 14;
+  if (ctx.schedule() == Schedule::tiles) return std::numeric_limits<Offset>::max();
+  return 1 + std::max(longest_chain, std::min(8 * mean_length(left), left.nnz() / threads_at_once));
 }
 
 }  // namespace spadix::detail

@@ -49,10 +49,8 @@ struct AddRows {
 };
 
 void multiply_sparse(const Context& ctx, const Operand& a, const Operand& b, const Operand& c) {
-  const bool is_float = c.values.type == ScalarType::float32;
-  const bool by_teams = ctx.schedule() == Schedule::teams;
-  const bool is_long = (is_float || by_teams) && has_long_rows(ctx, a.support);
-  if (is_long && !by_teams) {  // c is summed in place, over a row of a
+  // c is summed in place, over a row of a.
+  if (c.values.type == ScalarType::float32 && has_long_rows(ctx, a.support)) {
     const Array sums =
         scratch_array(ctx, "spadix::spgemm::sums", ScalarType::float64, 1, c.values.cols);
     multiply_sparse(ctx, {a.support, in_double(ctx, a.values)},
@@ -61,18 +59,23 @@ void multiply_sparse(const Context& ctx, const Operand& a, const Operand& b, con
   }
   const Array left = contiguous(ctx, a.values);
   const Array right = contiguous(ctx, b.values);
+  const Offset too_long = least_for_dots(ctx, a.support);
+  // Each piece searches all the rows that it meets, so it has as many entries as there are of
+  // those.
+  const Offset piece =
+      std::clamp<Offset>(mean_length(a.support), 16, std::min<Offset>(too_long, 1024));
   fill(ctx, c.values, 0);
   with_scalar(c.values.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_pieces(
-        ctx, "spadix::spgemm::rows", c.support.nnz(),
-        4 + 4 * (1 + mean_length(a.support)) * (1 + mean_length(b.support)) /
-                (1 + mean_length(c.support)),
-        AddRows<Scalar>{row_entries(ctx, a.support), row_entries(ctx, b.support),
-                        row_entries(ctx, c.support), left.as<const Scalar>(),
-                        right.as<const Scalar>(), c.values.as<Scalar>(), least_for_dots(ctx)});
+    for_pieces(ctx, "spadix::spgemm::rows", c.support.nnz(), piece,
+               4 + 4 * (1 + mean_length(a.support)) * (1 + mean_length(b.support)) /
+                       (1 + mean_length(c.support)),
+               AddRows<Scalar>{row_entries(ctx, a.support), row_entries(ctx, b.support),
+                               row_entries(ctx, c.support), left.as<const Scalar>(),
+                               right.as<const Scalar>(), c.values.as<Scalar>(), too_long});
   });
-  if (is_long) sparse_dots(ctx, a, b.transposed(), c, least_for_dots(ctx));
+  if (ctx.schedule() == Schedule::teams && has_long_rows(ctx, a.support))
+    sparse_dots(ctx, a, b.transposed(), c, too_long);
 }
 
 }  // namespace

@@ -31,7 +31,9 @@ void spmm_cut_rows(const Context& ctx, double alpha, const Operand& a, const Arr
   const Offset count = cut->pieces.rows;
   const Array sums = scratch_array(ctx, "spadix::spmm::pieces", y.type, count, y.cols);
   spmm_by_plan(ctx, cut->pieces, 1, a.values, x, 0, sums);
-  spmm_by_plan(ctx, cut->joints, alpha, constant_array(ctx, y.type, 1, count, 1), sums, beta, y);
+  const Array ones = scratch_array(ctx, "spadix::spmm::ones", y.type, 1, count);
+  fill(ctx, ones, 1);
+  spmm_by_plan(ctx, cut->joints, alpha, ones, sums, beta, y);
 }
 
 /// Whole rows are a placement times a dense block, so most of the work is a dense product.
