@@ -80,7 +80,7 @@ class RandomGraph {
     bounded::precision() = {Limits::epsilon(), Limits::denorm_min(), Limits::max() / 64};
     // Products of several extreme operands leave float's range, so most graphs keep to a part of
     // it.
-    const int spread = std::array{0, 3, 8, 30}[random_.below(4)];
+    const int spread = std::array<int, 4>{0, 3, 8, 30}[random_.below(4)];
     for (int k = 0; k < 2; ++k)
       add_argument(random_.sample(sparse_forms[random_.below(3)], side, side, 0.4, Tidiness::clean),
                    spread);

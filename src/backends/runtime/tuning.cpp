@@ -7,9 +7,11 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
+using Member = int Tuning::*;
+
 struct Parameter {
   const char* name;
-  int Tuning::*member;
+  Member member;
   std::vector<int> values;
 };
 

@@ -62,13 +62,14 @@ struct ExtendedProduct : Adds<Extended> {
   AnyElements y;
 
   KOKKOS_FORCEINLINE_FUNCTION Line line(Offset i) const {
-    return {rows.offsets == nullptr ? Span{0, inner} : rows.row(i), i};
+    if (rows.offsets == nullptr) return {{0, inner}, i};
+    return {rows.row(i), i};
   }
   KOKKOS_FORCEINLINE_FUNCTION Extended total(const Line& line, Offset j, Steps steps) const {
     const bool is_dense = rows.offsets == nullptr;
     Extended sum = 0;
     for (Offset p = steps.begin; p < steps.end; p += steps.step)
-      sum = sum + (is_dense ? a(line.row, p) : a(0, rows.entry(p))) *
+      sum = sum + a(is_dense ? line.row : 0, is_dense ? p : rows.entry(p)) *
                       x(is_dense ? p : rows.columns[p], j);
     return sum;
   }
