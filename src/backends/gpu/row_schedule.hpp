@@ -295,7 +295,7 @@ void sum_rows_by_teams(const Context& ctx, const char* label, const RowPlan& pla
                        RowAccess access, const Kernel& kernel) {
   constexpr int pack = full_pack<typename Kernel::Scalar>;
   const Tuning& tuning = ctx.tuning();
-  const int packs = chosen(tuning.packs, width > pack * warp_lanes ? 2 : 1);
+  const int packs = chosen(tuning.packs, width > Offset{pack} * warp_lanes ? 2 : 1);
   const auto run = width == 1                                 ? sum_rows_in_packs<1, 1, 2, Kernel>
                    : !access.reads_packs || tuning.narrow > 0 ? sum_rows_in_packs<1, 4, 2, Kernel>
                    : packs == 2         ? sum_rows_in_packs<pack, 2, 4, Kernel>
