@@ -24,9 +24,9 @@ target_compile_options(parsers PRIVATE -O1 -g1 ${sanitize} -fsanitize=fuzzer-no-
 target_compile_definitions(parsers PRIVATE _GLIBCXX_ASSERTIONS)
 
 # What the parsers call, with no instrumentation and one file a folder.
-file(GLOB backends CONFIGURE_DEPENDS "${src}/backends/*.cpp")
+file(GLOB_RECURSE backends CONFIGURE_DEPENDS "${src}/backends/*.cpp")
 list(FILTER backends EXCLUDE REGEX "/blas.cpp$")
-file(GLOB formats CONFIGURE_DEPENDS "${src}/formats/*.cpp")
+file(GLOB_RECURSE formats CONFIGURE_DEPENDS "${src}/formats/*.cpp")
 set(optim "${src}/optim/methods.cpp" "${src}/optim/optimizer.cpp" "${src}/optim/parameters.cpp")
 foreach(folder backends formats optim)
   set_source_files_properties(${${folder}} PROPERTIES UNITY_GROUP ${folder})
