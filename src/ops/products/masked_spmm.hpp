@@ -9,7 +9,7 @@ namespace spadix::detail {
 /// da = dy x^T at the entries of a.
 void masked_spmm(const Context& ctx, const Operand& a, const Array& x, const Operand& y);
 
-/// The adjoint for x: the dense dx = a^T dy, for a sparse dy.
+/// The adjoint for x: the dense dx = a^T dy, for a sparse dy. Both supports are canonical.
 void masked_spmm_adjoint(const Context& ctx, const Operand& a, const Operand& dy, const Array& dx);
 
 }  // namespace spadix::detail
