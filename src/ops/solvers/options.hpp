@@ -1,17 +1,48 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <spadix/formats/structure/operand.hpp>
+#include <string>
 
 namespace spadix {
 
 enum class Triangle { lower, upper };
 enum class Diagonal { stored, unit };
 
-/// `cg` needs a symmetric positive definite matrix.
-enum class Krylov { gmres, cg };
-/// `ilu` is the incomplete factorization on the matrix's own pattern. It and `jacobi` need a
-/// diagonal without zeros.
-enum class Preconditioner { ilu, jacobi, none };
+/// `cg` needs a symmetric positive definite matrix, and `minres` a symmetric one.
+enum class Krylov { gmres, cg, minres, bicgstab };
+/// `ilu` is the incomplete factorization on the matrix's own pattern, and `amg` is algebraic
+/// multigrid. They and `jacobi` need a diagonal without zeros.
+enum class Preconditioner { ilu, jacobi, none, amg };
+
+/// What the solves of the last call did, those of its derivatives among them.
+struct SolveReport {
+  /// Of the last solve, such as "cg+amg", "cholesky" or "lu".
+  std::string method;
+  /// The most that one solve took.
+  std::int64_t iterations = 0;
+  /// The largest |b - A x| / |b|.
+  double residual = 0;
+  /// The numeric set-ups: factorizations and preconditioners.
+  std::int64_t setups = 0;
+  double seconds = 0;
+};
+
+/// Vectors that the matrix nearly annuls, such as the rigid motions of an elastic body: a view with
+/// a column for each, or one vector. It shares the view's memory.
+class NearNullSpace {
+ public:
+  NearNullSpace() = default;
+  template <class View, class = std::enable_if_t<detail::is_operand<View>>>
+  NearNullSpace(const View& view) : vectors_(detail::Traits<View>::describe(view)) {}
+
+  /// Not part of the interface.
+  friend const detail::Operand& operand_of(const NearNullSpace& space) { return space.vectors_; }
+
+ private:
+  detail::Operand vectors_;
+};
 
 struct SolveOptions {
   Krylov method = Krylov::gmres;
@@ -24,6 +55,23 @@ struct SolveOptions {
   std::int64_t max_iterations = 10'000;
   /// GMRES keeps this many vectors.
   int restart = 50;
+  std::shared_ptr<SolveReport> report = nullptr;
+  /// For `amg`: the unknowns of a node, which are numbered together.
+  int block_size = 1;
+  /// For `amg`; by default a constant for each unknown of a node.
+  NearNullSpace near_null_space = {};
+};
+
+/// Leaves the method to spadix.
+struct Automatic {
+  /// As in SolveOptions.
+  double tolerance = 0;
+  std::shared_ptr<SolveReport> report = nullptr;
+};
+
+/// Sparse Cholesky, or LU with pivoting.
+struct Direct {
+  std::shared_ptr<SolveReport> report = nullptr;
 };
 
 }  // namespace spadix

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <spadix/formats/structure/operand.hpp>
+
+namespace spadix::detail {
+
+/// A preconditioner M for one square matrix, and for its transpose. It holds its own memory.
+class Preconditioning {
+ public:
+  virtual ~Preconditioning() = default;
+
+  /// z = M^-1 r, or M^-T r. Both are contiguous and apart, with a column for each right-hand side.
+  virtual void apply(const Context& ctx, bool transposed, const Array& r, const Array& z) const = 0;
+
+  /// The largest ratio of a row's size to its pivot, which hints at the condition number.
+  double pivot_ratio = 1;
+};
+
+}  // namespace spadix::detail
