@@ -1,0 +1,25 @@
+#pragma once
+
+#include <spadix/ops/solvers/options.hpp>
+#include <spadix/ops/solvers/preconditioning.hpp>
+
+namespace spadix::detail {
+
+/// Smoothed aggregation: `apply` is one cycle, which is linear, and symmetric if the matrix is.
+class Multigrid final : public Preconditioning {
+ public:
+  /// `a` is square and `in_row_order`, and is not needed afterwards. Throws Error for a block size
+  /// or a near null space that does not suit it, and SolveFailure for a zero on its diagonal or a
+  /// value that is not finite.
+  Multigrid(const Context& ctx, const Operand& a, const SolveOptions& options);
+  /// For new values on the pattern of `before`, whose aggregates it keeps. That one stays as it is.
+  Multigrid(const Context& ctx, const Operand& a, const Multigrid& before);
+
+  void apply(const Context& ctx, bool transposed, const Array& r, const Array& z) const override;
+
+ private:
+  struct Hierarchy;
+  std::shared_ptr<const Hierarchy> hierarchy_;
+};
+
+}  // namespace spadix::detail
