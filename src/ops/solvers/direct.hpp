@@ -1,0 +1,40 @@
+// Sparse factorizations, on square matrices that are `in_row_order`.
+#pragma once
+
+#include <memory>
+#include <spadix/formats/structure/operand.hpp>
+
+namespace spadix::detail {
+
+/// Whether this build has MUMPS. Without it, everything below throws an Error that says so.
+bool has_direct_solver();
+
+/// Of one factorization, if pivoting adds no fill.
+struct DirectCost {
+  double flops = 0;
+  double bytes = 0;  // of host memory
+};
+
+/// Reads no values. The first call for a pattern orders it, and a factorization then need not.
+DirectCost direct_cost(const Context& ctx, const Operand& a, bool is_symmetric);
+
+/// The factors of a matrix, in double and in host memory. It keeps no reference to the values.
+class DirectFactor {
+ public:
+  /// `is_symmetric` speaks of the values too. Throws SolveFailure if a pivot is zero or the factors
+  /// would not fit. A matrix that is singular only up to rounding may pass.
+  DirectFactor(const Context& ctx, const Operand& a, bool is_symmetric, const char* op = "solve");
+
+  /// x = A^-1 b or A^-T b, neither refined nor judged. Each has a column for each right-hand side,
+  /// any strides and either scalar type, and x may be exactly b. Fences.
+  void solve(const Context& ctx, bool transposed, const Array& b, const Array& x) const;
+
+  /// "cholesky", "ldlt" or "lu".
+  const char* method() const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace spadix::detail
