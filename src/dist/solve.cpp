@@ -14,11 +14,15 @@ class SpreadVectors final : public VectorSpace {
       : VectorSpace(its_ctx, its_type, halo.own_rows), halo_(halo) {}
 
   Offset dimension() const override { return halo_.rows; }
-  double dot(const Array& u, const Array& v) const override {
-    return halo_.group->total(VectorSpace::dot(u, v));
+  void add_shares(const Array& sums) const override {
+    halo_.group->with_buffers(ctx, sums, sums, [&](const void* /*own*/, void* all) {
+      MPI_Allreduce(MPI_IN_PLACE, all, static_cast<int>(sums.size()), MPI_DOUBLE, MPI_SUM,
+                    halo_.group->comm());
+    });
   }
-  double largest(const Array& v) const override {
-    return halo_.group->largest(VectorSpace::largest(v));
+  void maximize_shares(std::vector<double>& peaks) const override {
+    MPI_Allreduce(MPI_IN_PLACE, peaks.data(), static_cast<int>(peaks.size()), MPI_DOUBLE, MPI_MAX,
+                  halo_.group->comm());
   }
   std::optional<Offset> first_coordinate(Offset element) const override {
     const Offset own = element < length ? halo_.first_row + element : halo_.rows;
@@ -91,7 +95,10 @@ void halo_solve(const Context& ctx, const char* op, const Halo& halo, const Arra
   if (x.cols == 0 || halo.rows == 0) return;
   const SpreadVectors space(ctx, x.type, halo);
   const SpreadRows matrix(ctx, halo, values, transposed);
-  KrylovSolver(op, space, matrix, matrix.block_for(options.preconditioner), options).solve(b, x);
+  const LinearSystem system(space, matrix);
+  const auto preconditioner =
+      make_preconditioner(op, system, matrix.block_for(options.preconditioner), options);
+  KrylovSolver(op, system, *preconditioner, false, options).solve(b, std::nullopt, x);
 }
 
 }  // namespace spadix::detail

@@ -51,7 +51,10 @@ Expr solve(const Expr& a, const Expr& b, const SolveOptions& options) {
         const Operand rows = in_row_order(ctx, matrix);
         const VectorSpace space(ctx, x.type, x.rows);
         const SparseOperator product(ctx, rows);
-        KrylovSolver(solve_name(is_adjoint), space, product, rows, options).solve(rhs, x);
+        const LinearSystem system(space, product);
+        const char* op = solve_name(is_adjoint);
+        const auto preconditioner = make_preconditioner(op, system, rows, options);
+        KrylovSolver(op, system, *preconditioner, false, options).solve(rhs, std::nullopt, x);
       });
 }
 

@@ -40,14 +40,15 @@ double least_singular_value(const UpperTriangle& r) {
 
 }  // namespace
 
-Iteration::Iteration(const LinearSystem& system, const ApproximateInverse& preconditioner,
-                     const RightHandSide& rhs, const SolveOptions& options)
+Iteration::Iteration(const LinearSystem& system, const Preconditioning& preconditioner,
+                     bool transposed, const RightHandSide& rhs, const SolveOptions& options)
     : x(system.space.vector()),
       true_residual(rhs.b),
       system_(system),
       space_(system.space),
       ctx_(space_.ctx),
       preconditioner_(preconditioner),
+      transposed_(transposed),
       rhs_(rhs),
       options_(options) {}
 
@@ -98,7 +99,7 @@ double Iteration::cg_cycle(const Array& r) {
       space_.vector();  // apart from x, whose rounding would swallow small steps
   fill(ctx_, correction, 0);
   for (double before = 0; goes_on(); ++iterations) {
-    preconditioner_.apply(r, z);
+    preconditioner_.apply(ctx_, transposed_, r, z);
     const double rz = space_.dot(r, z);
     axpby(ctx_, 1, z, before == 0 ? 0 : rz / before, p);
     before = rz;
@@ -127,7 +128,7 @@ double Iteration::gmres_cycle(const Array& r) {
   const auto most =
       static_cast<std::size_t>(std::min<Offset>(options_.restart, space_.dimension()));
   for (std::size_t k = 0; k < most && goes_on(); ++k, ++iterations) {
-    preconditioner_.apply(rhs_.unweighted(basis[k]), z);
+    preconditioner_.apply(ctx_, transposed_, rhs_.unweighted(basis[k]), z);
     Array w = space_.vector();
     system_.a.apply(z, w);
     w = rhs_.weighted(w);
@@ -160,7 +161,7 @@ double Iteration::gmres_cycle(const Array& r) {
   const Array& step = basis.back();
   for (std::size_t k = triangle.size(); k-- > 0;)
     axpby(ctx_, g[k], basis[k], k + 1 == triangle.size() ? 0 : 1, step);
-  preconditioner_.apply(rhs_.unweighted(step), z);
+  preconditioner_.apply(ctx_, transposed_, rhs_.unweighted(step), z);
   axpby(ctx_, 1, z, 1, x);
   return residual;
 }

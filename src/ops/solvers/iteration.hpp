@@ -11,7 +11,7 @@ namespace spadix::detail {
 /// One run of a method on one right-hand side, from x = 0. All its arguments must outlive it.
 class Iteration {
  public:
-  Iteration(const LinearSystem& system, const ApproximateInverse& preconditioner,
+  Iteration(const LinearSystem& system, const Preconditioning& preconditioner, bool transposed,
             const RightHandSide& rhs, const SolveOptions& options);
 
   /// The cause of failure, if there is one. Either way, x is the last that a cycle finished.
@@ -40,7 +40,8 @@ class Iteration {
   const LinearSystem& system_;
   const VectorSpace& space_;
   const Context& ctx_;
-  const ApproximateInverse& preconditioner_;
+  const Preconditioning& preconditioner_;
+  bool transposed_;
   const RightHandSide& rhs_;
   const SolveOptions& options_;
   double least_size_ = INFINITY;

@@ -7,21 +7,14 @@
 namespace spadix::detail {
 namespace {
 
-[[noreturn]] void stop(const char* op, const std::string& cause, Krylov method, Offset column = 0,
-                       Offset iterations = 0, double residual = 1, const std::string& remark = "") {
-  throw SolveFailure(join("spadix::", op, ": ", cause, " (", method == Krylov::cg ? "CG" : "GMRES",
-                          ", right-hand side ", column, ", ", iterations,
-                          " iterations, relative residual ", std::setprecision(3), residual, ")",
-                          remark));
-}
-
 /// A^-1 r, to a few digits in every row if that takes no longer than the first solve did, twice.
-Array rough_solution(const LinearSystem& system, const ApproximateInverse& preconditioner,
-                     const Array& r, SolveOptions options, Offset first_iterations) {
+Array rough_solution(const LinearSystem& system, const Preconditioning& preconditioner,
+                     bool transposed, const Array& r, SolveOptions options,
+                     Offset first_iterations) {
   options.tolerance = 1e-3;
   options.max_iterations = std::max<Offset>(2 * first_iterations, 100);
   const RightHandSide rhs(system, r, 1);
-  Iteration iteration(system, preconditioner, rhs, options);
+  Iteration iteration(system, preconditioner, transposed, rhs, options);
   iteration.run();
   scale(system.space.ctx, rhs.scale, iteration.x);
   return iteration.x;
@@ -29,57 +22,70 @@ Array rough_solution(const LinearSystem& system, const ApproximateInverse& preco
 
 }  // namespace
 
-KrylovSolver::KrylovSolver(const char* op, const VectorSpace& space, const LinearOperator& a,
-                           const Operand& approximation, const SolveOptions& options)
-    : op_(op),
-      options_(options),
-      system_(space, a),
-      preconditioner_(system_, approximation, options.preconditioner) {
-  if (options_.tolerance == 0)
-    options_.tolerance = space.type == ScalarType::float32 ? 1e-5 : 1e-10;
-  if (!std::isfinite(space.largest(a.values())))
-    stop(op, "the matrix holds NaN or infinity", options.method);
-  if (const auto row = preconditioner_.zero_pivot) {
-    stop(op,
-         join(options.preconditioner == Preconditioner::ilu ? "ILU" : "Jacobi",
-              " has a zero pivot in row ", *row,
-              ", so it needs another preconditioner or order of rows"),
-         options.method);
-  }
+void fail_iteration(const char* op, const std::string& cause, Krylov method, Offset column,
+                    Convergence reached, const std::string& remark) {
+  throw SolveFailure(join("spadix::", op, ": ", cause, " (", method == Krylov::cg ? "CG" : "GMRES",
+                          ", right-hand side ", column, ", ", reached.iterations,
+                          " iterations, relative residual ", std::setprecision(3), reached.residual,
+                          ")", remark));
 }
 
-void KrylovSolver::solve(const Array& b, const Array& x) const {
+KrylovSolver::KrylovSolver(const char* op, const LinearSystem& system,
+                           const Preconditioning& preconditioner, bool transposed,
+                           const SolveOptions& options)
+    : op_(op),
+      options_(options),
+      system_(system),
+      preconditioner_(preconditioner),
+      transposed_(transposed) {
+  if (options_.tolerance == 0)
+    options_.tolerance = system.space.type == ScalarType::float32 ? 1e-5 : 1e-10;
+  if (!system.is_finite) fail_iteration(op, "the matrix holds NaN or infinity", options.method);
+}
+
+Convergence KrylovSolver::solve(const Array& b, const std::optional<Array>& /*guess*/,
+                                const Array& x) const {
   const Context& ctx = system_.space.ctx;
   const Array all =
       scratch_array(ctx, "spadix::solve::solution", x.type, x.cols, x.rows).transposed();
-  for (Offset j = 0; j < x.cols; ++j) solve_column(j, b.columns(j, 1), all.columns(j, 1));
+  Convergence worst;
+  for (Offset j = 0; j < x.cols; ++j) {
+    const Convergence own = solve_column(j, b.columns(j, 1), all.columns(j, 1));
+    worst = {std::max(worst.iterations, own.iterations), std::max(worst.residual, own.residual)};
+  }
   copy(ctx, all, x);
+  return worst;
 }
 
-void KrylovSolver::solve_column(Offset column, const Array& b, const Array& result) const {
+Convergence KrylovSolver::solve_column(Offset column, const Array& b, const Array& result) const {
   const VectorSpace& space = system_.space;
   const double largest = space.largest(b);
   if (!std::isfinite(largest))
-    stop(op_, "the right-hand side holds NaN or infinity", options_.method, column);
-  if (largest == 0) return fill(space.ctx, result, 0);
+    fail_iteration(op_, "the right-hand side holds NaN or infinity", options_.method, column);
+  if (largest == 0) {
+    fill(space.ctx, result, 0);
+    return {};
+  }
 
   const RightHandSide rhs(system_, b);
-  Iteration iteration(system_, preconditioner_, rhs, options_);
+  Iteration iteration(system_, preconditioner_, transposed_, rhs, options_);
   const auto reject = [&](const std::string& cause, const std::string& remark = "") {
-    stop(op_, cause, options_.method, column, iteration.iterations, iteration.residual, remark);
+    fail_iteration(op_, cause, options_.method, column, {iteration.iterations, iteration.residual},
+                   remark);
   };
   const auto failure = iteration.run();
   const Verdict verdict(system_, rhs.b, iteration.x, iteration.true_residual,
                         std::max(iteration.condition(), preconditioner_.pivot_ratio));
   if (failure) reject(*failure, verdict.remark(iteration.met_null_vector));
   if (verdict.is_in_doubt()) {
-    const Array d = rough_solution(system_, preconditioner_, verdict.exact_residual(), options_,
-                                   iteration.iterations);
+    const Array d = rough_solution(system_, preconditioner_, transposed_, verdict.exact_residual(),
+                                   options_, iteration.iterations);
     if (const auto fault = verdict.settle(d)) reject(*fault);
   }
   axpby(space.ctx, rhs.scale, iteration.x, 0, result);
   if (!std::isfinite(space.largest(result)))
     reject(join("the solution overflows ", name_of(space.type)));
+  return {iteration.iterations, iteration.residual};
 }
 
 void check_solve_options(const char* op, const SolveOptions& options) {

@@ -4,26 +4,39 @@
 
 namespace spadix::detail {
 
-/// An iterative solver for one system. The constructor sets it up, and `solve` applies it. Both
-/// throw SolveFailure, with `op` in front of the message.
+/// How far a solve went: the most iterations of a column, and the largest relative residual.
+struct Convergence {
+  Offset iterations = 0;
+  double residual = 0;
+};
+
+/// An iterative solver for one system. It is cheap to make, and throws SolveFailure with `op` in
+/// front of the message.
 class KrylovSolver {
  public:
-  /// The space and the operator must outlive it. The preconditioner is made from `approximation`.
-  KrylovSolver(const char* op, const VectorSpace& space, const LinearOperator& a,
-               const Operand& approximation, const SolveOptions& options);
+  /// The system and the preconditioner must outlive it. With `transposed`, the system's operator is
+  /// the transpose of the matrix that the preconditioner was made for.
+  KrylovSolver(const char* op, const LinearSystem& system, const Preconditioning& preconditioner,
+               bool transposed, const SolveOptions& options);
 
-  /// x = A^-1 b, one column after another. An error leaves x as it was. The adjoints are
-  /// db = A^-T dx and dA = -db x^T.
-  void solve(const Array& b, const Array& x) const;
+  /// x = A^-1 b, judged. The guess has the shape of x, and may be x. An error leaves x as it was.
+  /// The adjoints are db = A^-T dx and dA = -db x^T.
+  Convergence solve(const Array& b, const std::optional<Array>& guess, const Array& x) const;
 
  private:
-  void solve_column(Offset column, const Array& b, const Array& result) const;
+  Convergence solve_column(Offset column, const Array& b, const Array& result) const;
 
   const char* op_;
   SolveOptions options_;
-  LinearSystem system_;
-  ApproximateInverse preconditioner_;
+  const LinearSystem& system_;
+  const Preconditioning& preconditioner_;
+  bool transposed_;
 };
+
+/// Throws SolveFailure for `cause`, with the method and how far it came.
+[[noreturn]] void fail_iteration(const char* op, const std::string& cause, Krylov method,
+                                 Offset column = 0, Convergence reached = {0, 1},
+                                 const std::string& remark = "");
 
 /// Throws Error for an option out of range.
 void check_solve_options(const char* op, const SolveOptions& options);

@@ -28,9 +28,18 @@ double scale_of(double largest, ScalarType type) {
 
 }  // namespace
 
-double VectorSpace::dot(const Array& u, const Array& v) const { return inner_product(ctx, u, v); }
+double VectorSpace::dot(const Array& u, const Array& v) const {
+  const Array total = constant_array(ctx, ScalarType::float64, 1, 1, inner_product(ctx, u, v));
+  add_shares(total);
+  return read_scalar(ctx, total);
+}
 
-double VectorSpace::largest(const Array& v) const { return largest_magnitude(ctx, v); }
+double VectorSpace::largest(const Array& v) const {
+  std::vector<double> peaks{largest_magnitude(ctx, v)};
+  if (std::isnan(peaks[0])) peaks[0] = INFINITY;
+  maximize_shares(peaks);
+  return peaks[0];
+}
 
 std::optional<Offset> VectorSpace::first_coordinate(Offset element) const {
   return element < length ? std::optional(element) : std::nullopt;
@@ -65,6 +74,7 @@ LinearSystem::LinearSystem(const VectorSpace& its_space, const LinearOperator& i
   const Array ones = filled(space, 1);
   a.apply_magnitudes(ones, row_sizes);
   row_spread = space.largest(row_sizes);
+  is_finite = std::isfinite(row_spread) || std::isfinite(space.largest(a.values()));
   row_spread *= space.largest(space.quotient(ones, row_sizes));
 }
 

@@ -21,13 +21,19 @@ class VectorSpace {
   virtual ~VectorSpace() = default;
 
   virtual Offset dimension() const { return length; }
-  virtual double dot(const Array& u, const Array& v) const;
-  /// The largest magnitude in an array of any shape. Not finite if any is NaN.
-  virtual double largest(const Array& v) const;
+  /// Where the elements are spread over several owners, each of these replaces an owner's numbers
+  /// with the sum, or the largest, over all. The sums are contiguous doubles in the instance's
+  /// memory, and the others are not NaN.
+  virtual void add_shares(const Array& /*sums*/) const {}
+  virtual void maximize_shares(std::vector<double>& /*peaks*/) const {}
   /// The first coordinate at which something holds, given the first such element or, for none,
   /// `length`.
   virtual std::optional<Offset> first_coordinate(Offset element) const;
 
+  /// Of two contiguous vectors.
+  double dot(const Array& u, const Array& v) const;
+  /// The largest magnitude in an array of any shape. Not finite if any is NaN.
+  double largest(const Array& v) const;
   /// Uninitialized, in scratch memory.
   Array vector() const;
   double norm(const Array& v) const;
@@ -45,7 +51,7 @@ class LinearOperator {
  public:
   virtual ~LinearOperator() = default;
 
-  /// y = A x
+  /// y = A x. Here and below, the arrays have a column for each right-hand side.
   virtual void apply(const Array& x, const Array& y) const = 0;
   /// The same, where the transpose may serve in its place.
   virtual void apply_symmetric(const Array& x, const Array& y) const { apply(x, y); }
@@ -86,6 +92,8 @@ struct LinearSystem {
   Array row_sizes;
   /// The largest over the least; not finite if a row is empty.
   double row_spread;
+  /// Whether all the operator's values are.
+  bool is_finite;
 };
 
 /// A right-hand side that is not zero, scaled into range, and the norm for its residuals.

@@ -2,28 +2,16 @@
 
 #include <spadix/ops/solvers/linear_system.hpp>
 #include <spadix/ops/solvers/options.hpp>
+#include <spadix/ops/solvers/preconditioning.hpp>
 
 namespace spadix::detail {
 
-/// A cheap approximation of a matrix's inverse. The constructor sets it up.
-class ApproximateInverse {
- public:
-  /// `a` acts on the elements of the system's vectors, and need not be all of its operator.
-  ApproximateInverse(const LinearSystem& system, const Operand& a, Preconditioner kind);
-
-  /// Unless there is a zero pivot.
-  void apply(const Array& r, const Array& z) const;
-
-  /// The first row whose pivot is absent, zero or NaN.
-  std::optional<Offset> zero_pivot;
-  /// The largest ratio of a row's size to its pivot, which hints at the condition number.
-  double pivot_ratio = 1;
-
- private:
-  Context ctx_;
-  Preconditioner kind_;
-  Operand factors_;
-  Array diagonal_;
-};
+/// The set-up that `options` name, which serves `a` and its transpose and may outlive the system.
+/// `a` acts on the elements of the system's vectors, and need not be all of its operator. For CG
+/// and MINRES it is taken to be symmetric. Throws SolveFailure, with `op` in front of the message.
+std::shared_ptr<const Preconditioning> make_preconditioner(const char* op,
+                                                           const LinearSystem& system,
+                                                           const Operand& a,
+                                                           const SolveOptions& options);
 
 }  // namespace spadix::detail
