@@ -34,7 +34,8 @@ enum class Code {
   gate,
   mark,
   pullback,
-  surrogate
+  surrogate,
+  set_up
 };
 
 /// A set of codes.
@@ -44,6 +45,10 @@ constexpr Codes codes(Each... each) {
   return ((Codes{1} << static_cast<unsigned>(each)) | ...);
 }
 inline constexpr Codes all_codes = ~Codes{0};
+
+inline std::uint64_t address_of(const void* object) {
+  return reinterpret_cast<std::uintptr_t>(object);
+}
 
 class Op {
  public:
@@ -58,6 +63,9 @@ class Op {
   virtual Support support() const { return {}; }
   /// Whether running it may call the user's code, so that it must not run on a guess.
   virtual bool calls_user() const { return false; }
+  /// Two ops of one class with equal attributes give the same result on the same inputs.
+  using Attributes = std::array<std::uint64_t, 4>;
+  virtual Attributes attributes() const { return {address_of(this)}; }
 
   /// Work that the adjoints of all the inputs share. They get its result in place of `g`.
   virtual Term prepared(const Term& /*self*/, const Term& g) const { return g; }

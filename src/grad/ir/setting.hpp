@@ -3,6 +3,7 @@
 #include <spadix/backends/runtime/context.hpp>
 #include <spadix/grad/ir/options.hpp>
 #include <string>
+#include <vector>
 
 namespace spadix::detail {
 
@@ -17,6 +18,8 @@ struct Setting {
   double input_bytes = 0;
   /// In a call that returns derivatives as containers: the trace of its own arguments.
   const void* trace = nullptr;
+  /// The reports of solves that a part of the call, which ran ahead, has reset.
+  std::vector<const void*> reports = {};
 
   /// The guard against densifying.
   bool refuses(double bytes) const;

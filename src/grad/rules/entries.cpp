@@ -11,9 +11,14 @@ namespace spadix::detail {
 namespace term {
 namespace {
 
+std::uint64_t number_of(const Support& support) {
+  return address_of(support.structure.get()) + (support.transposed ? 1 : 0);
+}
+
 struct Restrict final : SupportOp {
   explicit Restrict(const Support& support) : SupportOp(support, Code::restriction) {}
   const char* name() const override { return "restrict"; }
+  Attributes attributes() const override { return {number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     sample(ctx, support(), in[0], out);
   }
@@ -26,6 +31,7 @@ struct Restrict final : SupportOp {
 struct Lookup final : SupportOp {
   Lookup(Support from, const Support& to) : SupportOp(to), source(std::move(from)) {}
   const char* name() const override { return "lookup"; }
+  Attributes attributes() const override { return {number_of(source), number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     const Support to = support();
     if (!source.is_whole_rows() || !to.is_whole_rows() || source.transposed != to.transposed)
@@ -44,6 +50,7 @@ struct Lookup final : SupportOp {
 struct Densify final : SupportOp {
   explicit Densify(const Support& support) : SupportOp(support, Code::densify) {}
   const char* name() const override { return "densify"; }
+  Attributes attributes() const override { return {number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::densify(ctx, support(), in[0], out);
   }
@@ -55,6 +62,7 @@ struct Densify final : SupportOp {
 struct Remap final : KernelOp {
   Remap(EntryMapPtr entry_map, bool collects) : map(std::move(entry_map)), collecting(collects) {}
   const char* name() const override { return collecting ? "collect" : "distribute"; }
+  Attributes attributes() const override { return {address_of(map.get()), collecting ? 1U : 0U}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     (collecting ? detail::collect : detail::distribute)(ctx, *map, in[0], out);
   }

@@ -1,3 +1,4 @@
+#include <cstring>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -9,6 +10,10 @@ namespace {
 struct Input final : ViewOp {
   explicit Input(Array stored) : array(std::move(stored)) {}
   const char* name() const override { return "input"; }
+  Attributes attributes() const override {
+    return {address_of(array.data), static_cast<std::uint64_t>(array.row_stride),
+            static_cast<std::uint64_t>(array.col_stride)};
+  }
   Array view(const Node&, const Arrays&) const override { return array; }
   Term adjoint(const Term&, const Term&, std::size_t) const override { return nullptr; }
 
@@ -19,6 +24,11 @@ struct Number final : ConstantOp {
   Number(double number, bool is_constant, bool is_argument = false)
       : value(number), foldable(is_constant), given(is_argument) {}
   const char* name() const override { return "fill"; }
+  Attributes attributes() const override {
+    Attributes all{foldable ? 0 : address_of(this)};
+    std::memcpy(&all[1], &value, sizeof value);
+    return all;
+  }
   void run(const Context& ctx, const Arrays&, const Array& out) const override {
     fill(ctx, out, value);
   }
@@ -38,6 +48,7 @@ struct Copy final : KernelOp {
 
 struct Reshape final : KernelOp {
   const char* name() const override { return "reshape"; }
+  Attributes attributes() const override { return {}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::copy(ctx, contiguous(ctx, in[0]).reshaped(out.rows, out.cols), out);
   }
@@ -59,6 +70,7 @@ struct Surrogate final : Identity {
 struct Transpose final : ViewOp {
   Transpose() : ViewOp(Code::transpose) {}
   const char* name() const override { return "transpose"; }
+  Attributes attributes() const override { return {}; }
   Array view(const Node&, const Arrays& in) const override { return in[0].transposed(); }
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return transpose(g); }
 };
@@ -66,6 +78,7 @@ struct Transpose final : ViewOp {
 struct Broadcast final : ViewOp {
   Broadcast() : ViewOp(Code::broadcast) {}
   const char* name() const override { return "broadcast"; }
+  Attributes attributes() const override { return {}; }
   Array view(const Node& self, const Arrays& in) const override {
     return in[0].broadcast(self.rows, self.cols);
   }

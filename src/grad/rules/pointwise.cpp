@@ -13,6 +13,7 @@ namespace {
 struct Pointwise final : KernelOp {
   explicit Pointwise(const Rule& its_rule) : KernelOp(Code::pointwise), rule(its_rule) {}
   const char* name() const override { return rule.kernel.name; }
+  Attributes attributes() const override { return {address_of(&rule)}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     rule.kernel.run(ctx, in.front(), in.back(), out);
   }

@@ -6,8 +6,10 @@
 #include <spadix/grad/passes/fuse.hpp>
 #include <spadix/grad/passes/lower.hpp>
 #include <spadix/grad/passes/reuse.hpp>
+#include <spadix/grad/passes/share.hpp>
 #include <spadix/grad/passes/simplify.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/set_up.hpp>
 #include <spadix/grad/runtime/pipeline.hpp>
 #include <spadix/grad/runtime/run.hpp>
 
@@ -28,8 +30,9 @@ Terms simplified(const Setting& setting, const Computed& computed, const Terms& 
 
 /// `to_csr` of a dense value needs its pattern before the ops after it can be lowered. If structure
 /// does not tell, that part of the graph goes down the pipeline ahead of the rest.
-void answer(Setting setting, const Lowering::Question& question, Lowering& lowering,
+void answer(Setting& whole, const Lowering::Question& question, Lowering& lowering,
             Computed& computed) {
+  Setting setting = whole;
   check_sparse_extents(question.op, question.x->rows, question.x->cols);
   const Terms graph = differentiated(setting, {question.x});
   const Support bound = bound_of(setting, question.op, graph[0]);
@@ -41,14 +44,27 @@ void answer(Setting setting, const Lowering::Question& question, Lowering& lower
   const Term early = simplified(setting, computed, graph)[0];
   Terms wanted = worth_keeping(early, lowering.still_needed(), lowering.has_derivatives());
   wanted.push_back(early);
-  Plan plan(fuse(wanted));
-  start(setting, plan);
+  Plan plan(fuse(share_set_ups(wanted)));
+  whole.reports = start(setting, plan);
   const Arrays values = run(setting.ctx, plan);
   const Support pattern{nonzeros(setting.ctx, values.back())};
   if (setting.ctx.coordinator() != nullptr) setting.ctx.coordinator()->finish();
 
   for (std::size_t k = 0; k + 1 < wanted.size(); ++k) computed.emplace(wanted[k]->op, values[k]);
   lowering.answer(term::surrogate(term::input(values.back()), question.x), pattern);
+}
+
+std::vector<const void*> reset_reports(const Plan& plan, const std::vector<const void*>& earlier) {
+  std::vector<const void*> all = earlier;
+  for (const Term& step : plan.steps) {
+    if (!step->is(Code::set_up)) continue;
+    for (const auto& report : op_as<term::SetUp>(step)->reports) {
+      if (std::find(earlier.begin(), earlier.end(), report.get()) != earlier.end()) continue;
+      *report = {};
+      all.push_back(report.get());
+    }
+  }
+  return all;
 }
 
 }  // namespace
@@ -65,15 +81,16 @@ Values compile(Setting& setting, const char* op, const Exprs& expressions, const
   return results;
 }
 
-Plan schedule(const Values& results) { return Plan(fuse(terms_of(results))); }
+Plan schedule(const Values& results) { return Plan(fuse(share_set_ups(terms_of(results)))); }
 
-void start(const Setting& setting, Plan& plan) {
+std::vector<const void*> start(const Setting& setting, Plan& plan) {
   check_guard(setting, plan);
   const auto calls_user = [](const Term& step) { return step->op->calls_user(); };
   if (std::any_of(plan.steps.begin(), plan.steps.end(), calls_user))
     setting.patterns->confirm(setting.ctx);
   if (Coordinator* coordinator = setting.ctx.coordinator())
     plan.steps = coordinator->start(setting, std::move(plan.steps));
+  return reset_reports(plan, setting.reports);
 }
 
 }  // namespace spadix::detail

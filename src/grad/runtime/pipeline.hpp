@@ -1,6 +1,6 @@
 // The way of every call:
 //
-//   trace -> lower -> differentiate -> simplify -> fuse -> plan -> run
+//   trace -> lower -> differentiate -> simplify -> share -> fuse -> plan -> run
 #pragma once
 
 #include <functional>
@@ -18,7 +18,8 @@ Values compile(Setting& setting, const char* op, const Exprs& expressions, const
 /// From that graph to its kernels, in order.
 Plan schedule(const Values& results);
 
-/// Throws if the plan may not run. Call it before allocating any destination.
-void start(const Setting& setting, Plan& plan);
+/// Throws if the plan may not run. Call it before allocating any destination. Returns the reports
+/// of solves that the call has reset so far.
+std::vector<const void*> start(const Setting& setting, Plan& plan);
 
 }  // namespace spadix::detail

@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <spadix/error.hpp>
 #include <spadix/grad/ir/rebuild.hpp>
+#include <spadix/grad/passes/share.hpp>
 #include <spadix/grad/passes/split.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/formats.hpp>
 #include <spadix/grad/rules/given.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/set_up.hpp>
 #include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/runtime/call.hpp>
 #include <spadix/grad/trace/derivatives.hpp>
@@ -90,6 +92,7 @@ Recorded record(const Workspace& workspace, const Expr& result, const Wanted& wa
   forms[0] = wanted;
   Workspace::Call call = workspace.compile("vjp", all, forms, trace);
   const Setting& setting = call.setting;
+  set_terms(call.values, share_set_ups(terms_of(call.values), true));
 
   saved->shape = shape_of(y);
   saved->type = setting.type;
@@ -106,14 +109,15 @@ Recorded record(const Workspace& workspace, const Expr& result, const Wanted& wa
   std::map<std::tuple<const void*, Offset, Offset, Offset, Offset>, std::size_t> inputs;
   for (const Term& x : read) {
     places.push_back(call.outputs.size());
-    if (x->is_view()) {  // a loop makes a new leaf of the same matrix on each step
+    const bool is_input = x->is_view() && !x->is(Code::set_up);
+    if (is_input) {  // a loop makes a new leaf of the same matrix on each step
       const Array a = static_cast<const ViewOp&>(*x->op).view(*x, {});
       places.back() =
           inputs.try_emplace({a.data, a.rows, a.cols, a.row_stride, a.col_stride}, places.back())
               .first->second;
       if (places.back() < call.outputs.size()) continue;
     }
-    const bool exposed = x->is_view() ? !setting.options.lend_inputs : x == viewed(output);
+    const bool exposed = is_input ? !setting.options.lend_inputs : x == viewed(output);
     call.values.push_back({exposed ? term::copy(x) : x, {}});
     call.outputs.emplace_back();
   }
@@ -121,7 +125,9 @@ Recorded record(const Workspace& workspace, const Expr& result, const Wanted& wa
 
   std::map<Term, Term> replacements;
   for (std::size_t k = 0; k < read.size(); ++k) {
-    replacements[read[k]] = term::input(std::any_cast<Array>(results[places[k]]));
+    const auto& value = std::any_cast<const Array&>(results[places[k]]);
+    replacements[read[k]] =
+        read[k]->is(Code::set_up) ? term::kept_set_up(read[k], value) : term::input(value);
   }
   saved->gradients = substitute(gradients, replacements);
   return {results[0], [=](const Expr& cotangent) {

@@ -1,0 +1,138 @@
+#include <map>
+#include <spadix/grad/ir/rebuild.hpp>
+#include <spadix/grad/passes/share.hpp>
+#include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/set_up.hpp>
+#include <tuple>
+#include <typeindex>
+#include <unordered_map>
+
+namespace spadix::detail {
+namespace {
+
+/// A checkpoint is there to forget, so only this many set-ups of matrices that it computes again
+/// are held for its second pass.
+constexpr std::size_t most_held = 4;
+
+const term::SetUp& set_up_of(const Term& solve) {
+  return *op_as<term::SetUp>(solve->inputs.back());
+}
+
+bool passes_on(const Node& x) { return dynamic_cast<const term::Identity*>(x.op.get()) != nullptr; }
+
+const Term& matrix_of(const Term& solve) {
+  const Term* x = solve->inputs.data();
+  while (passes_on(**x)) x = (*x)->inputs.data();
+  return *x;
+}
+
+/// A number for each term. Those with one number are certain to have one value.
+std::vector<std::size_t> value_numbers(const Terms& terms) {
+  if (std::all_of(terms.begin(), terms.end(), [&](const Term& x) { return x == terms[0]; }))
+    return std::vector<std::size_t>(terms.size());
+  const Ordered<Node> graph(terms);
+  using Form = std::tuple<std::type_index, Op::Attributes, ScalarType, Offset, Offset,
+                          std::vector<std::size_t>>;
+  std::map<Form, std::size_t> known;
+  std::vector<std::size_t> numbers;
+  for (std::size_t k = 0; k < graph.size(); ++k) {
+    const Node& x = *graph[k];
+    const Op& op = *x.op;
+    std::vector<std::size_t> inputs(graph.arity(k));
+    for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = numbers[graph.input(k, i)];
+    numbers.push_back(
+        passes_on(x)
+            ? inputs[0]
+            : known.try_emplace({typeid(op), op.attributes(), x.scalar, x.rows, x.cols, inputs}, k)
+                  .first->second);
+  }
+  return graph.select(numbers, terms);
+}
+
+/// The solves that have one label, each list in the order given.
+template <class Label>
+std::vector<Terms> grouped(const Terms& solves, const Label& label_of) {
+  std::map<decltype(label_of(0)), std::size_t> places;
+  std::vector<Terms> groups;
+  for (std::size_t k = 0; k < solves.size(); ++k) {
+    const auto [place, is_new] = places.try_emplace(label_of(k), groups.size());
+    if (is_new) groups.emplace_back();
+    groups[place->second].push_back(solves[k]);
+  }
+  return groups;
+}
+
+/// Parts the passes of a checkpoint, but in the groups that have the most solves.
+std::vector<Terms> within_checkpoints(std::vector<Terms> groups) {
+  std::stable_sort(groups.begin(), groups.end(),
+                   [](const Terms& a, const Terms& b) { return a.size() > b.size(); });
+  std::vector<Terms> result;
+  std::size_t held = 0;
+  for (const Terms& group : groups) {
+    const std::vector<Terms> passes = grouped(group, [&](std::size_t k) {
+      const Term& matrix = matrix_of(group[k]);
+      return matrix->is_recomputed ? matrix.get() : nullptr;
+    });
+    if (passes.size() == 1 || held++ < most_held) {
+      result.push_back(group);
+    } else {
+      result.insert(result.end(), passes.begin(), passes.end());
+    }
+  }
+  return result;
+}
+
+Term leaf_for(const Terms& group, bool outlives_call) {
+  term::SetUp op;
+  op.key = set_up_of(group[0]).key;
+  op.is_shared = true;
+  op.empty.outlives_call = outlives_call;
+  bool is_recomputed = true;
+  for (const Term& solve : group) {
+    op.empty.columns += solve->cols;
+    is_recomputed = is_recomputed && (solve->is_recomputed || matrix_of(solve)->is_recomputed);
+    for (const auto& report : set_up_of(solve).reports) {
+      if (std::find(op.reports.begin(), op.reports.end(), report) == op.reports.end())
+        op.reports.push_back(report);
+    }
+  }
+  const auto leaf = copy_on(term::set_up(group[0]->scalar, op), {});
+  leaf->is_recomputed = is_recomputed;  // a pullback then makes it, and does not keep it
+  return leaf;
+}
+
+}  // namespace
+
+Terms share_set_ups(const Terms& roots, bool outlive_call) {
+  constexpr Codes wanted = codes(Code::set_up);
+  if (!contain(roots, wanted)) return roots;
+  Terms solves;
+  Terms matrices;
+  for (const Term& x : Ordered<Node>(roots, [](const Node& y) { return !y.contains(wanted); })) {
+    if (x->inputs.empty() || !x->inputs.back()->is(Code::set_up) || set_up_of(x).is_shared)
+      continue;
+    solves.push_back(x);
+    matrices.push_back(matrix_of(x));
+  }
+  if (solves.empty()) return roots;
+
+  const std::vector<std::size_t> numbers = value_numbers(matrices);
+  std::unordered_map<const Node*, Term> leaves;
+  for (const Terms& group : within_checkpoints(grouped(solves, [&](std::size_t k) {
+         const Op& op = *solves[k]->op;
+         return std::tuple(numbers[k], op.support().structure.get(), std::type_index(typeid(op)),
+                           set_up_of(solves[k]).key);
+       }))) {
+    const Term leaf = leaf_for(group, outlive_call);
+    for (const Term& solve : group) leaves[solve.get()] = leaf;
+  }
+  return rewrite(roots, wanted, [&](const Term& x) -> Term {
+    const auto found = leaves.find(x.get());
+    if (found == leaves.end()) return nullptr;
+    Terms inputs = x->inputs;
+    inputs.back() = found->second;
+    return copy_on(x, std::move(inputs));
+  });
+}
+
+}  // namespace spadix::detail
