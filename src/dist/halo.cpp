@@ -1,8 +1,7 @@
 // Builds the plan, once, on the host.
-#include <cstring>
 #include <numeric>
 #include <spadix/dist/halo.hpp>
-#include <spadix/dist/mail.hpp>
+#include <spadix/dist/planning.hpp>
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/validation.hpp>
@@ -11,71 +10,10 @@ namespace spadix::detail {
 namespace {
 
 constexpr const char* matrix_op = "dist::Matrix";
-using Offsets = std::vector<Offset>;
-
-template <class T>
-Offset count_of(const std::vector<T>& items) {
-  return static_cast<Offset>(items.size());
-}
-
-template <class T>
-Buffer<T> uploaded(const Context& ctx, const std::vector<T>& items) {
-  auto buffer = ctx.allocate<T>("spadix::dist::plan", count_of(items));
-  ctx.upload(buffer.get(), items.data(), count_of(items) * Offset{sizeof(T)});
-  return buffer;
-}
-
-List list_of(const Context& ctx, const Offsets& items) {
-  const auto jumps = [](Offset a, Offset b) { return b != a + 1; };
-  const bool is_run =
-      !items.empty() && std::adjacent_find(items.begin(), items.end(), jumps) == items.end();
-  return {uploaded(ctx, items), count_of(items), is_run ? std::optional(items[0]) : std::nullopt};
-}
-
 Support pattern_of(const Context& ctx, Offset cols, const Offsets& offsets,
                    const std::vector<Index>& columns) {
   return {Structure::compressed(ctx, count_of(offsets) - 1, cols, count_of(columns),
                                 uploaded(ctx, offsets), uploaded(ctx, columns))};
-}
-
-template <class Signed>
-Offset widened(const char* bytes, bool is_signed) {
-  std::make_unsigned_t<Signed> value = 0;
-  std::memcpy(&value, bytes, sizeof value);
-  return is_signed ? Offset{static_cast<Signed>(value)} : static_cast<Offset>(value);
-}
-
-Offsets downloaded(const Context& ctx, const Integers& integers) {
-  if (integers.count == 0) return {};
-  if (integers.data == nullptr) fail(matrix_op, "columns is a null view");
-  const Offset step = integers.stride * integers.bytes;
-  const std::vector<char> bytes = ctx.read(static_cast<const char*>(integers.data),
-                                           (integers.count - 1) * step + integers.bytes);
-  const auto widen = integers.bytes == 8   ? widened<std::int64_t>
-                     : integers.bytes == 4 ? widened<std::int32_t>
-                     : integers.bytes == 2 ? widened<std::int16_t>
-                                           : widened<std::int8_t>;
-  Offsets items(integers.count);
-  for (Offset k = 0; k < integers.count; ++k)
-    items[k] = widen(&bytes[k * step], integers.is_signed);
-  return items;
-}
-
-/// Where each rank's share starts, and then the total.
-Offsets starts_of(const Group& group, Offset own) {
-  Offsets starts(group.size() + 1);
-  MPI_Allgather(&own, 1, MPI_INT64_T, &starts[1], 1, MPI_INT64_T, group.comm());
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  return starts;
-}
-
-void sort_without_repeats(Offsets& items) {
-  std::sort(items.begin(), items.end());
-  items.erase(std::unique(items.begin(), items.end()), items.end());
-}
-
-Offset place_in(const Offsets& sorted, Offset item) {
-  return std::lower_bound(sorted.begin(), sorted.end(), item) - sorted.begin();
 }
 
 /// Sets the local pattern, and returns the ghosts' global columns, in order.
@@ -172,39 +110,6 @@ std::optional<Overlap> overlap_of(const Context& ctx, const Halo& halo) {
   return overlap;
 }
 
-Halo::Side side_of(const Offsets& counts) {
-  Halo::Side side;
-  Offset first = 0;
-  for (std::size_t r = 0; r < counts.size(); first += counts[r++]) {
-    if (counts[r] > 0) side.push_back({static_cast<int>(r), first, counts[r]});
-  }
-  return side;
-}
-
-/// Tells each owner which of its columns this rank reads.
-void connect(const Context& ctx, Halo& halo, const Offsets& col_starts, Offsets ghosts) {
-  Offsets shared;
-  Mail<Offset> mail;
-  coordinated(ctx, [&] {
-    mail = Mail<Offset>(col_starts, [&](const auto& post) {
-      for (const Offset j : ghosts) post(j, j);
-    });
-    ghosts = Offsets();
-  });
-  const Route route(ctx, mail.counts());
-  coordinated(ctx, [&] {
-    if (route.incoming() > max_extent) {
-      fail(matrix_op, "the other ranks read ", route.incoming(),
-           " of this one's columns, but the limit is ", max_extent);
-    }
-    halo.owned = side_of(route.received);
-    halo.ghost = side_of(route.sent);
-    shared.resize(route.incoming());
-  });
-  mail.deliver(ctx, route, [&](Offset k, Offset j) { shared[k] = j - halo.first_col; });
-  coordinated(ctx, [&] { halo.shared = list_of(ctx, shared); });
-}
-
 }  // namespace
 
 std::shared_ptr<const Block> own_block(const Context& ctx, const Halo& halo, bool only_diagonal) {
@@ -235,21 +140,20 @@ std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offse
                                       const Integers& row_offsets, const Integers& columns,
                                       const Array& values) {
   Offsets on_host;
-  coordinated(ctx, [&] { on_host = downloaded(ctx, columns); });
-  return make_halo(ctx, own_rows, own_cols, row_offsets, std::move(on_host), values);
+  coordinated(ctx, [&] { on_host = downloaded(ctx, matrix_op, "columns", columns); });
+  return make_halo(ctx, own_rows, own_cols, row_offsets, std::move(on_host), &values);
 }
 
 std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offset own_cols,
                                       const Integers& row_offsets, std::vector<Offset> columns,
-                                      const Array& values) {
+                                      const Array* values) {
   const Region region("spadix::dist::make_halo");
-  Group& group = group_of(ctx, matrix_op);
+  const Group& group = group_of(ctx, matrix_op);
   coordinated(ctx, [&] { check_sparse_extents(matrix_op, own_rows, own_cols); });
   const Offsets row_starts = starts_of(group, own_rows);
   const Offsets col_starts = starts_of(group, own_cols);
 
   const auto halo = std::make_shared<Halo>();
-  halo->group = group.shared_from_this();
   halo->rows = row_starts.back();
   halo->cols = col_starts.back();
   halo->first_row = row_starts[group.rank()];
@@ -260,11 +164,15 @@ std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offse
   coordinated(ctx, [&] {
     ghosts = number_columns(ctx, *halo, row_offsets, columns);
     columns = Offsets();
-    check_values(matrix_op, halo->given, values);
+    if (values != nullptr) check_values(matrix_op, halo->given, *values);
     halo->overlap = overlap_of(ctx, *halo);
   });
-  connect(ctx, *halo, col_starts, std::move(ghosts));
-  halo->number = group.next_matrix();
+  Offsets shared =
+      connect(ctx, matrix_op, *halo, col_starts, std::move(ghosts), [](Offset j) { return j; });
+  coordinated(ctx, [&] {
+    for (Offset& j : shared) j -= halo->first_col;
+    halo->shared = list_of(ctx, shared);
+  });
   return halo;
 }
 

@@ -30,7 +30,8 @@ struct Overlap {
   List first_entries;
 };
 
-struct Halo {
+/// Who sends what to whom. A rank's local items are `lower` ghosts, its own, and the other ghosts.
+struct Links {
   /// One side of an exchange: for each rank that has any, its run of the rows.
   struct Run {
     int rank;
@@ -39,14 +40,23 @@ struct Halo {
   };
   using Side = std::vector<Run>;
 
+  std::shared_ptr<Group> group;
+  Offset number = 0;
+
+  Offset ghosts = 0;
+  Offset lower = 0;
+  Side owned;
+  Side ghost;
+  List shared;  // the own items that the neighbours have as ghosts, for one after another
+};
+
+/// The items are the local columns. They keep the global order, so that sorted rows stay sorted.
+struct Halo : Links {
   static const std::shared_ptr<const Halo>& of(const dist::MatrixExpr& a) {
     a.halo();
     return a.halo_;
   }
   static const Expr& local_of(const dist::MatrixExpr& a) { return a.local_; }
-
-  std::shared_ptr<Group> group;
-  Offset number = 0;
 
   Offset rows = 0;
   Offset cols = 0;
@@ -55,19 +65,11 @@ struct Halo {
   Offset own_rows = 0;
   Offset own_cols = 0;
 
-  /// The local columns keep the global order, so that sorted rows stay sorted: `lower` ghosts, the
-  /// own columns, and the other ghosts.
-  Offset ghosts = 0;
-  Offset lower = 0;
   Buffer<Offset> global_columns;
   StructurePtr given;
   Support pattern;  // canonical
   /// None if there are no ghosts, or too few interior entries to repay doing the edge twice.
   std::optional<Overlap> overlap;
-
-  Side owned;
-  Side ghost;
-  List shared;  // the own columns that the neighbours read, for one after another
 };
 
 /// The entries in the own columns, over those alone, and the map that collects their values.
@@ -78,13 +80,14 @@ struct Block {
 /// Found once. With `only_diagonal`, it leaves out the other entries.
 std::shared_ptr<const Block> own_block(const Context& ctx, const Halo& halo, bool only_diagonal);
 
-/// Collective. These throw on all ranks if the input is bad on one.
+/// Collective. These throw on all ranks if the input is bad on one. The values, if there are any
+/// yet, are only checked.
 std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offset own_cols,
                                       const Integers& row_offsets, const Integers& columns,
                                       const Array& values);
 std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offset own_cols,
                                       const Integers& row_offsets, std::vector<Offset> columns,
-                                      const Array& values);
+                                      const Array* values);
 
 /// Collective: this rank's rows of a file, with their values in scratch memory.
 std::pair<std::shared_ptr<const Halo>, Array> read_share(const Context& ctx,

@@ -60,14 +60,16 @@ class Matrix : public MatrixExpr {
     return detail::view_of<MemorySpace>(halo().global_columns);
   }
 
- private:
+ protected:
   using Local = Csr<Scalar, MemorySpace>;
-  template <class Other, class Exec>
-  friend Matrix<Other, typename Exec::memory_space> read_matrix_market(const Communicator<Exec>&,
-                                                                       const std::string&);
 
   Matrix(const std::shared_ptr<const detail::Halo>& plan, const Local& own)
       : MatrixExpr(plan, own), local_rows_(own) {}
+
+ private:
+  template <class Other, class Exec>
+  friend Matrix<Other, typename Exec::memory_space> read_matrix_market(const Communicator<Exec>&,
+                                                                       const std::string&);
 
   Local local_rows_;
 };

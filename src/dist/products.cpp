@@ -50,14 +50,14 @@ Array gathered(const Context& ctx, const Array& x, const List& list) {
 }
 
 /// Runs `meanwhile` while the contiguous rows of `send` are on their way.
-void exchange(const Context& ctx, const Halo& halo, const Halo::Side& from, const Array& send,
-              const Halo::Side& to, const Array& receive, const std::function<void()>& meanwhile) {
+void exchange(const Context& ctx, const Links& links, const Links::Side& from, const Array& send,
+              const Links::Side& to, const Array& receive, const std::function<void()>& meanwhile) {
   if (send.cols == 0) return meanwhile();
-  Group& group = *halo.group;
+  Group& group = *links.group;
   std::vector<MPI_Request>& requests = group.requests();
   // Open MPI takes a GPU's memory in sends and receives, but not in neighbourhood collectives.
-  const auto post = [&](const auto& start, auto* data, const Halo::Side& side) {
-    for (const Halo::Run& run : side) {
+  const auto post = [&](const auto& start, auto* data, const Links::Side& side) {
+    for (const Links::Run& run : side) {
       const Offset end = (run.first + run.count) * send.cols;
       for (Offset k = run.first * send.cols; k < end; k += most_per_message) {
         start(data + k * size_of(send.type), static_cast<int>(std::min(most_per_message, end - k)),
@@ -74,18 +74,18 @@ void exchange(const Context& ctx, const Halo& halo, const Halo::Side& from, cons
   });
 }
 
-void fetch_ghosts(const Context& ctx, const Halo& halo, const Array& x, const Array& ghosts,
+void fetch_ghosts(const Context& ctx, const Links& links, const Array& x, const Array& ghosts,
                   const std::function<void()>& meanwhile) {
-  exchange(ctx, halo, halo.owned, gathered(ctx, x, halo.shared), halo.ghost, ghosts, meanwhile);
+  exchange(ctx, links, links.owned, gathered(ctx, x, links.shared), links.ghost, ghosts, meanwhile);
 }
 
 /// Adds the neighbours' ghosts to `x`, which `meanwhile` sets. The order of the sums is fixed.
-void return_ghosts(const Context& ctx, const Halo& halo, const Array& ghosts, const Array& x,
+void return_ghosts(const Context& ctx, const Links& links, const Array& ghosts, const Array& x,
                    const std::function<void()>& meanwhile) {
-  const Array returned = rows_like(ctx, x, halo.shared.count);
-  exchange(ctx, halo, halo.ghost, ghosts, halo.owned, returned, meanwhile);
-  for (const Halo::Run& run : halo.owned) {
-    move_rows(ctx, Move::add, halo.shared.items.get() + run.first, x,
+  const Array returned = rows_like(ctx, x, links.shared.count);
+  exchange(ctx, links, links.ghost, ghosts, links.owned, returned, meanwhile);
+  for (const Links::Run& run : links.owned) {
+    move_rows(ctx, Move::add, links.shared.items.get() + run.first, x,
               rows_of(returned, run.first, run.count));
   }
 }
@@ -123,20 +123,20 @@ HaloValues::HaloValues(const Context& ctx, const Halo& halo, const Array& values
   if (halo.overlap) edge = values_in(ctx, values, halo.overlap->entries);
 }
 
-void extend(const Context& ctx, const Halo& halo, const Array& x, const Array& all) {
-  const Array ghosts = rows_like(ctx, x, halo.ghosts);
-  const Offset upper = halo.ghosts - halo.lower;
-  fetch_ghosts(ctx, halo, x, ghosts, [&] { copy(ctx, x, rows_of(all, halo.lower, x.rows)); });
-  copy(ctx, rows_of(ghosts, 0, halo.lower), rows_of(all, 0, halo.lower));
-  copy(ctx, rows_of(ghosts, halo.lower, upper), rows_of(all, halo.lower + x.rows, upper));
+void extend(const Context& ctx, const Links& links, const Array& x, const Array& all) {
+  const Array ghosts = rows_like(ctx, x, links.ghosts);
+  const Offset upper = links.ghosts - links.lower;
+  fetch_ghosts(ctx, links, x, ghosts, [&] { copy(ctx, x, rows_of(all, links.lower, x.rows)); });
+  copy(ctx, rows_of(ghosts, 0, links.lower), rows_of(all, 0, links.lower));
+  copy(ctx, rows_of(ghosts, links.lower, upper), rows_of(all, links.lower + x.rows, upper));
 }
 
-void fold(const Context& ctx, const Halo& halo, const Array& all, const Array& x) {
-  const Array ghosts = rows_like(ctx, x, halo.ghosts);
-  const Offset upper = halo.ghosts - halo.lower;
-  copy(ctx, rows_of(all, 0, halo.lower), rows_of(ghosts, 0, halo.lower));
-  copy(ctx, rows_of(all, halo.lower + x.rows, upper), rows_of(ghosts, halo.lower, upper));
-  return_ghosts(ctx, halo, ghosts, x, [&] { copy(ctx, rows_of(all, halo.lower, x.rows), x); });
+void fold(const Context& ctx, const Links& links, const Array& all, const Array& x) {
+  const Array ghosts = rows_like(ctx, x, links.ghosts);
+  const Offset upper = links.ghosts - links.lower;
+  copy(ctx, rows_of(all, 0, links.lower), rows_of(ghosts, 0, links.lower));
+  copy(ctx, rows_of(all, links.lower + x.rows, upper), rows_of(ghosts, links.lower, upper));
+  return_ghosts(ctx, links, ghosts, x, [&] { copy(ctx, rows_of(all, links.lower, x.rows), x); });
 }
 
 void halo_spmm(const Context& ctx, const Halo& halo, const HaloValues& values, const Array& x,

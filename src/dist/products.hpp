@@ -14,10 +14,10 @@ struct HaloValues {
   Array edge;  // if the halo has an overlap
 };
 
-/// Sets `all` to the rows for every local column, from the own ones in `x`.
-void extend(const Context& ctx, const Halo& halo, const Array& x, const Array& all);
-/// Its adjoint: each row of `x` becomes the sum of the ranks' rows for that column.
-void fold(const Context& ctx, const Halo& halo, const Array& all, const Array& x);
+/// Sets `all` to the rows for every local item, from the own ones in `x`.
+void extend(const Context& ctx, const Links& links, const Array& x, const Array& all);
+/// Its adjoint: each row of `x` becomes the sum of the ranks' rows for that item.
+void fold(const Context& ctx, const Links& links, const Array& all, const Array& x);
 
 /// y = A x, x = A^T y and values = y x^T, which are each other's adjoints.
 void halo_spmm(const Context& ctx, const Halo& halo, const HaloValues& values, const Array& x,

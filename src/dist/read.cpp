@@ -251,7 +251,7 @@ std::pair<std::shared_ptr<const Halo>, Array> read_rows(const Context& ctx,
                                                    : share_start(cols, rank + 1, group.size()) -
                                                          share_start(cols, rank, group.size());
   const Integers offsets{rows.offsets.get(), own_rows + 1, 1, sizeof(Offset), true};
-  return {make_halo(ctx, own_rows, own_cols, offsets, std::move(rows.columns), rows.values),
+  return {make_halo(ctx, own_rows, own_cols, offsets, std::move(rows.columns), &rows.values),
           rows.values};
 }
 

@@ -1,5 +1,6 @@
 // The ops over a distributed matrix, and their adjoints.
 #include <cstring>
+#include <spadix/dist/assembly_plan.hpp>
 #include <spadix/dist/collective.hpp>
 #include <spadix/dist/products.hpp>
 #include <spadix/dist/solve.hpp>
@@ -13,6 +14,23 @@ namespace {
 
 using HaloPtr = std::shared_ptr<const Halo>;
 
+struct Exchange final : Collective {
+  Exchange(const Lineage& its_lineage, std::shared_ptr<const Links> its_links, bool is_fold)
+      : Collective(its_lineage), links(std::move(its_links)), folds(is_fold) {}
+  const char* name() const override { return folds ? "dist::fold_halo" : "dist::with_halo"; }
+  Signature signature(const Node& self) const override { return {links->number, 0, self.cols}; }
+  void communicate(Group&, const Context& ctx, const Arrays& in, const Array& out) const override {
+    (folds ? fold : extend)(ctx, *links, in[0], out);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
+    return make_term<Exchange>(Terms(1, g), self->inputs[0]->rows, g->cols,
+                               lineage.of_adjoint(*self, input), links, !folds);
+  }
+
+  std::shared_ptr<const Links> links;
+  bool folds;
+};
+
 struct HaloOp : Collective {
   HaloOp(const Lineage& its_lineage, HaloPtr its_halo)
       : Collective(its_lineage), halo(std::move(its_halo)) {}
@@ -20,21 +38,6 @@ struct HaloOp : Collective {
   Signature signature(const Node& self) const override { return {halo->number, 0, self.cols}; }
 
   HaloPtr halo;
-};
-
-struct Exchange final : HaloOp {
-  Exchange(const Lineage& its_lineage, HaloPtr its_halo, bool is_fold)
-      : HaloOp(its_lineage, std::move(its_halo)), folds(is_fold) {}
-  const char* name() const override { return folds ? "dist::fold_halo" : "dist::with_halo"; }
-  void communicate(Group&, const Context& ctx, const Arrays& in, const Array& out) const override {
-    (folds ? fold : extend)(ctx, *halo, in[0], out);
-  }
-  Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
-    return make_term<Exchange>(Terms(1, g), self->inputs[0]->rows, g->cols,
-                               lineage.of_adjoint(*self, input), halo, !folds);
-  }
-
-  bool folds;
 };
 
 /// The roles in <y, A x>. A product computes one from the two that follow it.
@@ -110,6 +113,11 @@ struct Solve final : HaloOp {
 
 // Local shapes are checked when an expression is lowered, since the ranks can then tell each other.
 
+void check_group(const Setting& setting, const char* op, const Links& links) {
+  if (&group_of(setting.ctx, op) != links.group.get())
+    fail(op, "the matrix or assembly was built on another dist::Communicator than the call's");
+}
+
 /// A vector or a matrix with a row for each of the rank's own rows or columns.
 struct DenseOperand {
   DenseOperand(const char* its_op, const char* its_name, const Expr& x, Role its_role)
@@ -125,8 +133,7 @@ struct DenseOperand {
   }
   /// A vector becomes one column.
   Term columns(const Setting& setting, const Halo& halo, const Value& x) const {
-    if (&group_of(setting.ctx, op) != halo.group.get())
-      fail(op, "the matrix was built on another dist::Communicator than the call's");
+    check_group(setting, op, halo);
     Term term = result(dense_term(x)).term;
     const Offset own = role == of_y ? halo.own_rows : halo.own_cols;
     if (term->rows != own) {
@@ -152,6 +159,30 @@ Term values_of(const char* op, const Halo& halo, const Value& local) {
 }
 
 }  // namespace
+
+Expr summed_at_owners(const std::shared_ptr<const AssemblyPlan>& plan, const Expr& contributions) {
+  const char* op = "dist::assemble";
+  if (!plan) fail(op, "the assembly is default-constructed or moved from: assign to it");
+  const Shape shape = shape_of(contributions);
+  const auto lower = [=](const Setting& setting, const Values& in) {
+    check_group(setting, op, *plan);
+    const Offset count = plan->sums->sources;
+    if (shape.rows * shape.cols != count) {
+      fail(op, "the contributions are ", to_string(shape), ", but the rank listed ", count,
+           " positions");
+    }
+    const Term local = term::collect(plan->sums, term::reshape(dense_term(in[0]), 1, count));
+    const Term own =
+        make_term<Exchange>(Terms(1, term::transpose(local)), plan->own, 1, Lineage{}, plan, true);
+    return Value{term::transpose(own), {}};
+  };
+  const auto formula = make_formula(op, {1, 1, plan->own}, Exprs(1, contributions), lower);
+  // A rank may own far more than it contributes, which the guard must not take for densifying.
+  formula->data = plan.get();
+  formula->bytes = plan->sums->targets * Offset{sizeof(Offset)};
+  return expr_of(formula);
+}
+
 }  // namespace spadix::detail
 
 namespace spadix::dist {
