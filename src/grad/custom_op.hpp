@@ -36,6 +36,10 @@ struct CustomOp {
                      const Outputs& h)>
       curvature;
 
+  /// If set, those three kernels also get y = f(x), as the last of x, and need not compute it
+  /// again. J and H are still those of f: nothing is written for y, and v has no part for it.
+  bool passes_result = false;
+
   template <class... Operands>
   Expr operator()(const Operands&... operands) const {
     static_assert(sizeof...(Operands) > 0, "an op needs an operand");
@@ -78,7 +82,8 @@ struct CustomOp {
                [](auto& f, auto& exec, In x, In dy, In, Out dx) { f(exec, x, dy[0], dx); }),
         erased(tangent, [](auto& f, auto& exec, In x, In, In v, Out dy) { f(exec, x, v, dy[0]); }),
         erased(curvature,
-               [](auto& f, auto& exec, In x, In dy, In v, Out h) { f(exec, x, dy[0], v, h); })};
+               [](auto& f, auto& exec, In x, In dy, In v, Out h) { f(exec, x, dy[0], v, h); }),
+        passes_result};
   }
 
   std::string name_;

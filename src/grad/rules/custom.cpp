@@ -13,11 +13,14 @@ struct Definition {
   std::size_t operands;
   Offset rows;  // of the result
   Offset cols;
+
+  /// What a derivative's kernel gets as x.
+  std::size_t primals() const { return operands + (kernels.passes_result ? 1 : 0); }
 };
 using DefinitionPtr = std::shared_ptr<const Definition>;
 
-/// The inputs are the operands, then dy if the kernel takes it, then each v if it takes those. With
-/// dy there is an output for each operand, and otherwise one.
+/// The inputs are the operands, and then what the kernel takes of y, dy and each v. With dy there
+/// is an output for each operand, and otherwise one.
 struct Custom final : TupleOp {
   Custom(DefinitionPtr its_definition, bool takes_dy, bool takes_v)
       : definition(std::move(its_definition)), has_dy(takes_dy), has_v(takes_v) {}
@@ -25,10 +28,11 @@ struct Custom final : TupleOp {
   bool calls_user() const override { return true; }
 
   static Term make(const DefinitionPtr& definition, Terms inputs, const Term& dy, const Terms& v) {
-    inputs.resize(definition->operands);
+    inputs.resize(dy || !v.empty() ? definition->primals() : definition->operands);
     auto outputs =
         dy ? types_of(inputs)
            : std::vector(1, TensorType{inputs[0]->scalar, definition->rows, definition->cols});
+    if (dy && definition->kernels.passes_result) outputs.pop_back();
     if (dy) inputs.push_back(dy);
     inputs.insert(inputs.end(), v.begin(), v.end());
     return make_tuple_term(std::make_shared<Custom>(definition, dy != nullptr, !v.empty()),
@@ -66,23 +70,33 @@ struct Custom final : TupleOp {
                                                             out.rows, out.cols));
       fill(ctx, results.back(), 0);
     }
-    chosen(ctx, packed(0, definition->operands), packed(definition->operands, first_v()),
-           packed(first_v(), in.size()), results);
+    chosen(ctx, packed(0, primals()), packed(primals(), first_v()), packed(first_v(), in.size()),
+           results);
     for (std::size_t k = 0; k < outs.size(); ++k) {
       if (results[k].data != outs[k].data) copy(ctx, results[k], outs[k]);
     }
   }
 
-  std::size_t first_v() const { return definition->operands + (has_dy ? 1 : 0); }
+  std::size_t primals() const {
+    return has_dy || has_v ? definition->primals() : definition->operands;
+  }
+  std::size_t first_v() const { return primals() + (has_dy ? 1 : 0); }
+
+  /// The kernels are total derivatives in the operands, so none flows through y.
+  bool has_derivative(std::size_t input) const override {
+    return input < definition->operands || input >= primals();
+  }
 
   /// The node for the operands' cotangents, and that for the other inputs'.
   Term prepared(const Term& self, const Term& g) const override {
-    const Terms& in = self->inputs;
+    Terms in = self->inputs;
     if (has_dy) {
-      return tuple_of({make(definition, in, in[definition->operands], g->inputs),
+      return tuple_of({make(definition, in, in[primals()], g->inputs),
                        make(definition, in, nullptr, g->inputs)});
     }
     const Terms v(in.begin() + static_cast<std::ptrdiff_t>(first_v()), in.end());
+    // A copy, since the output may be the memory that `vjp` hands to its caller.
+    if (!has_v && definition->kernels.passes_result) in.push_back(term::copy(output_of(self, 0)));
     return tuple_of(
         {make(definition, in, g->inputs[0], v), make(definition, in, g->inputs[0], {})});
   }
@@ -96,7 +110,7 @@ struct Custom final : TupleOp {
            "products");
     }
     return input < count ? output_of(both->inputs[0], input)
-                         : output_of(both->inputs[1], input - count);
+                         : output_of(both->inputs[1], input - primals());
   }
 
   DefinitionPtr definition;

@@ -20,6 +20,7 @@ struct CustomKernels {
   Kernel adjoint;
   Kernel tangent;
   Kernel curvature;
+  bool passes_result;  // to all but `forward`, after the operands
 };
 
 Expr custom_expr(CustomKernels kernels, const Exprs& operands,

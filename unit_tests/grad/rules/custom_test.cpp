@@ -1,4 +1,5 @@
-#include <spadix/grad/transforms.hpp>
+#include <spadix/grad/checkpoint.hpp>
+#include <spadix/grad/eager.hpp>
 
 #include "grad/table/simulation_ops.hpp"
 #include "support/containers.hpp"
@@ -58,6 +59,63 @@ TEST(CustomOp, NamesTheDerivativeThatItLacks) {
   op.adjoint = nullptr;
   EXPECT_ERROR(evaluated(slope(3)), "reverse mode needs the op's `adjoint`");
   EXPECT_THAT(evaluated(f(3)), ElementsAre(54));
+}
+
+/// y = a exp(b). Its derivatives read b only through y, which is x[2].
+Op scaled_exponential(int* forwards) {
+  using In = const Op::Inputs&;
+  Op op("scaled_exponential");
+  op.passes_result = true;
+  op.forward = [forwards](const Exec& on, In x, const Op::Output& y) {
+    EXPECT_EQ(x.size(), 2U);
+    ++*forwards;
+    spadix::convert(on, x[0] * spadix::exp(x[1]), y);
+  };
+  op.adjoint = [](const Exec& on, In x, const Op::Input& dy, const Op::Outputs& dx) {
+    EXPECT_EQ(dx.size(), 2U);
+    spadix::convert(on, Expr(dy) * x.at(2) / x[0], dx[0]);
+    spadix::convert(on, Expr(dy) * x[2], dx[1]);
+  };
+  op.tangent = [](const Exec& on, In x, In v, const Op::Output& dy) {
+    EXPECT_EQ(v.size(), 2U);
+    spadix::convert(on, (Expr(v[0]) / x[0] + v[1]) * x.at(2), dy);
+  };
+  op.curvature = [](const Exec& on, In x, const Op::Input& dy, In v, const Op::Outputs& h) {
+    const Expr weighted = Expr(dy) * x.at(2);
+    spadix::convert(on, weighted * v[1] / x[0], h[0]);
+    spadix::convert(on, weighted * (Expr(v[0]) / x[0] + v[1]), h[1]);
+  };
+  return op;
+}
+
+TEST(CustomOp, PassesItsResultToEveryDerivative) {
+  int forwards = 0;
+  const Op op = scaled_exponential(&forwards);
+  const auto a = view_of<double>({2, -3});
+  const auto b = view_of<double>({0.5, 1});
+  const auto by_op = [&](const Expr& p, const Expr& q) { return op(p, q); };
+  const auto figures = [&](const std::function<Expr(const Expr&, const Expr&)>& f) {
+    const auto loss = [&](const Expr& p, const Expr& q) { return sum(square(f(p, q))); };
+    const auto slope = [&](const Expr& p, const Expr& q) {
+      return std::get<1>(spadix::jvp(exec(), loss)(std::tuple(p, q), std::tuple(b, a)));
+    };
+    const auto [da, db] = spadix::grad(exec(), loss)(a, b);
+    const auto [ha, hb] = spadix::hvp(exec(), loss)(std::tuple(a, b), std::tuple(b, a));
+    const auto [sa, sb] = spadix::grad(exec(), slope)(a, b);
+    return evaluated(spadix::concat_columns({da, db, ha, hb, sa, sb}) / slope(a, b));
+  };
+  const auto expected = figures([](const Expr& p, const Expr& q) { return p * exp(q); });
+  EXPECT_TRUE(near(figures(by_op), expected, 1e-13));
+  EXPECT_TRUE(near(figures(spadix::checkpoint(by_op)), expected, 1e-13));
+
+  // The pullback has its own copy of y.
+  forwards = 0;
+  const auto [y, pullback] = spadix::vjp(exec(), by_op)(a, b);
+  const std::vector<double> result = values_of(y);
+  fill(y, 0);
+  EXPECT_EQ(values_of(std::get<1>(pullback(view_of<double>({1, 1})))), result);
+  spadix::value_and_grad(exec(), [&](const Expr& p) { return sum(op(p, b)); })(a);
+  EXPECT_EQ(forwards, 2);
 }
 
 }  // namespace
