@@ -17,6 +17,7 @@
 #include <spadix/grad/expr_ops.hpp>
 #include <spadix/grad/options.hpp>
 #include <spadix/grad/solve.hpp>
+#include <spadix/grad/systems.hpp>
 #include <spadix/grad/transforms.hpp>
 #include <spadix/io/matrix_market.hpp>
 #include <spadix/ops/sddmm.hpp>

@@ -1,6 +1,7 @@
 // Slicing and concatenating columns, which are each other's adjoints.
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/selection.hpp>
+#include <spadix/grad/rules/columns.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -43,6 +44,10 @@ struct Slice final : ViewOp {
 };
 
 }  // namespace
+
+Term concat(const Term& a, const Term& b) {
+  return make_term<Concat>({a, b}, a->rows, a->cols + b->cols);
+}
 
 Offset first_column_of(const Node& slice) { return static_cast<const Slice&>(*slice.op).first; }
 
@@ -96,9 +101,7 @@ Expr concat_columns(const Expr& a, const Expr& b) {
   const Offset split = shape_of(a).cols;
   const Shape shape{a.rank(), shape_of(a).rows, split + shape_of(b).cols};
   return make_expr(op, shape, {a, b}, [=](const Setting& s, const Values& in) {
-    if (!in[0].support && !in[1].support) {
-      return Value{make_term<term::Concat>({in[0].term, in[1].term}, shape.rows, shape.cols), {}};
-    }
+    if (!in[0].support && !in[1].support) return Value{term::concat(in[0].term, in[1].term), {}};
     check_sparse_extents(op, shape.rows, shape.cols);
     const Value left = shifted(s.ctx, all_stored(s, op, in[0]), 0, shape.cols);
     const Value right = shifted(s.ctx, all_stored(s, op, in[1]), split, shape.cols);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "simulation_ops.hpp"
+#include "system_ops.hpp"
 
 namespace test {
 namespace {
@@ -33,6 +34,13 @@ template <class T>
 T scattered(const T& a, int axis, const T& from) {
   const Ints indices = axis == 0 ? along_rows(a) : along_columns(a);
   return scatter_add(a, axis, indices, gather(from, axis, indices));
+}
+
+template <class T>
+T with_fixed_ends(const T& a, const T& b) {
+  const Ints rows = picks(3, a.extent(0));
+  const auto [matrix, vector] = dirichlet(a, b, rows, 2 * take_rows(b, rows));
+  return matrix * vector;
 }
 
 template <class T>
@@ -166,6 +174,8 @@ const std::vector<TableOp>& table_ops() {
       {"to_hybrid(a)", {R::m_by_k}, FUNCTION(to_hybrid(x[0]))},
 
       {"assemble(like, v)", one, FUNCTION(assemble(x[0], exp(values(x[0]))))},
+      {"dirichlet(a, b, rows, values)", {R::n_by_n, R::vector_of_n}, FUNCTION(with_fixed_ends(x[0], x[1]))},
+      {"block_matrix", {R::m_by_n, R::n_by_n}, FUNCTION(block_matrix({{x[1], transpose(x[0])}, {x[0], 0}}))},
       {"solve_triangular, lower", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::lower, Diagonal::stored)), invertible},
       {"solve_triangular, upper", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::upper, Diagonal::stored)), invertible},
       {"solve_triangular, lower, unit", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::lower, Diagonal::unit))},
