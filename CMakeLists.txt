@@ -29,6 +29,7 @@ endif()
 set(CMAKE_CXX_EXTENSIONS OFF)
 
 include(cmake/layout.cmake)
+include(cmake/optional.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/compile_options.cmake)
 

@@ -34,6 +34,8 @@ if(SPADIX_ENABLE_MPI)
 endif()
 
 include(../cmake/link_kokkos.cmake)
+include(../cmake/mumps.cmake)
+include(../cmake/metis.cmake)
 target_link_libraries(spadix PRIVATE ZLIB::ZLIB Iconv::Iconv)
 if(Kokkos_ENABLE_CUDA)
   target_link_libraries(spadix PRIVATE CUDA::cublas)

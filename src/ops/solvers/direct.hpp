@@ -15,7 +15,9 @@ struct DirectCost {
   double bytes = 0;  // of host memory
 };
 
-/// Reads no values. The first call for a pattern orders it, and a factorization then need not.
+/// Reads no values. The first call for a pattern orders it by a quick rule, and keeps the result.
+/// Where that leaves much work, as in 3-D, a factorization orders better and may take a third of
+/// it. Both are infinite if the pattern cannot be factored, for a reason that DirectFactor gives.
 DirectCost direct_cost(const Context& ctx, const Operand& a, bool is_symmetric);
 
 /// The factors of a matrix, in double and in host memory. It keeps no reference to the values.
@@ -26,7 +28,7 @@ class DirectFactor {
   DirectFactor(const Context& ctx, const Operand& a, bool is_symmetric, const char* op = "solve");
 
   /// x = A^-1 b or A^-T b, neither refined nor judged. Each has a column for each right-hand side,
-  /// any strides and either scalar type, and x may be exactly b. Fences.
+  /// any strides and either scalar type, and x may be exactly b.
   void solve(const Context& ctx, bool transposed, const Array& b, const Array& x) const;
 
   /// "cholesky", "ldlt" or "lu".

@@ -1,0 +1,21 @@
+# Links spadix to METIS, whose ordering makes the factors of large 3-D problems smaller.
+
+spadix_optional(METIS "Order large factorizations by METIS")
+set(problem "")
+if(NOT spadix_has_MUMPS)
+  set(problem "it serves only MUMPS, which this build lacks")
+elseif(SPADIX_ENABLE_METIS)
+  find_path(SPADIX_METIS_INCLUDE_DIR metis.h)
+  find_library(SPADIX_METIS_LIBRARY metis)
+  mark_as_advanced(SPADIX_METIS_INCLUDE_DIR SPADIX_METIS_LIBRARY)
+  if(NOT SPADIX_METIS_INCLUDE_DIR OR NOT SPADIX_METIS_LIBRARY)
+    set(problem "CMake finds no METIS 5. Install it (libmetis-dev), or add to CMAKE_PREFIX_PATH.")
+  endif()
+endif()
+spadix_settle(METIS "${problem}")
+
+if(spadix_has_METIS)
+  target_compile_definitions(spadix PRIVATE SPADIX_HAS_METIS)
+  target_include_directories(spadix SYSTEM PRIVATE "${SPADIX_METIS_INCLUDE_DIR}")
+  target_link_libraries(spadix PRIVATE "${SPADIX_METIS_LIBRARY}")
+endif()

@@ -1,0 +1,152 @@
+#ifdef SPADIX_HAS_MUMPS
+
+#include <algorithm>
+#include <cmath>
+#include <spadix/io/memory.hpp>
+#include <spadix/ops/solvers/direct.hpp>
+#include <spadix/ops/solvers/direct_plan.hpp>
+#include <spadix/ops/solvers/linear_system.hpp>
+
+namespace spadix::detail {
+namespace {
+
+constexpr const char* remedy_for_size =
+    "; use an iterative method, such as {Krylov::cg, Preconditioner::amg}, or more memory";
+
+template <class... Parts>
+[[noreturn]] void refuse_factors(const char* op, const Parts&... parts) {
+  throw SolveFailure(join("spadix::", op, ": ", parts...));
+}
+
+[[noreturn]] void refuse_for_memory(const char* op) {
+  refuse_factors(op, "the direct solver ran out of memory", remedy_for_size);
+}
+
+void require_success(const char* op, int code) {
+  if (code == 0) return;
+  if (code == Mumps::singular_pattern) {
+    refuse_factors(op, "the matrix is singular: its entries cannot give each row a column of its ",
+                   "own; look for an unknown that is in no equation, or an equation that is empty");
+  }
+  if (Mumps::means_singular(code)) {
+    refuse_factors(
+        op, "the matrix is singular: its factorization met a zero pivot; fix an ",
+        "unknown, as a boundary condition does, or add a small multiple of the identity");
+  }
+  if (Mumps::means_no_memory(code)) refuse_for_memory(op);
+  if (Mumps::means_overflow(code)) {
+    refuse_factors(op, "the matrix is too large for the direct solver's 32-bit indices; use an ",
+                   "iterative method");
+  }
+  refuse_factors(op, "MUMPS failed with the code ", code, "; use an iterative method");
+}
+
+/// Returns MUMPS' code.
+int factor_within_memory(const char* op, Mumps& mumps, const std::vector<double>& values,
+                         double room) {
+  mumps.drop_factors();
+  try {
+    require_memory("the factorization", room * mumps.planned_bytes());
+  } catch (const Error& error) {
+    refuse_factors(op, error.what(), remedy_for_size);
+  }
+  return mumps.factor(values.data(), room);
+}
+
+}  // namespace
+
+struct DirectFactor::State {
+  State(const char* its_op, std::shared_ptr<const DirectPlan> its_plan)
+      : op(its_op), plan(std::move(its_plan)) {}
+  ~State() {
+    if (is_reusable) plan->give_back(std::move(mumps));
+  }
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  /// A pivot that is too small is put off, which takes room. Where that takes much, the values make
+  /// a plan of their own. Nothing here is remembered, so no call's result depends on another's.
+  void factor(const std::vector<double>& values) {
+    int code = 0;
+    std::tie(mumps, code) = plan->borrow();
+    require_success(op.c_str(), code);
+    const auto attempt = [&](double room) {
+      code = factor_within_memory(op.c_str(), *mumps, values, room);
+      return !Mumps::means_no_room(code);
+    };
+    is_reusable = true;
+    if (!(plan->has_full_diagonal && attempt(1.2)) && !attempt(3)) {
+      is_reusable = false;
+      plan->give_back(std::move(mumps));
+      mumps = std::make_unique<Mumps>(plan->pattern);
+      require_success(op.c_str(), mumps->plan(plan->quick_recipe, values.data()));
+      for (double room = 1.5; !attempt(room) && room < 1e6;) room *= 3;
+    }
+    require_success(op.c_str(), code);
+    is_definite = mumps->is_positive_definite();
+  }
+
+  std::string op;
+  std::shared_ptr<const DirectPlan> plan;
+  std::unique_ptr<Mumps> mumps;
+  bool is_reusable = false;
+  bool is_definite = false;
+  mutable std::mutex solving;
+};
+
+bool has_direct_solver() { return true; }
+
+DirectCost direct_cost(const Context& ctx, const Operand& a, bool is_symmetric) {
+  if (a.rows() == 0) return {};
+  try {
+    const auto plan = DirectPlan::of(ctx, a, is_symmetric);
+    if (plan->code == 0) return {plan->flops, plan->bytes};
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
+  }
+  return {INFINITY, INFINITY};
+}
+
+DirectFactor::DirectFactor(const Context& ctx, const Operand& a, bool is_symmetric,
+                           const char* op) {
+  if (a.rows() == 0) return;
+  try {
+    auto state = std::make_shared<State>(op, DirectPlan::of(ctx, a, is_symmetric));
+    const Region region("spadix::direct::factor");
+    const std::vector<double> values = state->plan->values_of(ctx, a);
+    if (!std::all_of(values.begin(), values.end(), [](double v) { return std::isfinite(v); })) {
+      fail(op, "the matrix holds NaN or infinity");
+    }
+    state->factor(values);
+    state_ = std::move(state);
+  } catch (const std::bad_alloc&) {
+    refuse_for_memory(op);
+  }
+}
+
+void DirectFactor::solve(const Context& ctx, bool transposed, const Array& b,
+                         const Array& x) const {
+  if (b.size() == 0) return;
+  const Region region("spadix::direct::solve");
+  const Array staged =
+      scratch_array(ctx, "spadix::direct::columns", ScalarType::float64, b.cols, b.rows);
+  copy(ctx, b.transposed(), staged);
+  std::vector<double> columns = ctx.read(staged.as<const double>(), staged.size());
+  const Offset at_once = std::max<Offset>(1, max_extent / b.rows);
+  for (Offset j = 0; j < b.cols; j += at_once) {
+    const std::lock_guard lock(state_->solving);
+    const auto count = static_cast<Index>(std::min(at_once, b.cols - j));
+    require_success(state_->op.c_str(),
+                    state_->mumps->solve(transposed, &columns[j * b.rows], count));
+  }
+  ctx.upload(staged.data, columns.data(), staged.bytes());
+  copy(ctx, staged.transposed(), x);
+}
+
+const char* DirectFactor::method() const {
+  if (!state_ || state_->is_definite) return "cholesky";
+  return state_->plan->pattern.is_symmetric ? "ldlt" : "lu";
+}
+
+}  // namespace spadix::detail
+
+#endif

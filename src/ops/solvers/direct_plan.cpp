@@ -1,0 +1,123 @@
+#ifdef SPADIX_HAS_MUMPS
+
+#include <algorithm>
+#include <cmath>
+#include <spadix/ops/solvers/direct_plan.hpp>
+#include <spadix/ops/solvers/dissection.hpp>
+
+namespace spadix::detail {
+namespace {
+
+/// Past this many flops for each entry, a nested dissection saves about the time that it takes.
+constexpr double flops_worth_dissecting = 3e4;
+
+/// Such rows would make the usual greedy ordering quadratic.
+bool has_dense_rows(const MumpsPattern& pattern) {
+  std::vector<Offset> degrees(pattern.order + std::size_t{1});
+  for (const Index i : pattern.rows) ++degrees[i];
+  for (const Index j : pattern.columns) ++degrees[j];
+  const Offset most = *std::max_element(degrees.begin(), degrees.end());
+  return static_cast<double>(most) > std::max(1000.0, 10 * std::sqrt(pattern.order));
+}
+
+}  // namespace
+
+std::shared_ptr<const DirectPlan> DirectPlan::of(const Context& ctx, const Operand& a,
+                                                 bool is_symmetric) {
+  const Structure& structure = *a.support.structure;
+  const auto build = [&] { return std::make_shared<DirectPlan>(ctx, structure, is_symmetric); };
+  return *structure.cached(ctx, build, nullptr, {is_symmetric ? 1 : 0});
+}
+
+DirectPlan::DirectPlan(const Context& ctx, const Structure& structure, bool is_symmetric) {
+  const Region region("spadix::direct::plan");
+  const std::vector<Offset> offsets = ctx.read(structure.offsets.get(), structure.rows + 1);
+  const std::vector<Index> columns = ctx.read(structure.columns.get(), structure.nnz);
+  pattern.order = static_cast<Index>(structure.rows);
+  pattern.is_symmetric = is_symmetric;
+  is_taken_.resize(columns.size());
+  Index on_diagonal = 0;
+  for (Index i = 0; i < pattern.order; ++i) {
+    for (Offset p = offsets[i]; p < offsets[i + 1]; ++p) {
+      if (is_symmetric && columns[p] > i) continue;
+      is_taken_[p] = true;
+      pattern.rows.push_back(i + 1);
+      pattern.columns.push_back(columns[p] + 1);
+      on_diagonal += columns[p] == i ? 1 : 0;
+    }
+  }
+  has_full_diagonal = on_diagonal == pattern.order;
+  if (pattern.rows.empty()) {
+    code = Mumps::singular_pattern;
+    return;
+  }
+
+  quick_recipe.has_dense_rows = has_dense_rows(pattern);
+  auto mumps = std::make_unique<Mumps>(pattern);
+  code = mumps->plan(quick_recipe);
+  // A saddle point finds its pivots among its neighbours, and an exchange would only add fill.
+  if (code == 0 && !is_symmetric && !has_full_diagonal && mumps->pattern_symmetry() < 0.8) {
+    quick_recipe.fills_diagonal = true;
+    mumps = std::make_unique<Mumps>(pattern);
+    code = mumps->plan(quick_recipe);
+  }
+  if (Mumps::means_no_memory(code)) throw std::bad_alloc();  // so that it is not kept
+  if (code != 0) return;
+  flops = mumps->planned_flops();
+  bytes = mumps->planned_bytes();
+  idle_[0] = std::move(mumps);
+}
+
+std::vector<double> DirectPlan::values_of(const Context& ctx, const Operand& a) const {
+  const Array wide =
+      a.values.type == ScalarType::float64 ? contiguous(ctx, a.values) : in_double(ctx, a.values);
+  std::vector<double> values = ctx.read(wide.as<const double>(), wide.size());
+  if (pattern.is_symmetric) {
+    std::size_t count = 0;
+    for (std::size_t p = 0; p < values.size(); ++p) {
+      if (is_taken_[p]) values[count++] = values[p];
+    }
+    values.resize(count);
+  }
+  return values;
+}
+
+void DirectPlan::choose_recipe() const {
+  recipe_ = quick_recipe;
+  const auto entries = static_cast<double>(pattern.rows.size());
+  // MUMPS exchanges no columns under an ordering that it is given.
+  if (quick_recipe.fills_diagonal || flops < flops_worth_dissecting * entries) return;
+  const Region region("spadix::direct::dissect");
+  MumpsRecipe dissected;
+  dissected.turns = nested_dissection(pattern);
+  if (dissected.turns.empty()) return;
+  auto mumps = std::make_unique<Mumps>(pattern);
+  if (mumps->plan(dissected) != 0 || mumps->planned_flops() >= flops) return;
+  recipe_ = std::move(dissected);
+  idle_[0] = std::move(mumps);
+}
+
+std::pair<std::unique_ptr<Mumps>, int> DirectPlan::borrow() const {
+  if (code != 0) return {nullptr, code};
+  const std::lock_guard lock(mutex_);
+  if (!has_chosen_) choose_recipe();
+  has_chosen_ = true;
+  for (auto& mumps : idle_) {
+    if (mumps) return {std::move(mumps), 0};
+  }
+  const Region region("spadix::direct::plan");
+  auto mumps = std::make_unique<Mumps>(pattern);
+  const int failure = mumps->plan(recipe_);
+  return {failure == 0 ? std::move(mumps) : nullptr, failure};
+}
+
+void DirectPlan::give_back(std::unique_ptr<Mumps> mumps) const noexcept {
+  mumps->drop_factors();
+  const std::lock_guard lock(mutex_);
+  const auto slot = std::find(idle_.begin(), idle_.end(), nullptr);
+  if (slot != idle_.end()) *slot = std::move(mumps);
+}
+
+}  // namespace spadix::detail
+
+#endif

@@ -1,0 +1,44 @@
+// The part of a sparse factorization that follows from the pattern alone, and is kept with it.
+#pragma once
+
+#include <mutex>
+#include <spadix/formats/structure/operand.hpp>
+#include <spadix/ops/solvers/mumps.hpp>
+
+namespace spadix::detail {
+
+class DirectPlan {
+ public:
+  static std::shared_ptr<const DirectPlan> of(const Context& ctx, const Operand& a,
+                                              bool is_symmetric);
+  DirectPlan(const Context& ctx, const Structure& structure, bool is_symmetric);
+
+  /// The values that go with `pattern`. Fences.
+  std::vector<double> values_of(const Context& ctx, const Operand& a) const;
+
+  /// An instance that has this plan and is the caller's alone, or null and MUMPS' code.
+  std::pair<std::unique_ptr<Mumps>, int> borrow() const;
+  /// Spares a later `borrow` the planning.
+  void give_back(std::unique_ptr<Mumps> mumps) const noexcept;
+
+  MumpsPattern pattern;
+  MumpsRecipe quick_recipe;
+  bool has_full_diagonal = false;
+  /// Of the quick recipe: MUMPS' code, and if that is 0 the costs.
+  int code = 0;
+  double flops = 0;
+  double bytes = 0;
+
+ private:
+  void choose_recipe() const;
+
+  std::vector<bool> is_taken_;  // for each stored entry
+
+  mutable std::mutex mutex_;
+  mutable bool has_chosen_ = false;
+  mutable MumpsRecipe recipe_;
+  /// A plan lives in an instance and cannot be copied, so each live factorization needs its own.
+  mutable std::array<std::unique_ptr<Mumps>, 4> idle_;
+};
+
+}  // namespace spadix::detail

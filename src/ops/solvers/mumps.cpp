@@ -1,0 +1,139 @@
+#ifdef SPADIX_HAS_MUMPS
+
+#include <dmumps_c.h>
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <mutex>
+#include <new>
+#include <spadix/ops/solvers/mumps.hpp>
+
+// The one name that cmake/mumps.cmake leaves visible.
+extern "C" void spadix_dmumps_c(DMUMPS_STRUC_C*);
+
+namespace spadix::detail {
+namespace {
+
+enum class MumpsJob { start = -1, end = -2, plan = 1, factor = 2, solve = 3 };
+
+constexpr int mumps_allocation_failed = -13;
+
+struct FreeMemory {
+  void operator()(double* memory) const { std::free(memory); }
+};
+using FactorMemory = std::unique_ptr<double, FreeMemory>;
+
+/// Null if there is none. In small pages, first touches would take a fifth of a factorization.
+FactorMemory allocate_factors(std::size_t count) {
+  constexpr std::size_t huge_page = std::size_t{1} << 21;
+  const std::size_t bytes = count * sizeof(double);
+  const std::size_t alignment = bytes < 2 * huge_page ? std::size_t{cache_line} : huge_page;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, alignment, bytes) != 0) return nullptr;
+#ifdef MADV_HUGEPAGE
+  if (alignment == huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return FactorMemory(static_cast<double*>(memory));
+}
+
+/// MUMPS writes a count that may exceed 32 bits as minus its millions.
+double from_millions(int count) { return count < 0 ? -1e6 * count : count; }
+
+}  // namespace
+
+struct Mumps::State {
+  // Numbered from 1, as in MUMPS' manual.
+  int& icntl(int k) { return id.icntl[k - 1]; }
+  int infog(int k) const { return id.infog[k - 1]; }
+
+  int run(MumpsJob job) {
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    id.job = static_cast<int>(job);
+    spadix_dmumps_c(&id);
+    return std::min(infog(1), 0);  // the others are warnings
+  }
+
+  DMUMPS_STRUC_C id{};
+  double flops = 0;
+  double bytes = 0;
+  double workspace = 0;  // in doubles
+  // It is ours, because MUMPS before 5.6 cannot free the factors and keep the plan.
+  FactorMemory factors;
+};
+
+Mumps::Mumps(const MumpsPattern& pattern) : state_(std::make_unique<State>()) {
+  DMUMPS_STRUC_C& id = state_->id;
+  // On a definite matrix the search for pivots costs nothing, so one mode serves both kinds.
+  id.sym = pattern.is_symmetric ? 2 : 0;
+  id.par = 1;
+  id.comm_fortran = -987654;  // its own stand-in for MPI_COMM_WORLD
+  if (state_->run(MumpsJob::start) != 0) throw std::bad_alloc();
+  for (const int output : {1, 2, 3, 4}) state_->icntl(output) = 0;
+  id.n = pattern.order;
+  id.nnz = static_cast<Offset>(pattern.rows.size());
+  id.irn = const_cast<Index*>(pattern.rows.data());
+  id.jcn = const_cast<Index*>(pattern.columns.data());
+}
+
+Mumps::~Mumps() { state_->run(MumpsJob::end); }
+
+int Mumps::plan(const MumpsRecipe& recipe, const double* values) {
+  State& s = *state_;
+  const bool reads_values = values != nullptr;
+  const bool is_given = !recipe.turns.empty() && !reads_values;
+  s.id.a = const_cast<double*>(values);
+  s.id.perm_in = const_cast<Index*>(recipe.turns.data());
+  s.icntl(6) = reads_values ? 5 : recipe.fills_diagonal ? 1 : 0;  // the exchange of columns
+  s.icntl(7) = is_given ? 1 : recipe.has_dense_rows ? 6 : 2;      // the ordering: QAMD, or AMF
+  s.icntl(8) = reads_values ? 77 : 7;                             // rows and columns are scaled
+  s.icntl(12) = reads_values ? 2 : 1;  // 2 x 2 pivots are planned, or not
+  s.icntl(14) = 0;                     // no spare room in the estimates
+  // Fronts with fewer pivots than this are merged. Each has a fixed cost, which at the default of 5
+  // is half the time for a five-point stencil. Longer rows make larger fronts by themselves.
+  const Offset longest_short_row = s.id.sym == 0 ? 10 : 5;
+  s.id.keep[0] = s.id.nnz <= longest_short_row * s.id.n ? 12 : 8;
+  const int code = s.run(MumpsJob::plan);
+  s.flops = s.id.rinfog[0];
+  s.workspace = from_millions(s.id.info[7]);
+  s.bytes = std::max(1e6 * s.infog(16), s.workspace * sizeof(double));
+  return code;
+}
+
+double Mumps::planned_flops() const { return state_->flops; }
+double Mumps::planned_bytes() const { return state_->bytes; }
+double Mumps::pattern_symmetry() const { return state_->infog(8) / 100.0; }
+
+int Mumps::factor(const double* values, double room) {
+  State& s = *state_;
+  const double count = room * s.workspace + 1e4;
+  s.id.lwk_user = static_cast<int>(count < max_extent ? count : -std::ceil(count / 1e6));
+  s.factors.reset();
+  s.factors = allocate_factors(static_cast<std::size_t>(from_millions(s.id.lwk_user)));
+  if (!s.factors) return mumps_allocation_failed;
+  s.id.wk_user = s.factors.get();
+  s.id.a = const_cast<double*>(values);
+  s.icntl(14) = static_cast<int>(std::min(100 * room, 1e6));  // in percent, for the indices
+  return s.run(MumpsJob::factor);
+}
+
+bool Mumps::is_positive_definite() const {
+  return state_->id.sym != 0 && state_->infog(12) == 0;  // the negative pivots
+}
+
+int Mumps::solve(bool transposed, double* columns, Index count) {
+  State& s = *state_;
+  s.icntl(9) = transposed ? 0 : 1;
+  s.id.rhs = columns;
+  s.id.nrhs = count;
+  s.id.lrhs = s.id.n;
+  return s.run(MumpsJob::solve);
+}
+
+void Mumps::drop_factors() { state_->factors.reset(); }
+
+}  // namespace spadix::detail
+
+#endif

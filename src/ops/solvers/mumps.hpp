@@ -1,0 +1,67 @@
+// One instance of the sequential MUMPS, a multifrontal solver. Everything here is in host memory.
+#pragma once
+
+#include <memory>
+#include <spadix/backends/runtime/types.hpp>
+#include <vector>
+
+namespace spadix::detail {
+
+/// Where the entries of a square matrix lie, counted from 1. If it is symmetric, of one triangle.
+struct MumpsPattern {
+  Index order = 0;
+  bool is_symmetric = false;
+  std::vector<Index> rows;
+  std::vector<Index> columns;
+};
+
+/// How the pivots are planned. Equal recipes give equal plans.
+struct MumpsRecipe {
+  /// Each unknown's turn, counted from 1. If empty, a greedy rule chooses.
+  std::vector<Index> turns;
+  bool has_dense_rows = false;
+  /// Whether columns are first exchanged to put entries on the diagonal.
+  bool fills_diagonal = false;
+};
+
+/// Each step returns MUMPS' code, which is 0 or names a failure. MUMPS has global variables, so the
+/// steps of all instances take turns.
+class Mumps {
+ public:
+  static constexpr int singular_pattern = -6;
+  static bool means_singular(int code) { return code == singular_pattern || code == -10; }
+  static bool means_no_memory(int code) { return code == -5 || code == -7 || code == -13; }
+  static bool means_overflow(int code) { return code == -51; }
+  /// The factorization may succeed with more room.
+  static bool means_no_room(int code) {
+    return code == -8 || code == -9 || code == -17 || code == -20;
+  }
+
+  /// The pattern must outlive it.
+  explicit Mumps(const MumpsPattern& pattern);
+  ~Mumps();
+  Mumps(const Mumps&) = delete;
+  Mumps& operator=(const Mumps&) = delete;
+
+  /// Given `values`, it pairs rows and columns by their large entries, and the plan suits no
+  /// others.
+  int plan(const MumpsRecipe& recipe, const double* values = nullptr);
+  double planned_flops() const;
+  double planned_bytes() const;
+  /// The share of the entries whose mirror image is stored too.
+  double pattern_symmetry() const;
+
+  /// With `room` times the planned memory, since pivoting departs from the plan.
+  int factor(const double* values, double room);
+  bool is_positive_definite() const;
+  /// In place, on `count` columns that lie one after another.
+  int solve(bool transposed, double* columns, Index count);
+  /// Keeps the plan.
+  void drop_factors();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace spadix::detail
