@@ -34,6 +34,8 @@ if(TARGET direct_solver)
   target_link_libraries(unit_tests PRIVATE direct_solver)
 endif()
 spadix_test_options(unit_tests)
+set_source_files_properties(ops/direct_test.cpp PROPERTIES COMPILE_DEFINITIONS
+                                                           "$<TARGET_PROPERTY:spadix,COMPILE_DEFINITIONS>")
 if(SPADIX_BUILD_EXAMPLES)
   add_dependencies(unit_tests factorize gcn heat_equation inverse_diffusion recommender
                    sparse_linear)

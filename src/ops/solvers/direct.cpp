@@ -76,6 +76,7 @@ struct DirectFactor::State {
     };
     is_reusable = true;
     if (!(plan->has_full_diagonal && attempt(1.2)) && !attempt(3)) {
+      const Region region("spadix::direct::plan_by_values");
       is_reusable = false;
       plan->give_back(std::move(mumps));
       mumps = std::make_unique<Mumps>(plan->pattern);

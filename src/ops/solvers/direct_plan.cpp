@@ -24,16 +24,16 @@ bool has_dense_rows(const MumpsPattern& pattern) {
 
 std::shared_ptr<const DirectPlan> DirectPlan::of(const Context& ctx, const Operand& a,
                                                  bool is_symmetric) {
-  const Structure& structure = *a.support.structure;
-  const auto build = [&] { return std::make_shared<DirectPlan>(ctx, structure, is_symmetric); };
-  return *structure.cached(ctx, build, nullptr, {is_symmetric ? 1 : 0});
+  const auto build = [&] { return std::make_shared<DirectPlan>(ctx, a.support, is_symmetric); };
+  return *a.support.structure->cached(ctx, build, nullptr, {is_symmetric ? 1 : 0});
 }
 
-DirectPlan::DirectPlan(const Context& ctx, const Structure& structure, bool is_symmetric) {
+DirectPlan::DirectPlan(const Context& ctx, const Support& support, bool is_symmetric) {
   const Region region("spadix::direct::plan");
-  const std::vector<Offset> offsets = ctx.read(structure.offsets.get(), structure.rows + 1);
-  const std::vector<Index> columns = ctx.read(structure.columns.get(), structure.nnz);
-  pattern.order = static_cast<Index>(structure.rows);
+  const auto groups = row_groups(ctx, support);
+  const std::vector<Offset> offsets = ctx.read(groups->offsets.get(), groups->rows + 1);
+  const std::vector<Index> columns = ctx.read(groups->columns.get(), groups->entries);
+  pattern.order = static_cast<Index>(groups->rows);
   pattern.is_symmetric = is_symmetric;
   is_taken_.resize(columns.size());
   Index on_diagonal = 0;

@@ -11,7 +11,7 @@ class DirectPlan {
  public:
   static std::shared_ptr<const DirectPlan> of(const Context& ctx, const Operand& a,
                                               bool is_symmetric);
-  DirectPlan(const Context& ctx, const Structure& structure, bool is_symmetric);
+  DirectPlan(const Context& ctx, const Support& support, bool is_symmetric);
 
   /// The values that go with `pattern`. Fences.
   std::vector<double> values_of(const Context& ctx, const Operand& a) const;
