@@ -1,47 +1,81 @@
 // Each row lists the columns of the rows of b that it meets, sorts them and drops the repeats. The
-// rows go in batches whose lists fit one buffer. On a CPU a thread takes a row, and on a GPU a
-// batch is listed and sorted as a whole.
+// rows go in batches whose lists fit one buffer. On a CPU a thread takes a row, and a small table
+// keeps nearly all repeats off its list. On a GPU a batch is listed and sorted as a whole.
+#include <algorithm>
 #include <spadix/backends/primitives/search.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/entry_loops.hpp>
 #include <spadix/formats/structure/product.hpp>
+#include <utility>
 
 namespace spadix::detail {
 namespace {
 
-KOKKOS_FUNCTION void sift_down(Index* heap, Offset root, Offset count) {
-  const Index item = heap[root];
-  for (Offset child = 2 * root + 1; child < count; root = child, child = 2 * root + 1) {
-    if (child + 1 < count && heap[child + 1] > heap[child]) ++child;
-    if (heap[child] <= item) break;
-    heap[root] = heap[child];
+/// Returns how many distinct items there are, which then come first. A short list is sorted by
+/// counting the items below each, which takes vectors and no branches.
+Offset sort_distinct(Index* items, Offset count) {
+  constexpr int lanes = 8;
+  constexpr int most_counted = 128;
+  if (count > most_counted) {
+    std::sort(items, items + count);
+    return std::unique(items, items + count) - items;
   }
-  heap[root] = item;
+  Index given[most_counted + lanes];
+  Index places[most_counted + lanes];
+  for (Offset first = 0; first < count; first += lanes) {
+    Index own[lanes];
+    Index below[lanes] = {};
+    for (int k = 0; k < lanes; ++k) own[k] = items[first + k];
+    for (Offset other = 0; other < count; ++other) {
+      SPADIX_ROLLED
+      for (int k = 0; k < lanes; ++k) below[k] += items[other] < own[k] ? 1 : 0;
+    }
+    std::copy_n(own, lanes, given + first);
+    std::copy_n(below, lanes, places + first);
+  }
+  Offset sum = 0;
+  for (Offset k = 0; k < count; ++k) {
+    items[places[k]] = given[k];
+    sum += places[k];
+  }
+  if (2 * sum == count * (count - 1)) return count;
+  // Repeats share a place, and leave those after it unset.
+  std::sort(places, places + count);
+  const Offset distinct = std::unique(places, places + count) - places;
+  for (Offset k = 0; k < distinct; ++k) items[k] = items[places[k]];
+  return distinct;
 }
 
-/// Returns how many distinct items there are, which then come first.
-KOKKOS_FUNCTION Offset sort_distinct(Index* items, Offset count) {
-  if (count <= 64) {
-    for (Offset k = 1; k < count; ++k) {
-      const Index item = items[k];
-      Offset hole = k;
-      for (; hole > 0 && items[hole - 1] > item; --hole) items[hole] = items[hole - 1];
-      items[hole] = item;
+/// What `sort_distinct` may read past a list's end.
+constexpr Offset list_padding = 8;
+
+/// Lists the rows [first, end) one after another, and notes their lengths. `seen` has the last row
+/// and column for each of its `slots`. Columns that share a slot are merely listed again.
+void list_rows(const RowEntries a, const RowEntries b, Offset first, Offset end, Offset* seen,
+               Offset slots, Index* list, Offset* lengths) {
+  std::fill_n(seen, slots, -1);
+  for (Offset i = first; i < end; list += *lengths++, ++i) {
+    const Span own = a.line(i);
+    // The unknowns of one node of a mesh have the same row.
+    if (i > first &&
+        std::equal(a.columns + own.begin, a.columns + own.end, a.columns + a.offsets[i - 1],
+                   a.columns + own.begin, [](Index x, Index y) { return x == y; })) {
+      *lengths = lengths[-1];
+      std::copy(list - *lengths, list, list);
+      continue;
     }
-  } else {
-    for (Offset root = count / 2; root-- > 0;) sift_down(items, root, count);
-    for (Offset end = count - 1; end > 0; --end) {
-      const Index largest = items[0];
-      items[0] = items[end];
-      items[end] = largest;
-      sift_down(items, 0, end);
+    Offset count = 0;
+    for (Offset p = own.begin; p < own.end; ++p) {
+      const Span met = b.row(a.columns[p]);
+      for (Offset q = met.begin; q < met.end; ++q) {
+        const Index column = b.columns[q];
+        const Offset key = i << 32 | column;
+        list[count] = column;
+        count += std::exchange(seen[column & (slots - 1)], key) != key ? 1 : 0;
+      }
     }
+    *lengths = sort_distinct(list, count);
   }
-  Offset distinct = 0;
-  for (Offset k = 0; k < count; ++k) {
-    if (k == 0 || items[k] != items[distinct - 1]) items[distinct++] = items[k];
-  }
-  return distinct;
 }
 
 struct Batch {
@@ -64,36 +98,43 @@ Offset end_of_batch(const Context& ctx, const Offset* starts, Offset first_row, 
   return ctx.read(end);
 }
 
+int most_list_parts(const Context& ctx) { return 4 * ctx.threads(); }
+
+/// `lists` has room for the whole lists, and for each part's padding.
 Batch list_batch(const Context& ctx, RowEntries a, RowEntries b, const Offset* starts,
-                 Offset first_row, Offset end_row, Index* lists) {
+                 Offset first_row, Offset end_row, Offset cols, Index* lists) {
   const Offset rows = end_row - first_row;
+  const Offset listed = ctx.read(starts + end_row) - ctx.read(starts + first_row);
+  const int parts = std::min(count_parts(ctx, 4 * (listed + rows)), most_list_parts(ctx));
+  Offset slots = 1;
+  while (slots < std::min({cols, listed / parts, std::max(8 * listed / rows, Offset{1} << 14)}))
+    slots *= 2;
+  const auto seen = ctx.allocate<Offset>("spadix::spgemm::seen", parts * slots);
+  const auto before = [&](Offset r) { return starts[first_row + r] - starts[first_row]; };
+  const auto first_of = [&](int part) {
+    const Offset load = part_start(listed + rows, parts, part);
+    return bisect(rows, [&](Offset r) { return before(r) + r >= load; });
+  };
+  const auto list_of = [&](int part) {
+    return lists + before(first_of(part)) + part * list_padding;
+  };
+
   Batch batch{first_row, end_row, ctx.allocate<Offset>("spadix::spgemm::offsets", rows + 1),
               nullptr, 0};
   Offset* offsets = batch.offsets.get();
-  for_each(
-      ctx, "spadix::spgemm::list", rows,
-      KOKKOS_LAMBDA(Offset r) {
-        const Offset i = first_row + r;
-        Index* list = lists + (starts[i] - starts[first_row]);
-        Offset count = 0;
-        for (Offset p = a.offsets[i]; p < a.offsets[i + 1]; ++p) {
-          const Span met = b.row(a.columns[p]);
-          for (Offset q = met.begin; q < met.end; ++q) list[count++] = b.columns[q];
-        }
-        offsets[r] = sort_distinct(list, count);
-      },
-      1024);
+  for_parts(ctx, "spadix::spgemm::list", parts, [&](int part) {
+    vectorised(ctx, [&] {
+      list_rows(a, b, first_row + first_of(part), first_row + first_of(part + 1),
+                seen.get() + part * slots, slots, list_of(part), offsets + first_of(part));
+    });
+  });
   exclusive_scan(ctx, "spadix::spgemm::scan", offsets, rows);
   batch.entries = ctx.read(offsets + rows);
   batch.columns = ctx.allocate<Index>("spadix::spgemm::columns", batch.entries);
-  Index* columns = batch.columns.get();
-  for_each(
-      ctx, "spadix::spgemm::keep", rows,
-      KOKKOS_LAMBDA(Offset r) {
-        const Index* list = lists + (starts[first_row + r] - starts[first_row]);
-        for (Offset p = offsets[r]; p < offsets[r + 1]; ++p) columns[p] = list[p - offsets[r]];
-      },
-      64);
+  for_parts(ctx, "spadix::spgemm::keep", parts, [&](int part) {
+    const Offset begin = offsets[first_of(part)];
+    std::copy_n(list_of(part), offsets[first_of(part + 1)] - begin, batch.columns.get() + begin);
+  });
   return batch;
 }
 
@@ -152,6 +193,8 @@ struct ListLengths {
 
 StructurePtr joined(const Context& ctx, const std::vector<Batch>& batches, Offset rows, Offset cols,
                     Offset nnz) {
+  if (batches.size() == 1)
+    return Structure::compressed(ctx, rows, cols, nnz, batches[0].offsets, batches[0].columns);
   const auto offset_buffer = ctx.allocate<Offset>("spadix::pattern::row_offsets", rows + 1);
   const auto column_buffer = ctx.allocate<Index>("spadix::pattern::columns", nnz);
   Offset before = 0;
@@ -191,13 +234,15 @@ StructurePtr build_product(const Context& ctx, const Support& left, const Suppor
   const Offset capacity =
       std::min(ctx.read(starts + rows), std::max(left.nnz() + right.nnz(), Offset{1} << 22));
   const bool by_teams = ctx.schedule() == Schedule::teams;
-  const auto lists = ctx.allocate<Index>("spadix::spgemm::lists", by_teams ? 0 : capacity);
+  const auto lists = ctx.allocate<Index>(
+      "spadix::spgemm::lists", by_teams ? 0 : capacity + most_list_parts(ctx) * list_padding);
   std::vector<Batch> batches;
   Offset nnz = 0;
   for (Offset row = 0; row < rows; row = batches.back().end_row) {
     const Offset end = end_of_batch(ctx, starts, row, rows, capacity);
-    batches.push_back(by_teams ? sort_batch(ctx, a, b, row, end, right.cols())
-                               : list_batch(ctx, a, b, starts, row, end, lists.get()));
+    batches.push_back(by_teams
+                          ? sort_batch(ctx, a, b, row, end, right.cols())
+                          : list_batch(ctx, a, b, starts, row, end, right.cols(), lists.get()));
     nnz += batches.back().entries;
     check(nnz);
   }

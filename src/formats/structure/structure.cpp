@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <spadix/backends/primitives/search.hpp>
 #include <spadix/formats/structure/structure.hpp>
+#include <utility>
 
 namespace spadix::detail {
 namespace {
@@ -81,12 +83,68 @@ RowGroups group_coordinates(const Context& ctx, const Structure& s) {
   return groups;
 }
 
+/// On a CPU, the columns of a compressed structure take one counting sort. Each part of the rows
+/// has a count for each column.
+RowGroups count_columns(const Context& ctx, const Structure& s) {
+  const char* label = "spadix::pattern::count_columns";
+  const auto parts = static_cast<int>(std::clamp<Offset>(
+      2 * s.nnz / (s.cols + 1), 1, std::min(count_parts(ctx, 4 * s.nnz), ctx.threads())));
+  RowGroups groups{0, 0, ctx.allocate<Offset>("spadix::pattern::row_offsets", s.cols + 1),
+                   ctx.allocate<Index>("spadix::pattern::columns", s.nnz),
+                   ctx.allocate<Offset>("spadix::sort::order", s.nnz)};
+  const auto table = ctx.allocate<Offset>(label, parts * s.cols);
+  const auto for_own_entries = [&](int part, const auto& visit) {
+    const Offset* offsets = s.offsets.get();
+    const Index* columns = s.columns.get();
+    Offset* own = table.get() + part * s.cols;
+    const Offset end = part_start(s.nnz, parts, part + 1);
+    Offset p = part_start(s.nnz, parts, part);
+    for (Offset i = bisect(s.rows, [&](Offset k) { return offsets[k + 1] > p; }); p < end; ++i) {
+      for (const Offset stop = std::min(offsets[i + 1], end); p < stop; ++p)
+        visit(own[columns[p]]++, i, p);
+    }
+  };
+  for_parts(ctx, label, parts, [&](int part) {
+    std::fill_n(table.get() + part * s.cols, s.cols, 0);
+    for_own_entries(part, [](Offset, Offset, Offset) {});
+  });
+  Offset* starts = groups.offsets.get();
+  for_ranges(ctx, label, s.cols, parts, [&](Offset begin, Offset end) {
+    for (Offset j = begin; j < end; ++j) {
+      Offset sum = 0;
+      for (int part = 0; part < parts; ++part)
+        sum += std::exchange(table.get()[part * s.cols + j], sum);
+      starts[j] = sum;
+    }
+  });
+  exclusive_scan(ctx, label, starts, s.cols);
+  for_parts(ctx, label, parts, [&](int part) {
+    const Index* columns = s.columns.get();
+    Index* rows = groups.columns.get();
+    Offset* order = groups.order.get();
+    for_own_entries(part, [&](Offset place, Offset i, Offset p) {
+      rows[starts[columns[p]] + place] = static_cast<Index>(i);
+      order[starts[columns[p]] + place] = p;
+    });
+  });
+  return groups;
+}
+
+bool has_ascending_columns(const Context& ctx, const Structure& s) {
+  const Index* columns = s.columns.get();
+  const auto descends = KOKKOS_LAMBDA(Offset p) { return p > 0 && columns[p - 1] > columns[p]; };
+  return find_first(ctx, "spadix::pattern::is_grouped", s.nnz, descends) == s.nnz;
+}
+
 RowGroups group_rows(const Context& ctx, const Support& support) {
   const Structure& s = *support.structure;
   RowGroups groups;
   if (s.kind == Structure::Kind::compressed && !support.transposed) {
     groups.offsets = s.offsets;
     groups.columns = s.columns;
+  } else if (s.kind == Structure::Kind::compressed && ctx.schedule() == Schedule::tiles &&
+             !has_ascending_columns(ctx, s)) {
+    groups = count_columns(ctx, s);
   } else {
     groups = group_coordinates(ctx, *as_coordinates(ctx, support));
   }
