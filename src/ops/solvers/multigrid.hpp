@@ -2,6 +2,7 @@
 
 #include <spadix/ops/solvers/options.hpp>
 #include <spadix/ops/solvers/preconditioning.hpp>
+#include <vector>
 
 namespace spadix::detail {
 
@@ -16,6 +17,13 @@ class Multigrid final : public Preconditioning {
   Multigrid(const Context& ctx, const Operand& a, const Multigrid& before);
 
   void apply(const Context& ctx, bool transposed, const Array& r, const Array& z) const override;
+
+  struct Size {
+    Offset rows;
+    Offset entries;
+  };
+  /// Of each level's matrix, from the finest.
+  const std::vector<Size>& sizes() const;
 
  private:
   struct Hierarchy;

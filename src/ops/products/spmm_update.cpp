@@ -1,0 +1,67 @@
+#include <spadix/backends/row_schedule.hpp>
+#include <spadix/formats/structure/row_plans.hpp>
+#include <spadix/ops/products/products.hpp>
+#include <spadix/ops/products/spmm_update.hpp>
+
+namespace spadix::detail {
+namespace {
+
+template <class T>
+struct SpmvUpdate {
+  using Scalar = T;
+
+  const Index* columns;
+  const Scalar* values;
+  const Scalar* x;
+  const Scalar* u;
+  const Scalar* v;
+  Scalar* y;
+  Scalar alpha;
+  Scalar beta;
+  Scalar gamma;
+
+  template <class Tile>
+  KOKKOS_FORCEINLINE_FUNCTION void add_entry(const Tile& tile, typename Tile::Sum& sum,
+                                             Offset p) const {
+    tile.add_scaled(sum, read_only(values + p),
+                    StridedRow<const Scalar>{x + read_only(columns + p), 1});
+  }
+
+  template <class Tile>
+  KOKKOS_FORCEINLINE_FUNCTION void finish_row(const Tile& tile, const typename Tile::Sum& sum,
+                                              Offset row) const {
+    Scalar result = 0;
+    tile.blend(StridedRow<Scalar>{&result, 1}, alpha, sum, 0);
+    if (u != nullptr) result += beta * u[row];
+    if (v != nullptr) result += gamma * v[row];
+    y[row] = result;
+  }
+
+  template <class Tile>
+  KOKKOS_FORCEINLINE_FUNCTION void look_ahead(const Tile& /*tile*/, Offset /*p*/) const {}
+};
+
+}  // namespace
+
+void spmm_update(const Context& ctx, double alpha, const Operand& a, const Array& x, Addend u,
+                 Addend v, const Array& y) {
+  const auto plan = row_plan(ctx, a.support);
+  if (y.cols != 1 || should_cut_rows(ctx, *plan, 1)) {
+    const bool in_place = u.array != nullptr && u.array->data == y.data;
+    spmm(ctx, alpha, a, x, in_place ? u.factor : 0, y);
+    if (u.array != nullptr && !in_place) axpby(ctx, u.factor, *u.array, 1, y);
+    if (v.array != nullptr) axpby(ctx, v.factor, *v.array, 1, y);
+    return;
+  }
+  with_scalar(y.type, [&](auto zero) {
+    using Scalar = decltype(zero);
+    const auto data_of = [](Addend w) { return w.array ? w.array->as<const Scalar>() : nullptr; };
+    sum_rows_of_column(
+        ctx, "spadix::spmm::update", *plan,
+        SpmvUpdate<Scalar>{plan->columns.get(), a.values.as<const Scalar>(), x.as<const Scalar>(),
+                           data_of(u), data_of(v), y.as<Scalar>(), static_cast<Scalar>(alpha),
+                           static_cast<Scalar>(u.factor), static_cast<Scalar>(v.factor)});
+  });
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,203 @@
+#include <cmath>
+#include <spadix/backends/primitives/slices.hpp>
+#include <spadix/ops/solvers/finest_grid.hpp>
+#include <spadix/ops/solvers/linear_system.hpp>
+#include <spadix/ops/solvers/multigrid.hpp>
+#include <spadix/ops/solvers/v_cycle.hpp>
+
+namespace spadix::detail {
+namespace {
+
+/// A cycle in float errs by its epsilon times the root of the condition number in the norm that CG
+/// works in. The other methods go by residuals, which have the whole condition number.
+bool float_serves(Krylov method, const Grid& finest, double least_quotient) {
+  return method == Krylov::cg && least_quotient > 1e-10 &&
+         finest.largest_weight < 1e20 * finest.least_weight;
+}
+
+template <class Scalar>
+struct LargestScaled {
+  Slices slices;
+  const double* scales;
+  Strided<const Scalar> r;
+  Offset* largest;
+
+  KOKKOS_FUNCTION void operator()(Offset j, Offset slice) const {
+    // The upper half of the bits has the exponent, and is compared in vectors on any processor.
+    std::int32_t most = 0;
+    const auto note = [&](double x) {
+      const auto upper = static_cast<std::int32_t>(magnitude_bits(x) >> 32);
+      most = upper > most ? upper : most;
+    };
+    const Offset end = slices.end(slice);
+    if (slices.step == 1 && r.row_stride == 1) {
+      for (Offset i = slices.begin(slice); i < end; ++i) note(scales[i] * r.data[i]);
+    } else {
+      for (Offset i = slices.begin(slice); i < end; i += slices.step) note(scales[i] * r(i, j));
+    }
+    Kokkos::atomic_fetch_max(largest + j, Offset{most >> 20});
+  }
+};
+
+/// to = scales from 2^(sign e), where e is a column's exponent. With it a float holds the column
+/// whatever its size, and the result is that of a linear map.
+template <class From, class To>
+struct Rescale {
+  const double* scales;
+  const From* from;
+  To* to;
+  Offset cols;
+  const Offset* exponents;  // with their bias
+  int sign;
+
+  KOKKOS_FUNCTION void operator()(Offset begin, Offset end) const {
+    constexpr Offset bias = 1023;
+    for (Offset j = 0; j < cols; ++j) {
+      const Offset e = exponents[j] - bias;
+      const double power = from_magnitude_bits((bias + sign * (e < -1000  ? -1000
+                                                               : e > 1000 ? 1000
+                                                                          : e))
+                                               << 52);
+      const auto set = [&](Offset k, Offset i) {
+        to[k] = static_cast<To>(scales[i] * from[k] * power);
+      };
+      if (cols == 1) {
+        for (Offset i = begin; i < end; ++i) set(i, i);
+      } else {
+        for (Offset i = begin; i < end; ++i) set(i * cols + j, i);
+      }
+    }
+  }
+};
+
+template <class From, class To>
+void rescale(const Context& ctx, const Array& scales, const Array& from, const Array& to,
+             const Offset* exponents, int sign) {
+  const Offset run = ctx.schedule() == Schedule::tiles ? 512 : 1;
+  const Rescale<From, To> body{
+      scales.as<const double>(), from.as<const From>(), to.as<To>(), to.cols, exponents, sign};
+  for_each<true>(ctx, "spadix::amg::rescale", ceil_div(to.rows, run),
+                 BlockBody<Rescale<From, To>>{body, to.rows, run}, 2 * run * to.cols);
+}
+
+template <class Outer, class Inner>
+void run_cycle(const Context& ctx, const VCycle& cycle, bool transposed, const Array& scales_in,
+               const Array& scales_out, const Array& r, const Array& z) {
+  const char* label = "spadix::amg::exponents";
+  const Buffer<char> memory = ctx.scratch(label, r.cols * Offset{sizeof(Offset)});
+  auto* exponents = reinterpret_cast<Offset*>(memory.get());
+  const Slices slices(ctx, r.rows);
+  set_numbers(ctx, label, exponents, r.cols, 0);
+  for_elements(ctx, label, r.cols, slices.count,
+               LargestScaled<Outer>{slices, scales_in.as<const double>(),
+                                    r.reshaped(r.rows, r.cols).strided<const Outer>(), exponents},
+               2 * slices.length);
+  const Array b = scratch_array(ctx, "spadix::amg::vectors", cycle.type(), r.rows, r.cols);
+  rescale<Outer, Inner>(ctx, scales_in, r, b, exponents, -1);
+  rescale<Inner, Outer>(ctx, scales_out, cycle.solve(ctx, transposed, b), z, exponents, 1);
+}
+
+}  // namespace
+
+struct Multigrid::Hierarchy {
+  /// Without `kept` plans it makes its own.
+  void build(const Context& ctx, const Operand& a, const std::vector<Coarsening>* kept);
+
+  Krylov method = Krylov::gmres;
+  int block = 1;
+  std::optional<Array> candidates;
+
+  std::vector<Coarsening> plans;
+  std::vector<Size> sizes;
+  Array row_scales;
+  Array column_scales;
+  std::optional<VCycle> cycle;
+};
+
+void Multigrid::Hierarchy::build(const Context& ctx, const Operand& a,
+                                 const std::vector<Coarsening>* kept) {
+  constexpr std::size_t most_levels = 25;
+  const Region region("spadix::amg::setup");
+  if (a.rows() == 0) return;
+  const bool is_symmetric = method == Krylov::cg || method == Krylov::minres;
+  std::vector<Grid> grids;
+  {
+    const FinestGrid finest = finest_grid(ctx, a, is_symmetric, block, candidates);
+    grids.push_back(finest.grid);
+    column_scales = finest.grid.scales;
+    // MINRES needs a positive definite preconditioner for a negative definite matrix too.
+    row_scales = method == Krylov::minres ? column_scales : finest.signed_scales;
+  }
+
+  std::vector<Operand> prolongators;
+  while (grids.back().a.rows() > CoarsestInverse::most_rows && grids.size() < most_levels) {
+    Grid& fine = grids.back();
+    const std::optional<Coarsening> plan = kept == nullptr ? plan_coarsening(ctx, fine)
+                                           : plans.size() < kept->size()
+                                               ? std::optional((*kept)[plans.size()])
+                                               : std::nullopt;
+    if (!plan) break;
+    Coarsened next = coarsen(ctx, fine, *plan);
+    weigh(ctx, next.grid);
+    if (!std::isfinite(next.grid.radius)) {
+      throw SolveFailure(join("spadix::solve: multigrid overflows on level ", grids.size(),
+                              ", so the matrix needs another preconditioner or a direct solve"));
+    }
+    fine.candidates = {};
+    plans.push_back(*plan);
+    prolongators.push_back(std::move(next.prolongator));
+    grids.push_back(std::move(next.grid));
+  }
+
+  std::optional<CoarsestInverse> coarsest;
+  if (grids.back().a.rows() <= CoarsestInverse::most_rows) coarsest.emplace(ctx, grids.back());
+  double least_quotient = coarsest ? coarsest->least_quotient : 1;
+  for (const Grid& grid : grids) {
+    least_quotient = std::min(least_quotient, grid.least_quotient);
+    sizes.push_back({grid.a.rows(), grid.a.support.nnz()});
+  }
+  // A matrix that is inverted whole keeps the accuracy of that.
+  const bool narrows = !plans.empty() && float_serves(method, grids.front(), least_quotient);
+  cycle.emplace(ctx, narrows ? ScalarType::float32 : a.values.type, grids, plans, prolongators,
+                std::move(coarsest));
+  ctx.fence();  // another instance may be the next to use it
+}
+
+Multigrid::Multigrid(const Context& ctx, const Operand& a, const SolveOptions& options) {
+  const auto own = std::make_shared<Hierarchy>();
+  own->method = options.method;
+  own->block = options.block_size;
+  own->candidates = checked_candidates(ctx, a.rows(), options);
+  own->build(ctx, a, nullptr);
+  hierarchy_ = own;
+}
+
+Multigrid::Multigrid(const Context& ctx, const Operand& a, const Multigrid& before) {
+  const Hierarchy& old = *before.hierarchy_;
+  if (a.rows() != old.row_scales.rows) {
+    fail("solve", "the new matrix has ", a.rows(), " rows, but the multigrid was set up for ",
+         old.row_scales.rows);
+  }
+  const auto own = std::make_shared<Hierarchy>();
+  own->method = old.method;
+  own->block = old.block;
+  own->candidates = old.candidates;
+  // A matrix that needed no coarse level may now do so.
+  own->build(ctx, a, old.plans.empty() ? nullptr : &old.plans);
+  hierarchy_ = own;
+}
+
+void Multigrid::apply(const Context& ctx, bool transposed, const Array& r, const Array& z) const {
+  const Hierarchy& own = *hierarchy_;
+  if (!own.cycle || r.size() == 0) return;
+  const bool is_narrow = own.cycle->type() == ScalarType::float32;
+  const auto run = r.type == ScalarType::float32
+                       ? (is_narrow ? run_cycle<float, float> : run_cycle<float, double>)
+                       : (is_narrow ? run_cycle<double, float> : run_cycle<double, double>);
+  run(ctx, *own.cycle, transposed, transposed ? own.column_scales : own.row_scales,
+      transposed ? own.row_scales : own.column_scales, r, z);
+}
+
+const std::vector<Multigrid::Size>& Multigrid::sizes() const { return hierarchy_->sizes; }
+
+}  // namespace spadix::detail
