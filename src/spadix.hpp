@@ -15,6 +15,7 @@
 #include <spadix/grad/custom_op.hpp>
 #include <spadix/grad/eager.hpp>
 #include <spadix/grad/expr_ops.hpp>
+#include <spadix/grad/factorize.hpp>
 #include <spadix/grad/options.hpp>
 #include <spadix/grad/solve.hpp>
 #include <spadix/grad/systems.hpp>

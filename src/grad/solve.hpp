@@ -3,9 +3,11 @@
 //
 // The adjoint is implicit: one transposed solve and an SDDMM, with no iteration stored. A solve
 // that fails throws Error when it runs, so a gradient is never quietly wrong. Solves fence.
+// Within a call, all solves with one matrix share one factorization or preconditioner.
 #pragma once
 
 #include <spadix/formats/csr.hpp>
+#include <spadix/grad/factorize.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/ops/solvers/options.hpp>
 
@@ -16,10 +18,33 @@ namespace spadix {
 Expr solve_triangular(const Expr& a, const Expr& b, Triangle triangle,
                       Diagonal diagonal = Diagonal::stored);
 
-/// Solves iteratively. No convergence, a breakdown, a zero pivot or NaN throws, with the count of
-/// iterations and the residual. So does a system without a solution, or an estimated relative error
-/// above 0.1.
-Expr solve(const Expr& a, const Expr& b, const SolveOptions& options = {});
+namespace detail {
+Expr solve_as(const Expr& a, const Expr& b, const SolveRequest& request, const Expr* guess);
+}
+
+/// Chooses a method from the matrix, and falls back on others if that fails. A system without a
+/// solution throws, as does an estimated relative error above 0.1.
+Expr solve(const Expr& a, const Expr& b);
+
+/// Iterates by the method named. No convergence, a breakdown, a zero pivot or NaN throws too, with
+/// the count of iterations and the residual.
+Expr solve(const Expr& a, const Expr& b, const SolveOptions& options);
+
+/// For Automatic and Direct.
+template <class Options, detail::IfSolveOptions<Options> = 0>
+Expr solve(const Expr& a, const Expr& b, const Options& options) {
+  return detail::solve_as(a, b, options, nullptr);
+}
+
+/// An iteration starts from the guess, which has the shape of b. No derivative flows into it.
+template <class = void>
+Expr solve(const Expr& a, const Expr& b, const SolveOptions& options, const Expr& guess) {
+  return detail::solve_as(a, b, options, &guess);
+}
+template <class Options, detail::IfSolveOptions<Options> = 0>
+Expr solve(const Expr& a, const Expr& b, const Options& options, const Expr& guess) {
+  return detail::solve_as(a, b, options, &guess);
+}
 
 /// An application's own solver. The callbacks get a sorted matrix without repeats, whose pattern is
 /// the same object from call to call. None of the three arguments' values outlasts the call. The
@@ -44,14 +69,11 @@ using SolveCallback = std::function<void(const Context&, const Operand& a, bool 
                                          const Array& b, const Array& x)>;
 Expr solve_with(const Expr& a, const Expr& b, ScalarType type, Access access, double tolerance,
                 SolveCallback callback);
-}  // namespace detail
 
-/// Solves with the application's solver, and supplies the derivatives.
 template <class Scalar, class MemorySpace>
-Expr solve(const Expr& a, const Expr& b, const Solver<Scalar, MemorySpace>& solver) {
-  using namespace detail;
-  const auto callback = [solver](const Context& ctx, const Operand& matrix, bool transposed,
-                                 const Array& rhs, const Array& x) {
+SolveCallback callback_of(const Solver<Scalar, MemorySpace>& solver) {
+  return [solver](const Context& ctx, const Operand& matrix, bool transposed, const Array& rhs,
+                  const Array& x) {
     const auto& chosen = transposed ? solver.solve_transposed : solver.solve;
     if (!chosen)
       fail("solve", "the solver has no ", transposed ? "solve_transposed" : "solve", " callback");
@@ -62,8 +84,15 @@ Expr solve(const Expr& a, const Expr& b, const Solver<Scalar, MemorySpace>& solv
     ctx.fence();
     chosen(A, dense_view<const Scalar, MemorySpace>(rhs), dense_view<Scalar, MemorySpace>(x));
   };
+}
+}  // namespace detail
+
+/// Solves with the application's solver, and supplies the derivatives.
+template <class Scalar, class MemorySpace>
+Expr solve(const Expr& a, const Expr& b, const Solver<Scalar, MemorySpace>& solver) {
+  using namespace detail;
   return solve_with(a, b, scalar_type_of<Scalar>(), access_of_space<MemorySpace>(),
-                    solver.tolerance, callback);
+                    solver.tolerance, callback_of(solver));
 }
 
 }  // namespace spadix

@@ -2,15 +2,34 @@
 #pragma once
 
 #include <spadix/grad/ir/formula.hpp>
+#include <spadix/grad/rules/set_up.hpp>
 
 namespace spadix::detail {
 
-/// Sets x = a^-1 b. With `is_adjoint`, `a` is the transpose of the matrix that the user gave.
-using Inverse = std::function<void(const Context&, const Operand& a, bool is_adjoint,
-                                   const Array& b, const Array& x)>;
+/// What one solve is given.
+struct SolveCall {
+  Operand a;
+  /// Whether `a` is the transpose of the matrix that the user gave.
+  bool is_adjoint;
+  Array b;
+  std::optional<Array> guess;
+  SetUpSlot* slot;  // null for a method without a key
 
-/// `used` picks the entries of the matrix that count.
-Expr solve_expr(const char* op, const Expr& a, const Expr& b, Inverse inverse,
-                const std::function<Support(const Context&, const Support&)>& used = nullptr);
+  const char* op() const { return is_adjoint ? "solve_adjoint" : "solve"; }
+};
+
+struct SolveMethod {
+  /// Sets x = a^-1 b.
+  std::function<void(const Context&, const SolveCall&, const Array& x)> inverse;
+  /// For one that has a set-up to share.
+  std::optional<SetUpKey> key = std::nullopt;
+  std::shared_ptr<SolveReport> report = nullptr;
+  /// Picks the entries of the matrix that count.
+  std::function<Support(const Context&, const Support&)> used = nullptr;
+};
+
+/// The method is made for each call that evaluates the expression. The guess may be null.
+Expr solve_expr(const char* op, const Expr& a, const Expr& b, const Expr* guess,
+                std::function<SolveMethod()> method);
 
 }  // namespace spadix::detail

@@ -7,12 +7,6 @@
 namespace spadix::detail {
 namespace {
 
-Array zeros_like(const Context& ctx, const Array& b) {
-  Array zeros = scratch_array(ctx, "spadix::solve::solution", b.type, b.rows, b.cols);
-  fill(ctx, zeros, 0);
-  return zeros;
-}
-
 /// |r| / |b|, for a b that is not zero.
 double relative_residual(const LinearSystem& system, const Array& b, const Array& r) {
   const RightHandSide rhs(system, b);
@@ -23,56 +17,72 @@ double relative_residual(const LinearSystem& system, const Array& b, const Array
 
 }  // namespace
 
-void solve_and_judge(const Context& ctx, const char* op, const Operand& a,
-                     const SuppliedSolve& solve, double tolerance, const Array& b, const Array& x) {
-  const VectorSpace space(ctx, b.type, b.rows);
-  if (!std::isfinite(space.largest(a.values))) fail(op, "the matrix holds NaN or infinity");
-  if (!std::isfinite(space.largest(b))) fail(op, "the right-hand side holds NaN or infinity");
-  const Array result = zeros_like(ctx, b);
-  solve(contiguous(ctx, b), result);
+Array zeros_like(const Context& ctx, const Array& b) {
+  Array zeros = scratch_array(ctx, "spadix::solve::solution", b.type, b.rows, b.cols);
+  fill(ctx, zeros, 0);
+  return zeros;
+}
 
-  const SparseOperator matrix(ctx, a);
-  const LinearSystem system(space, matrix);
+double judge(const char* op, const char* solver, const LinearSystem& system,
+             const SuppliedSolve& solve, const std::function<void(const Answer&)>& check,
+             const Array& b, const Array& x) {
+  const VectorSpace& space = system.space;
+  const Context& ctx = space.ctx;
+  double worst = 0;
   std::vector<std::pair<Offset, Verdict>> doubts;
   for (Offset j = 0; j < b.cols; ++j) {
     const Array rhs = b.columns(j, 1);
-    const Array solution = result.columns(j, 1);
-    const Array r = system.residual(rhs, solution);
-    const auto require_small = [&](double relative, const std::string& remark) {
-      if (relative <= tolerance) return;
-      fail(op, "the application's solver left a relative residual of ", std::setprecision(3),
-           relative, " for right-hand side ", j, ", above the tolerance of ", tolerance, remark);
-    };
+    const Array solution = x.columns(j, 1);
+    const Array r = system.residual(rhs, contiguous(ctx, solution));
     if (space.largest(rhs) == 0) {
-      require_small(space.largest(r) == 0 ? 0 : INFINITY, "");
+      check({j, rhs, solution, r, space.largest(r) == 0 ? 0 : INFINITY, ""});
       continue;
     }
     const Verdict verdict(system, rhs, solution, r);
-    require_small(relative_residual(system, rhs, r), verdict.remark());
+    const double relative = relative_residual(system, rhs, r);
+    check({j, rhs, solution, r, relative, verdict.remark()});
+    worst = std::max(worst, relative);
     if (verdict.is_in_doubt()) doubts.emplace_back(j, verdict);
   }
+  if (doubts.empty()) return worst;
 
-  if (!doubts.empty()) {
-    // The solver sees the shape that it saw before, and residuals of the size of its b, in case its
-    // own tolerance is absolute.
-    const Array residuals = zeros_like(ctx, b);
-    const Array corrections = zeros_like(ctx, b);
-    copy(ctx, b, residuals);
-    std::vector<double> factors;
-    for (const auto& [j, verdict] : doubts) {
-      const int shift = std::ilogb(space.largest(b.columns(j, 1))) -
-                        std::ilogb(space.largest(verdict.exact_residual()));
-      factors.push_back(std::ldexp(1.0, std::clamp(shift, 0, 60)));
-      axpby(ctx, factors.back(), verdict.exact_residual(), 0, residuals.columns(j, 1));
-    }
-    solve(residuals, corrections);
-    for (std::size_t k = 0; k < doubts.size(); ++k) {
-      const auto& [j, verdict] = doubts[k];
-      scale(ctx, 1 / factors[k], corrections.columns(j, 1));
-      if (const auto fault = verdict.settle(corrections.columns(j, 1)))
-        fail(op, *fault, " (the application's solver, right-hand side ", j, ")");
-    }
+  // The solver sees the shape that it saw before, and residuals of the size of its b, in case its
+  // own tolerance is absolute.
+  const Array residuals = zeros_like(ctx, b);
+  const Array corrections = zeros_like(ctx, b);
+  copy(ctx, b, residuals);
+  std::vector<double> factors;
+  for (const auto& [j, verdict] : doubts) {
+    const int shift = std::ilogb(space.largest(b.columns(j, 1))) -
+                      std::ilogb(space.largest(verdict.exact_residual()));
+    factors.push_back(std::ldexp(1.0, std::clamp(shift, 0, 60)));
+    axpby(ctx, factors.back(), verdict.exact_residual(), 0, residuals.columns(j, 1));
   }
+  solve(residuals, corrections);
+  for (std::size_t k = 0; k < doubts.size(); ++k) {
+    const auto& [j, verdict] = doubts[k];
+    scale(ctx, 1 / factors[k], corrections.columns(j, 1));
+    if (const auto fault = verdict.settle(corrections.columns(j, 1)))
+      fail_solve(op, *fault, " (", solver, ", right-hand side ", j, ")");
+  }
+  return worst;
+}
+
+void solve_and_judge(const char* op, const LinearSystem& system, const SuppliedSolve& solve,
+                     double tolerance, const Array& b, const Array& x) {
+  const Context& ctx = system.space.ctx;
+  if (!system.is_finite) fail_solve(op, "the matrix holds NaN or infinity");
+  if (!std::isfinite(system.space.largest(b)))
+    fail_solve(op, "the right-hand side holds NaN or infinity");
+  const Array result = zeros_like(ctx, b);
+  solve(contiguous(ctx, b), result);
+  const auto require_small = [&](const Answer& answer) {
+    if (answer.relative_residual <= tolerance) return;
+    fail_solve(op, "the application's solver left a relative residual of ", std::setprecision(3),
+               answer.relative_residual, " for right-hand side ", answer.column,
+               ", above the tolerance of ", tolerance, answer.remark);
+  };
+  judge(op, "the application's solver", system, solve, require_small, b, result);
   copy(ctx, result, x);
 }
 

@@ -1,17 +1,43 @@
+// Judging the answers of a solver that does not judge them itself.
 #pragma once
 
 #include <functional>
-#include <spadix/formats/structure/operand.hpp>
+#include <spadix/ops/solvers/linear_system.hpp>
 
 namespace spadix::detail {
+
+template <class... Parts>
+[[noreturn]] void fail_solve(const char* op, const Parts&... parts) {
+  throw SolveFailure(join("spadix::", op, ": ", parts...));
+}
 
 /// Sets x, which is contiguous and starts at 0, to the solution for the contiguous b.
 using SuppliedSolve = std::function<void(const Array& b, const Array& x)>;
 
-/// x = a^-1 b by a solver that is not ours, which is called once more if a column is in doubt.
-/// Throws Error, and leaves x as it was, unless each column has |b - a x| <= tolerance |b| and
-/// passes the Verdict.
-void solve_and_judge(const Context& ctx, const char* op, const Operand& a,
-                     const SuppliedSolve& solve, double tolerance, const Array& b, const Array& x);
+/// One column of a solution, with its residual.
+struct Answer {
+  Offset column;
+  Array b;
+  Array x;
+  Array r;
+  double relative_residual;
+  /// For a message: empty, or a sentence that starts with "; ".
+  std::string remark;
+};
+
+/// Hands each column of the contiguous x to `check`, which may throw, and then to the Verdict. For
+/// those in doubt, `solve` is called once, and x may take its correction. Throws SolveFailure,
+/// which names `solver`. Returns the largest relative residual.
+double judge(const char* op, const char* solver, const LinearSystem& system,
+             const SuppliedSolve& solve, const std::function<void(const Answer&)>& check,
+             const Array& b, const Array& x);
+
+/// x = A^-1 b by the application's solver. Throws SolveFailure, and leaves x as it was, unless each
+/// column has |b - A x| <= tolerance |b| and passes the Verdict.
+void solve_and_judge(const char* op, const LinearSystem& system, const SuppliedSolve& solve,
+                     double tolerance, const Array& b, const Array& x);
+
+/// Zeros of the shape and type of b, in scratch memory.
+Array zeros_like(const Context& ctx, const Array& b);
 
 }  // namespace spadix::detail

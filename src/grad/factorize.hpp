@@ -1,0 +1,67 @@
+// A set-up that the caller keeps across calls.
+#pragma once
+
+#include <spadix/backends/runtime/instance.hpp>
+#include <spadix/grad/ir/expr.hpp>
+#include <spadix/ops/solvers/prepared.hpp>
+
+namespace spadix {
+
+class Factorization;
+
+namespace detail {
+template <class Options>
+using IfSolveOptions =
+    std::enable_if_t<std::is_same_v<Options, Automatic> || std::is_same_v<Options, Direct>, int>;
+
+Factorization factorize_with(const Context& ctx, const Expr& a, const SolveRequest& request);
+Expr solve_factorized(const Factorization& matrix, const Expr& b, const Expr* guess);
+}  // namespace detail
+
+/// What `factorize` returns: a copy of a matrix, with its factors or its preconditioner. Copies of
+/// this handle share all of that. Like a view, it must go before Kokkos::finalize.
+class Factorization {
+ public:
+  /// A placeholder to assign to.
+  Factorization() = default;
+
+  /// Sets up for new values on the same pattern, and keeps the ordering or the aggregates. Later
+  /// calls see the new values, and a pullback that exists keeps the old ones. If it throws, nothing
+  /// has changed. Fences.
+  void update(const Expr& a);
+
+ private:
+  friend Factorization detail::factorize_with(const detail::Context&, const Expr&,
+                                              const detail::SolveRequest&);
+  friend Expr detail::solve_factorized(const Factorization&, const Expr&, const Expr*);
+  class State;
+  std::shared_ptr<State> state_;
+};
+
+/// Evaluates the square matrix `a`, and sets up for solves with it as the options say. Throws Error
+/// if that fails. Fences.
+template <class Exec>
+Factorization factorize(const Exec& exec, const Expr& a) {
+  return detail::factorize_with(detail::make_context(exec), a, Automatic{});
+}
+template <class Exec>
+Factorization factorize(const Exec& exec, const Expr& a, const SolveOptions& options) {
+  return detail::factorize_with(detail::make_context(exec), a, options);
+}
+/// For Automatic and Direct.
+template <class Exec, class Options, detail::IfSolveOptions<Options> = 0>
+Factorization factorize(const Exec& exec, const Expr& a, const Options& options) {
+  return detail::factorize_with(detail::make_context(exec), a, options);
+}
+
+/// A^-1 b, where A is a constant. Only b has derivatives.
+template <class = void>
+Expr solve(const Factorization& a, const Expr& b) {
+  return detail::solve_factorized(a, b, nullptr);
+}
+template <class = void>
+Expr solve(const Factorization& a, const Expr& b, const Expr& guess) {
+  return detail::solve_factorized(a, b, &guess);
+}
+
+}  // namespace spadix

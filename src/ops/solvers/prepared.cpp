@@ -1,0 +1,302 @@
+#include <cmath>
+#include <mutex>
+#include <spadix/formats/structure/reformat.hpp>
+#include <spadix/ops/pointwise/vectors.hpp>
+#include <spadix/ops/solvers/automatic.hpp>
+#include <spadix/ops/solvers/multigrid.hpp>
+#include <spadix/ops/solvers/prepared.hpp>
+#include <spadix/ops/solvers/refinement.hpp>
+#include <spadix/ops/solvers/report.hpp>
+
+namespace spadix::detail {
+namespace {
+
+using RequestKind = SolveRequest::Kind;
+
+constexpr const char* singular_remedy =
+    ". Fix enough unknowns to make the matrix regular, as with spadix::dirichlet, or take the part "
+    "outside its range out of the right-hand side";
+
+/// A matrix that is `in_row_order`, as the methods see it.
+struct OwnedSystem {
+  OwnedSystem(const Context& ctx, Operand matrix)
+      : a(std::move(matrix)),
+        space(ctx, a.values.type, a.rows()),
+        product(ctx, a),
+        system(space, product) {}
+  OwnedSystem(const OwnedSystem&) = delete;
+  OwnedSystem& operator=(const OwnedSystem&) = delete;
+
+  void use(const Context& ctx) {
+    space.ctx = ctx;
+    product = SparseOperator(ctx, a);
+  }
+
+  Operand a;
+  VectorSpace space;
+  SparseOperator product;
+  LinearSystem system;
+};
+
+/// A method that is set up, and what is left to try after it.
+struct Stage {
+  std::optional<Strategy> strategy;
+  SolveOptions options;
+  std::shared_ptr<const Preconditioning> preconditioner;
+  std::optional<RefinedFactor> factor;
+  std::string method;
+  std::string abandoned;  // the methods before it
+
+  std::string history() const {
+    return abandoned.empty() ? method : join(method, " after ", abandoned);
+  }
+};
+
+Array scaled_copy(const Context& ctx, const Array& source, ScalarType type, double factor) {
+  Array result = scratch_array(ctx, "spadix::solve::copy", type, source.rows, source.cols);
+  copy(ctx, source, result);
+  if (factor != 1) scale(ctx, factor, result);
+  return result;
+}
+
+/// Only a method that the caller names works in float.
+Operand working_matrix(const Context& ctx, const Operand& given, RequestKind kind, bool copies) {
+  Operand a = in_row_order(ctx, given);
+  const ScalarType type = kind == RequestKind::named ? a.values.type : ScalarType::float64;
+  if (type != a.values.type || (copies && a.values.data == given.values.data))
+    a.values = scaled_copy(ctx, a.values, type, 1);
+  return a;
+}
+
+}  // namespace
+
+class PreparedSolver::State {
+ public:
+  State(const Context& ctx, const char* op, const Operand& a, const SolveRequest& request,
+        const Use& use, const Reporter& reporter)
+      : home_(ctx), kind_(request.kind), precision_(a.values.type) {
+    forward_.emplace(ctx, working_matrix(ctx, a, kind_, use.copies_values));
+    if (a.rows() == 0) return;
+    const std::shared_ptr<const Preconditioning> before =
+        use.before != nullptr ? use.before->state_->preconditioner() : nullptr;
+    if (kind_ == RequestKind::named) {
+      set_up(op, {Attempt::Kind::iterative, request.options}, stage_, reporter, before);
+      return;
+    }
+
+    if (!forward_->system.is_finite) fail_solve(op, "the matrix holds NaN or infinity");
+    MatrixProfile& profile = profile_.emplace(profile_of(ctx, forward_->a));
+    if (profile.negative == a.rows()) {
+      sign_ = -1;
+      std::swap(profile.positive, profile.negative);
+      Operand negated{forward_->a.support, scaled_copy(ctx, forward_->a.values, type(), -1)};
+      forward_.emplace(ctx, std::move(negated));
+    }
+    if (kind_ == RequestKind::direct) {
+      set_up(op, {Attempt::Kind::direct}, stage_, reporter);
+    } else {
+      stage_.strategy.emplace(forward_->a, profile, precision_, use.columns);
+      advance(op, stage_, "", reporter, before);
+    }
+  }
+
+  void solve(const Context& ctx, const char* op, const SolveRequest& request, bool transposed,
+             const Array& b, const std::optional<Array>& guess, const Array& x) {
+    const std::lock_guard lock(mutex_);
+    const Reporter reporter(request.options.report.get());
+    reporter.set_method(stage_.history());
+    const Visit visit(*this, ctx);
+    const Problem problem{op, request.options, system_for(ctx, transposed), transposed, b, guess};
+    if (kind_ == RequestKind::named) {
+      reporter.add_solve(run(stage_, problem, x));
+    } else {
+      solve_in_double(ctx, problem, x, reporter);
+    }
+    ctx.fence();
+  }
+
+ private:
+  struct Problem {
+    const char* op;
+    const SolveOptions& limits;
+    const LinearSystem& system;
+    bool transposed;
+    Array b;
+    std::optional<Array> guess;
+  };
+
+  /// Lends the systems to a call's instance and pool.
+  class Visit {
+   public:
+    Visit(State& state, const Context& ctx) : state_(state) { use(ctx); }
+    ~Visit() { use(state_.home_); }
+    Visit(const Visit&) = delete;
+    Visit& operator=(const Visit&) = delete;
+
+   private:
+    void use(const Context& ctx) const {
+      state_.forward_->use(ctx);
+      if (state_.backward_) state_.backward_->use(ctx);
+    }
+    State& state_;
+  };
+
+  ScalarType type() const { return forward_->space.type; }
+
+  std::shared_ptr<const Preconditioning> preconditioner() {
+    const std::lock_guard lock(mutex_);
+    return stage_.preconditioner;
+  }
+
+  const LinearSystem& system_for(const Context& ctx, bool transposed) {
+    if (!transposed) return forward_->system;
+    if (!profile_) profile_ = profile_of(ctx, forward_->a);
+    if (profile_->asymmetry == 0) return forward_->system;
+    if (!backward_) backward_.emplace(ctx, in_row_order(ctx, forward_->a.transposed()));
+    return backward_->system;
+  }
+
+  void set_up(const char* op, const Attempt& attempt, Stage& stage, const Reporter& reporter,
+              const std::shared_ptr<const Preconditioning>& before = nullptr) const {
+    const auto& [a, space, product, system] = *forward_;
+    stage.options = attempt.options;
+    stage.preconditioner = nullptr;
+    stage.factor.reset();
+    reporter.add_set_up();
+    if (attempt.kind != Attempt::Kind::iterative) {
+      const bool is_shifted = attempt.kind == Attempt::Kind::shifted;
+      stage.method = is_shifted ? "shifted direct" : "direct";
+      stage.factor.emplace(op, system, a, factors_as_symmetric(*profile_), precision_, is_shifted);
+      stage.method = stage.factor->method();
+      if (stage.strategy) stage.strategy->note_factors();
+    } else {
+      stage.method = method_name(attempt.options);
+      const auto* levels = dynamic_cast<const Multigrid*>(before.get());
+      const bool keeps_aggregates = levels != nullptr && system.is_finite &&
+                                    attempt.options.preconditioner == Preconditioner::amg;
+      stage.preconditioner = keeps_aggregates
+                                 ? std::make_shared<const Multigrid>(space.ctx, a, *levels)
+                                 : make_preconditioner(op, system, a, attempt.options);
+    }
+    reporter.set_method(stage.history());
+  }
+
+  /// Sets up the next method that can be. `failure` is the message of the one before.
+  void advance(const char* op, Stage& stage, std::string failure, const Reporter& reporter,
+               const std::shared_ptr<const Preconditioning>& before = nullptr) const {
+    while (const auto attempt = stage.strategy->next(forward_->space.ctx)) {
+      if (!stage.method.empty())
+        stage.abandoned += (stage.abandoned.empty() ? "" : ", ") + stage.method;
+      try {
+        return set_up(op, *attempt, stage, reporter, before);
+      } catch (const SolveFailure& error) {
+        failure = error.what();
+      }
+    }
+    throw SolveFailure(join(failure, "; tried ", stage.history(),
+                            stage.factor ? singular_remedy
+                            : has_direct_solver()
+                                ? ". Name a method that suits the matrix, or pass your own Solver"
+                                : ". This build has no direct solver: build spadix with MUMPS, or "
+                                  "pass your own Solver"));
+  }
+
+  Convergence run(Stage& stage, const Problem& problem, const Array& x) const {
+    const auto& [op, limits, system, transposed, b, guess] = problem;
+    if (stage.factor) return {0, stage.factor->solve(op, system, transposed, b, x)};
+    SolveOptions options = stage.strategy ? stage.options : limits;
+    options.tolerance = limits.tolerance;
+    if (stage.strategy && options.tolerance == 0)
+      options.tolerance = precision_ == ScalarType::float32 ? 1e-7 : 1e-10;
+    KrylovSolver solver(op, system, *stage.preconditioner, transposed, options);
+    // HOOK if (stage.strategy) solver.gives_up = stage.strategy->patience(system.space.ctx,
+    // options.tolerance);
+    return solver.solve(b, guess, x);
+  }
+
+  /// Spares a factorization in the most common case: no fixed boundary, and a net source.
+  void require_balance(const Problem& problem) const {
+    if (profile_->asymmetry > 4 * epsilon_of(type()) || profile_->imbalance > epsilon_of(type()))
+      return;
+    const VectorSpace& space = problem.system.space;
+    const Array ones = space.vector();
+    fill(space.ctx, ones, 1);
+    for (Offset j = 0; j < problem.b.cols; ++j) {
+      const Array b = contiguous(space.ctx, problem.b.columns(j, 1));
+      if (std::abs(space.dot(b, ones)) > 1e-4 * space.dot(magnitudes(space.ctx, b), ones)) {
+        fail_solve(problem.op, unsolvable, ": its rows sum to zero, but right-hand side ", j,
+                   " does not", singular_remedy);
+      }
+    }
+  }
+
+  Convergence run_or_fall_back(const Problem& problem, const Array& x, const Reporter& reporter) {
+    std::optional<Stage> trial;  // it takes over only if it succeeds
+    for (;;) {
+      try {
+        const Convergence reached = run(trial ? *trial : stage_, problem, x);
+        if (trial) stage_ = std::move(*trial);
+        return reached;
+      } catch (const SolveFailure& error) {
+        if (!stage_.strategy) throw SolveFailure(join(error.what(), singular_remedy));
+        require_balance(problem);
+        if (!trial) trial = stage_;
+        advance(problem.op, *trial, error.what(), reporter);
+      }
+    }
+  }
+
+  void solve_in_double(const Context& ctx, Problem problem, const Array& x,
+                       const Reporter& reporter) {
+    if (!std::isfinite(largest_magnitude(ctx, problem.b)))
+      fail_solve(problem.op, "the right-hand side holds NaN or infinity");
+    if (problem.guess && !std::isfinite(largest_magnitude(ctx, *problem.guess)))
+      fail_solve(problem.op, "the guess holds NaN or infinity");
+    if (sign_ != 1 || x.type != type()) problem.b = scaled_copy(ctx, problem.b, type(), sign_);
+    if (x.type == type()) return reporter.add_solve(run_or_fall_back(problem, x, reporter));
+
+    if (problem.guess) problem.guess = in_double(ctx, *problem.guess);
+    const Array wide = zeros_like(ctx, problem.b);
+    reporter.add_solve(run_or_fall_back(problem, wide, reporter));
+    if (largest_magnitude(ctx, wide) > std::numeric_limits<float>::max())
+      fail_solve(problem.op, "the solution overflows float: scale the system, or solve in double");
+    copy(ctx, wide, x);
+  }
+
+  std::mutex mutex_;
+  Context home_;
+  RequestKind kind_;
+  ScalarType precision_;
+  double sign_ = 1;  // of the working matrix, whose diagonal is positive if it can be
+  std::optional<OwnedSystem> forward_;
+  std::optional<OwnedSystem> backward_;  // of the transpose, once it is needed and if it differs
+  std::optional<MatrixProfile> profile_;
+  Stage stage_;
+};
+
+void check_request(const char* op, const SolveRequest& request) {
+  const double tolerance = request.options.tolerance;
+  if (request.kind == RequestKind::named) return check_solve_options(op, request.options);
+  if (!(tolerance >= 0 && tolerance < 1))
+    fail(op, "tolerance is ", tolerance, ", but must be at least 0 and below 1");
+  if (request.kind == RequestKind::direct && !has_direct_solver())
+    fail(op, "Direct needs MUMPS, and this build of spadix has none: install it and build again");
+}
+
+PreparedSolver::PreparedSolver(const Context& ctx, const char* op, const Operand& a,
+                               const SolveRequest& request, const Use& use) {
+  const Region region("spadix::solve::set_up");
+  const Reporter reporter(request.options.report.get());
+  state_ = std::make_unique<State>(ctx, op, a, request, use, reporter);
+  ctx.fence();
+}
+
+PreparedSolver::~PreparedSolver() = default;
+
+void PreparedSolver::solve(const Context& ctx, const char* op, const SolveRequest& request,
+                           bool transposed, const Array& b, const std::optional<Array>& guess,
+                           const Array& x) const {
+  if (x.size() > 0) state_->solve(ctx, op, request, transposed, b, guess, x);
+}
+
+}  // namespace spadix::detail

@@ -1,0 +1,58 @@
+// A matrix with its set-up, which serves all solves with it and with its transpose.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <spadix/ops/solvers/options.hpp>
+
+namespace spadix::detail {
+
+/// Options of any of the three kinds.
+struct SolveRequest {
+  enum class Kind { named, automatic, direct };
+
+  SolveRequest(SolveOptions given) : kind(Kind::named), options(std::move(given)) {}
+  SolveRequest(const Automatic& given) : kind(Kind::automatic) {
+    options.tolerance = given.tolerance;
+    options.report = given.report;
+  }
+  SolveRequest(const Direct& given) : kind(Kind::direct) { options.report = given.report; }
+
+  Kind kind;
+  SolveOptions options;
+};
+
+/// Throws Error for an option out of range, or for Direct in a build without it.
+void check_request(const char* op, const SolveRequest& request);
+
+/// Threads may share one, and then take turns. Its members throw SolveFailure, with `op` in front
+/// of the message, add to the request's report, and fence.
+class PreparedSolver {
+ public:
+  struct Use {
+    /// The right-hand sides to expect.
+    Offset columns = 1;
+    /// Whether the caller's values may change while this lives.
+    bool copies_values = false;
+    /// One for other values on the same pattern, whose aggregates are kept.
+    const PreparedSolver* before = nullptr;
+  };
+
+  /// `a` is sparse, square and not transposed.
+  PreparedSolver(const Context& ctx, const char* op, const Operand& a, const SolveRequest& request,
+                 const Use& use);
+  ~PreparedSolver();
+  PreparedSolver(const PreparedSolver&) = delete;
+  PreparedSolver& operator=(const PreparedSolver&) = delete;
+
+  /// x = A^-1 b or A^-T b. The request may differ from the constructor's in its limits and its
+  /// report. An error leaves x and the set-up as they were.
+  void solve(const Context& ctx, const char* op, const SolveRequest& request, bool transposed,
+             const Array& b, const std::optional<Array>& guess, const Array& x) const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace spadix::detail
