@@ -22,16 +22,16 @@ template <class... Parts>
   refuse_factors(op, "the direct solver ran out of memory", remedy_for_size);
 }
 
-void require_success(const char* op, int code) {
+void require_success(const char* op, int code, std::optional<Index> row = std::nullopt) {
   if (code == 0) return;
   if (code == Mumps::singular_pattern) {
     refuse_factors(op, "the matrix is singular: its entries cannot give each row a column of its ",
                    "own; look for an unknown that is in no equation, or an equation that is empty");
   }
-  if (Mumps::means_singular(code)) {
-    refuse_factors(
-        op, "the matrix is singular: its factorization met a zero pivot; fix an ",
-        "unknown, as a boundary condition does, or add a small multiple of the identity");
+  if (code == Mumps::singular_values) {
+    refuse_factors(op, "the matrix is singular: its factorization met a zero pivot",
+                   row ? join(" in row ", *row) : "", "; fix an unknown, as a ",
+                   "boundary condition does, or add a small multiple of the identity");
   }
   if (Mumps::means_no_memory(code)) refuse_for_memory(op);
   if (Mumps::means_overflow(code)) {
@@ -39,18 +39,6 @@ void require_success(const char* op, int code) {
                    "iterative method");
   }
   refuse_factors(op, "MUMPS failed with the code ", code, "; use an iterative method");
-}
-
-/// Returns MUMPS' code.
-int factor_within_memory(const char* op, Mumps& mumps, const std::vector<double>& values,
-                         double room) {
-  mumps.drop_factors();
-  try {
-    require_memory("the factorization", room * mumps.planned_bytes());
-  } catch (const Error& error) {
-    refuse_factors(op, error.what(), remedy_for_size);
-  }
-  return mumps.factor(values.data(), room);
 }
 
 }  // namespace
@@ -64,27 +52,46 @@ struct DirectFactor::State {
   State(const State&) = delete;
   State& operator=(const State&) = delete;
 
-  /// A pivot that is too small is put off, which takes room. Where that takes much, the values make
-  /// a plan of their own. Nothing here is remembered, so no call's result depends on another's.
+  /// A pivot that is too small is put off, which takes room. Where that would take much, the values
+  /// make a plan of their own. Nothing is remembered, so no call's result depends on another's.
   void factor(const std::vector<double>& values) {
+    const double weak = plan->weak_share(values);
+    const bool is_shuffled = weak > 0.5 && plan->is_lopsided && !plan->quick_recipe.fills_diagonal;
+    if (is_shuffled || !factor_by_pattern(values, weak < 0.05)) factor_by_values(values);
+    is_definite = mumps->is_positive_definite();
+  }
+
+  bool factor_by_pattern(const std::vector<double>& values, bool has_strong_diagonal) {
     int code = 0;
     std::tie(mumps, code) = plan->borrow();
     require_success(op.c_str(), code);
-    const auto attempt = [&](double room) {
-      code = factor_within_memory(op.c_str(), *mumps, values, room);
-      return !Mumps::means_no_room(code);
-    };
     is_reusable = true;
-    if (!(plan->has_full_diagonal && attempt(1.2)) && !attempt(3)) {
-      const Region region("spadix::direct::plan_by_values");
-      is_reusable = false;
-      plan->give_back(std::move(mumps));
-      mumps = std::make_unique<Mumps>(plan->pattern);
-      require_success(op.c_str(), mumps->plan(plan->quick_recipe, values.data()));
-      for (double room = 1.5; !attempt(room) && room < 1e6;) room *= 3;
+    if ((has_strong_diagonal && fits(values, 1.2)) || fits(values, 3)) return true;
+    is_reusable = false;
+    plan->give_back(std::move(mumps));
+    return false;
+  }
+
+  void factor_by_values(const std::vector<double>& values) {
+    const Region region("spadix::direct::plan_by_values");
+    mumps = std::make_unique<Mumps>(plan->pattern);
+    require_success(op.c_str(), mumps->plan(plan->quick_recipe, values.data()));
+    for (double room = 1.5; !fits(values, room);) room *= 3;  // until memory is refused
+  }
+
+  /// Whether the room was enough. Any other failure throws.
+  bool fits(const std::vector<double>& values, double room) {
+    mumps->drop_factors();
+    try {
+      require_memory("the factorization", room * mumps->planned_bytes());
+    } catch (const Error& error) {
+      refuse_factors(op.c_str(), error.what(), remedy_for_size);
     }
-    require_success(op.c_str(), code);
-    is_definite = mumps->is_positive_definite();
+    const int code = mumps->factor(values.data(), room);
+    if (Mumps::means_no_room(code)) return false;
+    require_success(op.c_str(), code,
+                    code == Mumps::singular_values ? mumps->zero_pivot() : std::nullopt);
+    return true;
   }
 
   std::string op;

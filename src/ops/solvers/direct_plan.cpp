@@ -20,6 +20,20 @@ bool has_dense_rows(const MumpsPattern& pattern) {
   return static_cast<double>(most) > std::max(1000.0, 10 * std::sqrt(pattern.order));
 }
 
+/// The share of the entries whose mirror image is stored too.
+double mirrored_share(const std::vector<Offset>& offsets, const std::vector<Index>& columns) {
+  Offset count = 0;
+  for (Index i = 0; i + std::size_t{1} < offsets.size(); ++i) {
+    for (Offset p = offsets[i]; p < offsets[i + 1]; ++p) {
+      const Index j = columns[p];
+      if (std::binary_search(columns.begin() + offsets[j], columns.begin() + offsets[j + 1], i)) {
+        ++count;
+      }
+    }
+  }
+  return static_cast<double>(count) / static_cast<double>(columns.size());
+}
+
 }  // namespace
 
 std::shared_ptr<const DirectPlan> DirectPlan::of(const Context& ctx, const Operand& a,
@@ -46,21 +60,17 @@ DirectPlan::DirectPlan(const Context& ctx, const Support& support, bool is_symme
       on_diagonal += columns[p] == i ? 1 : 0;
     }
   }
-  has_full_diagonal = on_diagonal == pattern.order;
   if (pattern.rows.empty()) {
     code = Mumps::singular_pattern;
     return;
   }
 
   quick_recipe.has_dense_rows = has_dense_rows(pattern);
+  is_lopsided = !is_symmetric && mirrored_share(offsets, columns) < 0.8;
+  // A saddle point finds its pivots among its neighbours, and an exchange would only add fill.
+  quick_recipe.fills_diagonal = is_lopsided && on_diagonal < pattern.order;
   auto mumps = std::make_unique<Mumps>(pattern);
   code = mumps->plan(quick_recipe);
-  // A saddle point finds its pivots among its neighbours, and an exchange would only add fill.
-  if (code == 0 && !is_symmetric && !has_full_diagonal && mumps->pattern_symmetry() < 0.8) {
-    quick_recipe.fills_diagonal = true;
-    mumps = std::make_unique<Mumps>(pattern);
-    code = mumps->plan(quick_recipe);
-  }
   if (Mumps::means_no_memory(code)) throw std::bad_alloc();  // so that it is not kept
   if (code != 0) return;
   flops = mumps->planned_flops();
@@ -80,6 +90,20 @@ std::vector<double> DirectPlan::values_of(const Context& ctx, const Operand& a) 
     values.resize(count);
   }
   return values;
+}
+
+double DirectPlan::weak_share(const std::vector<double>& values) const {
+  Index strong = 0;
+  for (std::size_t p = 0; p < values.size();) {
+    double largest = 0;
+    double diagonal = 0;
+    for (const Index i = pattern.rows[p]; p < values.size() && pattern.rows[p] == i; ++p) {
+      largest = std::max(largest, std::abs(values[p]));
+      if (pattern.columns[p] == i) diagonal = std::abs(values[p]);
+    }
+    if (diagonal > 0.1 * largest) ++strong;
+  }
+  return static_cast<double>(pattern.order - strong) / pattern.order;
 }
 
 void DirectPlan::choose_recipe() const {

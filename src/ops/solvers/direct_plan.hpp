@@ -16,6 +16,9 @@ class DirectPlan {
   /// The values that go with `pattern`. Fences.
   std::vector<double> values_of(const Context& ctx, const Operand& a) const;
 
+  /// The share of the rows whose diagonal entry is too small to be a pivot.
+  double weak_share(const std::vector<double>& values) const;
+
   /// An instance that has this plan and is the caller's alone, or null and MUMPS' code.
   std::pair<std::unique_ptr<Mumps>, int> borrow() const;
   /// Spares a later `borrow` the planning.
@@ -23,7 +26,8 @@ class DirectPlan {
 
   MumpsPattern pattern;
   MumpsRecipe quick_recipe;
-  bool has_full_diagonal = false;
+  /// Whether the pattern is far from symmetric.
+  bool is_lopsided = false;
   /// Of the quick recipe: MUMPS' code, and if that is 0 the costs.
   int code = 0;
   double flops = 0;

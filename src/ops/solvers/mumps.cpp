@@ -72,6 +72,11 @@ Mumps::Mumps(const MumpsPattern& pattern) : state_(std::make_unique<State>()) {
   id.comm_fortran = -987654;  // its own stand-in for MPI_COMM_WORLD
   if (state_->run(MumpsJob::start) != 0) throw std::bad_alloc();
   for (const int output : {1, 2, 3, 4}) state_->icntl(output) = 0;
+  // A pivot's least size beside its column. The default of 0.01 can cost an LU ten digits.
+  id.cntl[0] = pattern.is_symmetric ? 0.01 : 0.1;
+  // Rows of zeros are noted as they arise, or they would all be put off to one dense front.
+  state_->icntl(24) = 1;
+  id.cntl[2] = -1e-200;
   id.n = pattern.order;
   id.nnz = static_cast<Offset>(pattern.rows.size());
   id.irn = const_cast<Index*>(pattern.rows.data());
@@ -104,7 +109,6 @@ int Mumps::plan(const MumpsRecipe& recipe, const double* values) {
 
 double Mumps::planned_flops() const { return state_->flops; }
 double Mumps::planned_bytes() const { return state_->bytes; }
-double Mumps::pattern_symmetry() const { return state_->infog(8) / 100.0; }
 
 int Mumps::factor(const double* values, double room) {
   State& s = *state_;
@@ -116,11 +120,17 @@ int Mumps::factor(const double* values, double room) {
   s.id.wk_user = s.factors.get();
   s.id.a = const_cast<double*>(values);
   s.icntl(14) = static_cast<int>(std::min(100 * room, 1e6));  // in percent, for the indices
-  return s.run(MumpsJob::factor);
+  const int code = s.run(MumpsJob::factor);
+  return code == 0 && s.infog(28) > 0 ? singular_values : code;
 }
 
 bool Mumps::is_positive_definite() const {
   return state_->id.sym != 0 && state_->infog(12) == 0;  // the negative pivots
+}
+
+std::optional<Index> Mumps::zero_pivot() const {
+  if (state_->infog(28) <= 0 || state_->id.pivnul_list == nullptr) return std::nullopt;
+  return state_->id.pivnul_list[0] - 1;
 }
 
 int Mumps::solve(bool transposed, double* columns, Index count) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <spadix/backends/runtime/types.hpp>
 #include <vector>
 
@@ -29,7 +30,7 @@ struct MumpsRecipe {
 class Mumps {
  public:
   static constexpr int singular_pattern = -6;
-  static bool means_singular(int code) { return code == singular_pattern || code == -10; }
+  static constexpr int singular_values = -10;
   static bool means_no_memory(int code) { return code == -5 || code == -7 || code == -13; }
   static bool means_overflow(int code) { return code == -51; }
   /// The factorization may succeed with more room.
@@ -48,12 +49,12 @@ class Mumps {
   int plan(const MumpsRecipe& recipe, const double* values = nullptr);
   double planned_flops() const;
   double planned_bytes() const;
-  /// The share of the entries whose mirror image is stored too.
-  double pattern_symmetry() const;
 
   /// With `room` times the planned memory, since pivoting departs from the plan.
   int factor(const double* values, double room);
   bool is_positive_definite() const;
+  /// After a factorization, a row whose pivot was zero, counted from 0.
+  std::optional<Index> zero_pivot() const;
   /// In place, on `count` columns that lie one after another.
   int solve(bool transposed, double* columns, Index count);
   /// Keeps the plan.
