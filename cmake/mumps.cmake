@@ -31,6 +31,7 @@ function(spadix_join_mumps object)
     list(TRANSFORM unused PREPEND --weaken-symbol=)
     execute_process(
       COMMAND "${CMAKE_OBJCOPY}" --wildcard --redefine-sym dmumps_c=spadix_dmumps_c
+              --redefine-sym dgemm_=spadix_mumps_dgemm --redefine-sym dtrsm_=spadix_mumps_dtrsm
               --keep-global-symbol=spadix_dmumps_c ${unused} "${object}.new"
       RESULT_VARIABLE failure
       ERROR_VARIABLE log)
@@ -64,6 +65,8 @@ function(spadix_link_mumps object)
     CONTENT [[#include <dmumps_c.h>
 static_assert(sizeof(MUMPS_INT) == 4 && sizeof(DMUMPS_STRUC_C::nnz) == 8, "MUMPS 5.1, with 32-bit indices");
 extern "C" void spadix_dmumps_c(DMUMPS_STRUC_C*);
+extern "C" void spadix_mumps_dgemm() {}
+extern "C" void spadix_mumps_dtrsm() {}
 int main() { spadix_dmumps_c(nullptr); }
 ]])
   try_compile(

@@ -134,6 +134,17 @@ TEST_F(Factors, NameTheirMethod) {
   expect_method(systems::from_entries(2, {{0, 1, 1}, {1, 0, 1}}), true, "ldlt");
 }
 
+TEST_F(Factors, PivotIfAPositiveDiagonalMisleads) {
+  // Without pivoting, the first would lose every digit, and the second would meet a zero.
+  const System tiny =
+      systems::from_entries(2, {{0, 0, 1e-18}, {0, 1, 1}, {1, 0, 1}, {1, 1, 1e-18}});
+  EXPECT_THAT(solution(factor(matrix_of(tiny), true), {2, 3}),
+              testing::Pointwise(testing::DoubleNear(1e-14), Numbers{3, 2}));
+  std::vector<systems::Entry> ones{{0, 0, 1}};
+  for (int i = 1; i < 300; ++i) ones.insert(ones.end(), {{i, i, 1}, {i, i - 1, 1}, {i - 1, i, 1}});
+  expect_method(systems::from_entries(300, ones), true, "ldlt");
+}
+
 TEST_F(Factors, TakeCoordinatesInRowOrder) {
   const Coo<double> a(exec(), 2, 2, view_of<int>(std::vector{0, 1, 1}),
                       view_of<int>(std::vector{0, 0, 1}), view_of<double>(Numbers{2, 1, 4}));
@@ -149,11 +160,13 @@ TEST_F(Factors, TakeAnEmptyMatrix) {
 
 TEST_F(Factors, TakeAnyScale) {
   for (const double scale : {1e-290, 1e290}) {
-    for (const bool is_symmetric : {false, true}) {
-      System a = is_symmetric ? systems::stokes(5) : systems::convection(6, 100);
+    const auto scaled = [&](System a) {
       for (double& value : a.values) value *= scale;
-      expect_method(a, is_symmetric, is_symmetric ? "ldlt" : "lu");
-    }
+      return a;
+    };
+    expect_method(scaled(systems::diffusion(2, 6)), true, "cholesky");
+    expect_method(scaled(systems::stokes(5)), true, "ldlt");
+    expect_method(scaled(systems::convection(6, 100)), false, "lu");
   }
 }
 
@@ -182,7 +195,11 @@ TEST_F(Factors, SolveManyColumnsOfAnyLayoutAndWorkInDouble) {
 TEST_F(Factors, FindPivotsThatThePatternDoesNotShow) {
   for (const bool is_symmetric : {false, true}) {
     const System a = with_hidden_pivots(1200, is_symmetric);
+    Recorder recorder;
     expect_stable(a, factor(matrix_of(a), is_symmetric));
+    if (!is_symmetric) {
+      EXPECT_THAT(recorder.regions, testing::Contains("spadix::direct::plan_by_values"));
+    }
   }
 }
 
@@ -232,12 +249,16 @@ TEST_F(Factors, DoNotDependOnEarlierValues) {
     const System hard = with_hidden_pivots(600, is_symmetric);
     System easy = hard;
     for (double& value : easy.values) value = value == 0 ? 0.003 : value == 1 ? 0.7 : 0.11;
+    System definite = hard;
+    for (double& value : definite.values) value = value == 0 ? 3 : value == 1 ? 0.7 : 0.11;
     const Numbers b = systems::noise(hard.rows);
     const auto matrix = matrix_of(hard);
-    for (const System* a : std::vector<const System*>{&hard, &easy, &easy, &hard, &easy}) {
+    for (const System* a :
+         std::vector<const System*>{&hard, &definite, &easy, &definite, &hard, &easy}) {
       set_values(matrix, a->values);
       EXPECT_EQ(solution(factor(matrix, is_symmetric), b),
                 solution(factor(matrix_of(*a), is_symmetric), b));
+      if (a != &easy) continue;
       fill(matrix, 0);
       EXPECT_FAILURE(factor(matrix, is_symmetric), "singular");
     }
@@ -256,6 +277,7 @@ TEST_F(Factors, RefuseWhatHasNoInverse) {
     EXPECT_ERROR(refused({{0, 0, 1}, {1, 1, infinity}, {2, 2, 1}}, is_symmetric),
                  "NaN or infinity");
   }
+  EXPECT_FAILURE(refused({{0, 0, 1}, {1, 1, 0}, {2, 2, 1}}, true), "a zero pivot in row 1;");
   EXPECT_FAILURE(refused({{0, 1, 1}, {1, 2, 1}, {2, 2, 1}}, false), "in no equation");
 }
 
@@ -265,6 +287,8 @@ TEST_F(Factors, PrintNothing) {
   testing::internal::CaptureStderr();
   factor(matrix_of(with_hidden_pivots(600, false)), false);
   EXPECT_FAILURE(factor(singular, true), "zero pivot");
+  const System ones = systems::from_entries(2, {{0, 0, 1}, {0, 1, 1}, {1, 0, 1}, {1, 1, 1}});
+  EXPECT_FAILURE(factor(matrix_of(ones), true), "zero pivot");
   EXPECT_EQ(testing::internal::GetCapturedStdout() + testing::internal::GetCapturedStderr(), "");
 }
 

@@ -55,18 +55,26 @@ struct DirectFactor::State {
   /// A pivot that is too small is put off, which takes room. Where that would take much, the values
   /// make a plan of their own. Nothing is remembered, so no call's result depends on another's.
   void factor(const std::vector<double>& values) {
-    const double weak = plan->weak_share(values);
-    const bool is_shuffled = weak > 0.5 && plan->is_lopsided && !plan->quick_recipe.fills_diagonal;
-    if (is_shuffled || !factor_by_pattern(values, weak < 0.05)) factor_by_values(values);
+    const ValueSurvey survey = plan->survey(values);
+    if (!survey.is_finite) fail(op.c_str(), "the matrix holds NaN or infinity");
+    const bool is_shuffled =
+        survey.weak_share > 0.5 && plan->is_lopsided && !plan->quick_recipe.fills_diagonal;
+    if (is_shuffled || !factor_by_pattern(values, survey)) factor_by_values(values);
     is_definite = mumps->is_positive_definite();
   }
 
-  bool factor_by_pattern(const std::vector<double>& values, bool has_strong_diagonal) {
+  bool factor_by_pattern(const std::vector<double>& values, const ValueSurvey& survey) {
     int code = 0;
     std::tie(mumps, code) = plan->borrow();
     require_success(op.c_str(), code);
     is_reusable = true;
-    if ((has_strong_diagonal && fits(values, 1.2)) || fits(values, 3)) return true;
+    if (survey.may_be_definite) {
+      require_room(1.05);
+      if (mumps->factor(values.data(), 1.05, false) == 0 && mumps->is_positive_definite()) {
+        return true;
+      }
+    }
+    if ((survey.weak_share < 0.05 && fits(values, 1.2)) || fits(values, 3)) return true;
     is_reusable = false;
     plan->give_back(std::move(mumps));
     return false;
@@ -79,14 +87,18 @@ struct DirectFactor::State {
     for (double room = 1.5; !fits(values, room);) room *= 3;  // until memory is refused
   }
 
-  /// Whether the room was enough. Any other failure throws.
-  bool fits(const std::vector<double>& values, double room) {
+  void require_room(double room) const {
     mumps->drop_factors();
     try {
       require_memory("the factorization", room * mumps->planned_bytes());
     } catch (const Error& error) {
       refuse_factors(op.c_str(), error.what(), remedy_for_size);
     }
+  }
+
+  /// Factors with pivoting, and says whether the room was enough. Any other failure throws.
+  bool fits(const std::vector<double>& values, double room) const {
+    require_room(room);
     const int code = mumps->factor(values.data(), room);
     if (Mumps::means_no_room(code)) return false;
     require_success(op.c_str(), code,
@@ -120,11 +132,7 @@ DirectFactor::DirectFactor(const Context& ctx, const Operand& a, bool is_symmetr
   try {
     auto state = std::make_shared<State>(op, DirectPlan::of(ctx, a, is_symmetric));
     const Region region("spadix::direct::factor");
-    const std::vector<double> values = state->plan->values_of(ctx, a);
-    if (!std::all_of(values.begin(), values.end(), [](double v) { return std::isfinite(v); })) {
-      fail(op, "the matrix holds NaN or infinity");
-    }
-    state->factor(values);
+    state->factor(state->plan->values_of(ctx, a));
     state_ = std::move(state);
   } catch (const std::bad_alloc&) {
     refuse_for_memory(op);

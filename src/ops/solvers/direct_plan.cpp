@@ -49,16 +49,22 @@ DirectPlan::DirectPlan(const Context& ctx, const Support& support, bool is_symme
   const std::vector<Index> columns = ctx.read(groups->columns.get(), groups->entries);
   pattern.order = static_cast<Index>(groups->rows);
   pattern.is_symmetric = is_symmetric;
-  is_taken_.resize(columns.size());
+  std::vector<Offset> taken;
   Index on_diagonal = 0;
   for (Index i = 0; i < pattern.order; ++i) {
     for (Offset p = offsets[i]; p < offsets[i + 1]; ++p) {
       if (is_symmetric && columns[p] > i) continue;
-      is_taken_[p] = true;
+      if (is_symmetric) taken.push_back(p);
       pattern.rows.push_back(i + 1);
       pattern.columns.push_back(columns[p] + 1);
       on_diagonal += columns[p] == i ? 1 : 0;
     }
+  }
+  if (is_symmetric) {
+    triangle_.sources = groups->entries;
+    triangle_.targets = static_cast<Offset>(taken.size());
+    triangle_.source = ctx.allocate<Offset>("spadix::direct::triangle", triangle_.targets);
+    ctx.upload(triangle_.source.get(), taken.data(), triangle_.targets * Offset{sizeof(Offset)});
   }
   if (pattern.rows.empty()) {
     code = Mumps::singular_pattern;
@@ -79,31 +85,41 @@ DirectPlan::DirectPlan(const Context& ctx, const Support& support, bool is_symme
 }
 
 std::vector<double> DirectPlan::values_of(const Context& ctx, const Operand& a) const {
-  const Array wide =
-      a.values.type == ScalarType::float64 ? contiguous(ctx, a.values) : in_double(ctx, a.values);
-  std::vector<double> values = ctx.read(wide.as<const double>(), wide.size());
+  Array values = a.values;
   if (pattern.is_symmetric) {
-    std::size_t count = 0;
-    for (std::size_t p = 0; p < values.size(); ++p) {
-      if (is_taken_[p]) values[count++] = values[p];
-    }
-    values.resize(count);
+    values = scratch_array(ctx, "spadix::direct::values", values.type, 1, triangle_.targets);
+    collect(ctx, triangle_, a.values, values);
   }
-  return values;
+  values = values.type == ScalarType::float64 ? contiguous(ctx, values) : in_double(ctx, values);
+  return ctx.read(values.as<const double>(), values.size());
 }
 
-double DirectPlan::weak_share(const std::vector<double>& values) const {
+ValueSurvey DirectPlan::survey(const std::vector<double>& values) const {
   Index strong = 0;
+  Index positive = 0;
+  double total = 0;
+  double magnitude = 0;
+  ValueSurvey found;
   for (std::size_t p = 0; p < values.size();) {
     double largest = 0;
+    double sum = 0;
     double diagonal = 0;
     for (const Index i = pattern.rows[p]; p < values.size() && pattern.rows[p] == i; ++p) {
+      if (!std::isfinite(values[p])) found.is_finite = false;
       largest = std::max(largest, std::abs(values[p]));
-      if (pattern.columns[p] == i) diagonal = std::abs(values[p]);
+      sum += values[p];
+      if (pattern.columns[p] == i) diagonal = values[p];
     }
-    if (diagonal > 0.1 * largest) ++strong;
+    strong += std::abs(diagonal) > 0.1 * largest ? 1 : 0;
+    positive += diagonal > 0 ? 1 : 0;
+    total += 2 * sum - diagonal;
+    magnitude += largest;
   }
-  return static_cast<double>(pattern.order - strong) / pattern.order;
+  found.weak_share = static_cast<double>(pattern.order - strong) / pattern.order;
+  // The total is x^T A x for an x of ones, which a Helmholtz operator makes negative.
+  found.may_be_definite =
+      pattern.is_symmetric && positive == pattern.order && total > -1e-6 * magnitude;
+  return found;
 }
 
 void DirectPlan::choose_recipe() const {

@@ -2,10 +2,19 @@
 #pragma once
 
 #include <mutex>
+#include <spadix/formats/structure/entries.hpp>
 #include <spadix/formats/structure/operand.hpp>
 #include <spadix/ops/solvers/mumps.hpp>
 
 namespace spadix::detail {
+
+/// What one pass over the values says of the pivots.
+struct ValueSurvey {
+  bool is_finite = true;
+  bool may_be_definite = false;
+  /// Of the rows, those whose diagonal entry is too small to be a pivot.
+  double weak_share = 0;
+};
 
 class DirectPlan {
  public:
@@ -16,8 +25,7 @@ class DirectPlan {
   /// The values that go with `pattern`. Fences.
   std::vector<double> values_of(const Context& ctx, const Operand& a) const;
 
-  /// The share of the rows whose diagonal entry is too small to be a pivot.
-  double weak_share(const std::vector<double>& values) const;
+  ValueSurvey survey(const std::vector<double>& values) const;
 
   /// An instance that has this plan and is the caller's alone, or null and MUMPS' code.
   std::pair<std::unique_ptr<Mumps>, int> borrow() const;
@@ -36,7 +44,7 @@ class DirectPlan {
  private:
   void choose_recipe() const;
 
-  std::vector<bool> is_taken_;  // for each stored entry
+  EntryMap triangle_;  // if symmetric
 
   mutable std::mutex mutex_;
   mutable bool has_chosen_ = false;

@@ -57,6 +57,7 @@ struct Mumps::State {
   }
 
   DMUMPS_STRUC_C id{};
+  int scaling = 0;
   double flops = 0;
   double bytes = 0;
   double workspace = 0;  // in doubles
@@ -66,17 +67,11 @@ struct Mumps::State {
 
 Mumps::Mumps(const MumpsPattern& pattern) : state_(std::make_unique<State>()) {
   DMUMPS_STRUC_C& id = state_->id;
-  // On a definite matrix the search for pivots costs nothing, so one mode serves both kinds.
-  id.sym = pattern.is_symmetric ? 2 : 0;
+  id.sym = pattern.is_symmetric ? 2 : 0;  // not 1, for definite ones, so that one plan serves both
   id.par = 1;
   id.comm_fortran = -987654;  // its own stand-in for MPI_COMM_WORLD
   if (state_->run(MumpsJob::start) != 0) throw std::bad_alloc();
   for (const int output : {1, 2, 3, 4}) state_->icntl(output) = 0;
-  // A pivot's least size beside its column. The default of 0.01 can cost an LU ten digits.
-  id.cntl[0] = pattern.is_symmetric ? 0.01 : 0.1;
-  // Rows of zeros are noted as they arise, or they would all be put off to one dense front.
-  state_->icntl(24) = 1;
-  id.cntl[2] = -1e-200;
   id.n = pattern.order;
   id.nnz = static_cast<Offset>(pattern.rows.size());
   id.irn = const_cast<Index*>(pattern.rows.data());
@@ -93,7 +88,7 @@ int Mumps::plan(const MumpsRecipe& recipe, const double* values) {
   s.id.perm_in = const_cast<Index*>(recipe.turns.data());
   s.icntl(6) = reads_values ? 5 : recipe.fills_diagonal ? 1 : 0;  // the exchange of columns
   s.icntl(7) = is_given ? 1 : recipe.has_dense_rows ? 6 : 2;      // the ordering: QAMD, or AMF
-  s.icntl(8) = reads_values ? 77 : 7;                             // rows and columns are scaled
+  s.icntl(8) = s.scaling = reads_values ? 77 : 7;                 // rows and columns are scaled
   s.icntl(12) = reads_values ? 2 : 1;  // 2 x 2 pivots are planned, or not
   s.icntl(14) = 0;                     // no spare room in the estimates
   // Fronts with fewer pivots than this are merged. Each has a fixed cost, which at the default of 5
@@ -110,7 +105,7 @@ int Mumps::plan(const MumpsRecipe& recipe, const double* values) {
 double Mumps::planned_flops() const { return state_->flops; }
 double Mumps::planned_bytes() const { return state_->bytes; }
 
-int Mumps::factor(const double* values, double room) {
+int Mumps::factor(const double* values, double room, bool pivots) {
   State& s = *state_;
   const double count = room * s.workspace + 1e4;
   s.id.lwk_user = static_cast<int>(count < max_extent ? count : -std::ceil(count / 1e6));
@@ -120,6 +115,12 @@ int Mumps::factor(const double* values, double room) {
   s.id.wk_user = s.factors.get();
   s.id.a = const_cast<double*>(values);
   s.icntl(14) = static_cast<int>(std::min(100 * room, 1e6));  // in percent, for the indices
+  s.icntl(8) = pivots ? s.scaling : 0;
+  // A pivot's least size beside its column. The default of 0.01 can cost an LU ten digits.
+  s.id.cntl[0] = !pivots ? 0 : s.id.sym == 0 ? 0.1 : 0.01;
+  // Rows of zeros are noted as they arise, or they would all be put off to one dense front.
+  s.icntl(24) = pivots ? 1 : 0;
+  s.id.cntl[2] = -1e-200;
   const int code = s.run(MumpsJob::factor);
   return code == 0 && s.infog(28) > 0 ? singular_values : code;
 }

@@ -50,8 +50,9 @@ class Mumps {
   double planned_flops() const;
   double planned_bytes() const;
 
-  /// With `room` times the planned memory, since pivoting departs from the plan.
-  int factor(const double* values, double room);
+  /// With `room` times the planned memory, since pivoting departs from the plan. Without pivoting,
+  /// the factors can be trusted only if they are positive definite.
+  int factor(const double* values, double room, bool pivots = true);
   bool is_positive_definite() const;
   /// After a factorization, a row whose pivot was zero, counted from 0.
   std::optional<Index> zero_pivot() const;
