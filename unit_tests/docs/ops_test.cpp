@@ -12,6 +12,30 @@ TEST_F(Manual, ScalesRows) {
   EXPECT_TRUE(holds(P, {0.25, 0.75, 1}));
 }
 
+TEST_F(Manual, FixesUnknowns) {
+  const auto K = make<Sparse>(Mat{{1, -1, 0}, {-1, 4, -3}, {0, -3, 3}});
+  const auto load = view_of<double>({0, 4, 0});
+  const auto edge = view_of<int>({0, 2});
+  const auto temperatures = view_of<double>({8, 4});
+#include "manual/ops/boundary-conditions.inc"
+  EXPECT_NEAR(value, 6, 1e-9);
+  EXPECT_TRUE(holds(slopes, {1.25 / 3, 1.75 / 3}, 1e-9));
+}
+
+TEST_F(Manual, SolvesABlockSystem) {
+  const auto K = make<Sparse>(Mat{{2, 0}, {0, 4}});
+  const auto B = make<Sparse>(Mat{{1, 1}});
+  const auto f = view_of<double>({5, 11});
+  const auto g = view_of<double>({3});
+#include "manual/ops/block-matrices.inc"
+  EXPECT_TRUE(holds(spadix::evaluate<Matrix>(exec, u), {1, 2}, 1e-9));
+  EXPECT_TRUE(holds(spadix::evaluate<Matrix>(exec, p), {3}, 1e-9));
+
+  const Expr X = solve(M, spadix::block_matrix({{K}, {B}}));
+  EXPECT_TRUE(holds(spadix::evaluate<Matrix>(exec, transpose(slice_columns(transpose(X), 0, 2))),
+                    {1, 0, 0, 1}, 1e-9));
+}
+
 TEST_F(Manual, MultipliesEagerly) {
   const auto A = make<Sparse>(Mat{{1, 2}, {0, 3}});
   const auto X = make<Matrix>(Mat{{1, 2}, {3, 4}});
