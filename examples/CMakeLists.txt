@@ -36,23 +36,11 @@ endif()
 spadix_add_example(gcn graph_network/main.cpp graph_network/graph.cpp)
 spadix_add_example(recommender recommender.cpp)
 spadix_add_example(sparse_linear sparse_linear.cpp)
+spadix_add_example(topology topology/main.cpp topology/beam.cpp)
 spadix_add_example(heat_equation heat_equation/main.cpp heat_equation/simulation.cpp)
 target_link_libraries(heat_equation PRIVATE ${spadix_kernels})
 
 spadix_add_example(inverse_diffusion inverse_diffusion/main.cpp inverse_diffusion/mesh.cpp)
-find_path(SPADIX_UMFPACK_INCLUDE_DIR umfpack.h PATH_SUFFIXES suitesparse)
-find_library(SPADIX_UMFPACK_LIBRARY umfpack)
-mark_as_advanced(SPADIX_UMFPACK_INCLUDE_DIR SPADIX_UMFPACK_LIBRARY)
-if(SPADIX_UMFPACK_INCLUDE_DIR AND SPADIX_UMFPACK_LIBRARY)
-  add_library(direct_solver STATIC common/direct_solver.cpp)
-  target_include_directories(direct_solver SYSTEM PRIVATE "${SPADIX_UMFPACK_INCLUDE_DIR}")
-  target_compile_definitions(direct_solver PUBLIC SPADIX_HAS_SUITESPARSE)
-  target_link_libraries(
-    direct_solver
-    PUBLIC example_common
-    PRIVATE "${SPADIX_UMFPACK_LIBRARY}")
-  target_link_libraries(inverse_diffusion PRIVATE direct_solver)
-endif()
 
 if(COMMAND spadix_compile_options)
   get_directory_property(targets BUILDSYSTEM_TARGETS)

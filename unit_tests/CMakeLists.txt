@@ -30,15 +30,12 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND NOT Kokkos_ENABLE_CUDA)
 endif()
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE test_support ${spadix_kernels} ZLIB::ZLIB)
-if(TARGET direct_solver)
-  target_link_libraries(unit_tests PRIVATE direct_solver)
-endif()
 spadix_test_options(unit_tests)
 set_source_files_properties(ops/direct_test.cpp PROPERTIES COMPILE_DEFINITIONS
                                                            "$<TARGET_PROPERTY:spadix,COMPILE_DEFINITIONS>")
 if(SPADIX_BUILD_EXAMPLES)
   add_dependencies(unit_tests factorize gcn heat_equation inverse_diffusion recommender
-                   sparse_linear)
+                   sparse_linear topology)
   set_source_files_properties(programs/examples_test.cpp
                               PROPERTIES COMPILE_DEFINITIONS "SPADIX_EXAMPLES=\"$<TARGET_FILE_DIR:factorize>\"")
 endif()

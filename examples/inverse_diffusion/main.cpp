@@ -1,5 +1,5 @@
 // Recovers a diffusion coefficient from noisy observations of two solutions. The gradient passes
-// through the assembly and the solve, and L-BFGS follows it.
+// through the assembly, the boundary conditions and the solve, and L-BFGS follows it.
 #include <cstdio>
 #include <spadix/spadix.hpp>
 
@@ -7,9 +7,6 @@
 #include "common/taylor.hpp"
 #include "common/views.hpp"
 #include "mesh.hpp"
-#ifdef SPADIX_HAS_SUITESPARSE
-#include "common/direct_solver.hpp"
-#endif
 
 namespace inverse_diffusion {
 namespace {
@@ -26,18 +23,6 @@ struct Settings {
   std::int64_t seed = 0;
 };
 
-std::function<Expr(const Expr&, const Expr&)> choose_solver(bool direct) {
-  if (!direct)
-    return [](const Expr& A, const Expr& b) { return solve(A, b, {spadix::Krylov::cg}); };
-#ifdef SPADIX_HAS_SUITESPARSE
-  return [solver = DirectSolver().callbacks()](const Expr& A, const Expr& b) {
-    return solve(A, b, solver);
-  };
-#else
-  throw std::runtime_error("--direct needs a build that found SuiteSparse");
-#endif
-}
-
 void save_field(const std::string& path, const Expr& kappa, int n) {
   const auto cells = spadix::evaluate<Vector>(Exec(), kappa);
   check_elements(path, cells);
@@ -46,24 +31,24 @@ void save_field(const std::string& path, const Expr& kappa, int n) {
 
 void recover(const Settings& settings) {
   if (settings.n < 4) throw std::runtime_error("--n must be at least 4");
-  const auto solver = choose_solver(settings.direct);
   const std::string folder = settings.out.value_or(".");
   create_folder(folder);
   const Exec exec;
   const Mesh mesh(settings.n);
   std::printf("%d x %d cells, %ld unknowns, %ld parameters\n", settings.n, settings.n,
-              long{mesh.stiffness.rows()}, long{mesh.interpolation.cols()});
+              long{mesh.inner.extent_int(0)}, long{mesh.interpolation.cols()});
 
   const auto simulate = [&](const Expr& log_kappa) {
-    const Expr A = assemble(
-        mesh.stiffness, take_rows(exp(log_kappa), mesh.cell_of_entry) * mesh.stiffness.values());
-    return solver(A, mesh.loads);
+    const Expr K = assemble(mesh.stiffness, as_column(exp(log_kappa)) * mesh.cell);
+    const auto [A, b] = dirichlet(K, mesh.loads, mesh.edge, 0);
+    const Expr u = settings.direct ? solve(A, b, spadix::Direct{}) : solve(A, b);
+    return take_rows(u, mesh.inner);
   };
 
   // The noise is 1% of the solutions' root mean square, so it alone gives a misfit of 1e-4.
   std::mt19937_64 random(settings.seed);
   const auto noise =
-      random_matrix(mesh.stiffness.rows(), 2, std::normal_distribution<double>(0, 0.01), random);
+      random_matrix(mesh.inner.extent_int(0), 2, std::normal_distribution<double>(0, 0.01), random);
   const Expr exact = simulate(mesh.true_log_kappa);
   const auto observed = spadix::evaluate<Matrix>(exec, exact + sqrt(mean(square(exact))) * noise);
 
@@ -121,7 +106,7 @@ int main(int argc, char** argv) {
       "first_misfit=... last_misfit=... taylor_order=...",
       {{"--n", &s.n, "Cells along each side", 4096},
        {"--steps", &s.steps, "At most this many steps of L-BFGS"},
-       {"--direct", &s.direct, "Solve with SuiteSparse in place of CG"},
+       {"--direct", &s.direct, "Solve by Cholesky, in place of the automatic choice"},
        {"--out", &s.out,
         "A folder for true.mtx and recovered.mtx (default: inverse_diffusion_out)"},
        {"--seed", &s.seed, "Seeds the noise"}}};

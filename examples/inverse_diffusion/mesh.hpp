@@ -8,15 +8,17 @@ namespace inverse_diffusion {
 using Vector = Kokkos::View<double*>;
 
 struct Mesh {
-  /// n x n cells. The unknowns are the inner nodes.
+  /// n x n cells. Cells and nodes go by rows from y = 0.
   explicit Mesh(int n);
 
-  /// Every cell's entries, so positions repeat. The values are those for kappa = 1.
+  /// The 4 x 4 entries of each cell in turn, so positions repeat.
   spadix::Coo<double> stiffness;
-  Kokkos::View<int*> cell_of_entry;
+  Vector cell;  // their values for one cell with kappa = 1
+  Kokkos::View<int*> edge;
+  Kokkos::View<int*> inner;     // the other nodes, which are observed
   spadix::Dense<double> loads;  // a column for each experiment
 
-  /// log kappa is sought on a coarser grid. This takes it to the cells, by rows from y = 0.
+  /// log kappa is sought on a coarser grid. This takes it to the cells.
   spadix::Coo<double> interpolation;
   /// The differences between that grid's neighbours.
   spadix::Coo<double> differences;

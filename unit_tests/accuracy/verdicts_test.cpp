@@ -1,12 +1,10 @@
 // A solve, an optimizer and a check report success only when they have had it.
 #include <cmath>
+#include <spadix/ops/solvers/direct.hpp>
 #include <spadix/spadix.hpp>
 
 #include "support/check.hpp"
 #include "support/containers.hpp"
-#ifdef SPADIX_HAS_SUITESPARSE
-#include "common/direct_solver.hpp"
-#endif
 
 namespace test {
 namespace {
@@ -200,10 +198,31 @@ TEST(Verdict, CostsOneMoreSolveAndOnlyInDoubt) {
   }
 }
 
-#ifdef SPADIX_HAS_SUITESPARSE
+/// An LU of the first matrix that it gets, with two steps of refinement and no verdict of its own.
+spadix::Solver<double> factoring_solver() {
+  using namespace spadix::detail;
+  const auto factor = std::make_shared<std::optional<DirectFactor>>();
+  const auto callback = [factor](bool transposed) {
+    return [=](const Csr<double>& A, const Dense<const double>& b, const Dense<double>& x) {
+      const auto instance = exec();
+      const Context ctx = make_context(instance);
+      if (!*factor) factor->emplace(ctx, describe(A), false);
+      const Expr matrix = transposed ? spadix::transpose(A) : A;
+      for (int step = 0; step < 3; ++step) {
+        const auto d = spadix::evaluate<Dense<double>>(instance, b - matmul(matrix, x));
+        (*factor)->solve(ctx, transposed, describe(d).values, describe(d).values);
+        spadix::convert(instance, spadix::evaluate<Dense<double>>(instance, Expr(x) + d), x);
+      }
+      ctx.fence();
+    };
+  };
+  return {callback(false), callback(true)};
+}
+
 using VerdictOnData = WithData;
 
-TEST_F(VerdictOnData, RefusesNoRealSystemThatUmfpackSolves) {
+TEST_F(VerdictOnData, RefusesNoRealSystemThatAnLuSolves) {
+  if (!spadix::detail::has_direct_solver()) GTEST_SKIP() << "this build has no MUMPS";
   for (const char* name :
        {"494_bus", "bcsstk03", "tumorAntiAngiogenesis_2", "hangGlider_2", "reorientation_1",
         "cage5", "gre__115", "bfwa62", "olm500", "watt_2", "Pd", "west0067", "impcol_a", "bp_1200",
@@ -211,20 +230,19 @@ TEST_F(VerdictOnData, RefusesNoRealSystemThatUmfpackSolves) {
     SCOPED_TRACE(name);
     const auto matrix = spadix::read_matrix_market<Csr<double>>(
         exec(), data_path(std::string("systems/") + name + ".mtx.gz"));
-    const example::DirectSolver direct;
+    const spadix::Solver<double> direct = factoring_solver();
     const Expr ones = Expr(Vector<double>("zeros", matrix.rows())) + 1;
     const Expr noise =
         expr_of(Generator(1).sample(Form::vector, 1, static_cast<int>(matrix.rows())));
     for (const Expr& A : {Expr(matrix), spadix::transpose(matrix)}) {
       for (const Expr& b : {matmul(A, ones), ones, noise}) {
-        const Expr x = solve(A, b, direct.callbacks());
+        const Expr x = solve(A, b, direct);
         EXPECT_NO_THROW(
             EXPECT_LT(evaluated(norm(matmul(A, x) - b) / (norm(A) * norm(x)))[0], 1e-12));
       }
     }
   }
 }
-#endif
 
 Lbfgs::Status minimized(const Loss& f, const Vector<double>& x) {
   Lbfgs lbfgs(exec(), {}, x);

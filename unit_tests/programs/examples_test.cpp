@@ -3,9 +3,11 @@
 #include <zlib.h>
 
 #include <cmath>
+#include <numeric>
 #include <regex>
 #include <set>
 #include <spadix/io/matrix_file.hpp>
+#include <spadix/ops/solvers/direct.hpp>
 
 #include "support/environment.hpp"
 
@@ -213,9 +215,7 @@ TEST(ExampleGcn, NamesTheFileThatDoesNotFit) {
 
 TEST(ExampleInverseDiffusion, RecoversTheCoefficientWithEachSolver) {
   std::vector<std::string> solvers{""};
-#ifdef SPADIX_HAS_SUITESPARSE
-  solvers.emplace_back(" --direct");
-#endif
+  if (spadix::detail::has_direct_solver()) solvers.emplace_back(" --direct");
   for (const std::string& solver : solvers) {
     const Folder folder;
     const Outcome outcome = run_in(folder, "--n 48 --out fields" + solver, "inverse_diffusion");
@@ -230,6 +230,37 @@ TEST(ExampleInverseDiffusion, RecoversTheCoefficientWithEachSolver) {
     for (std::size_t k = 0; k < found.size(); ++k)
       error += std::abs(found[k] / truth.at(k) - 1) / 48 / 48;
     EXPECT_LT(error, 0.05);
+  }
+}
+
+TEST(ExampleTopologyLarge, ReachesThePublishedCompliance) {
+  const Folder folder;
+  const Outcome outcome = run_in(folder, "--out beam", "topology");
+  EXPECT_NEAR(figure(outcome, "first_compliance"), 1007.022, 1e-3);
+  EXPECT_NEAR(figure(outcome, "last_compliance"), 203.306, 1e-3);
+
+  const std::string header = "P5\n600 200\n255\n";
+  const std::string picture = read_bytes(folder / "beam/design.pgm");
+  ASSERT_THAT(picture, testing::StartsWith(header));
+  const std::vector<unsigned char> pixels(picture.begin() + std::ptrdiff_t(header.size()),
+                                          picture.end());
+  ASSERT_EQ(pixels.size(), 600U * 200);
+  EXPECT_NEAR(std::accumulate(pixels.begin(), pixels.end(), 0.0) / 600 / 200 / 255, 0.5, 0.005);
+  EXPECT_EQ(pixels.front(), 0);  // solid under the load and over the roller
+  EXPECT_EQ(pixels.back(), 0);
+  EXPECT_EQ(pixels[599], 255);
+}
+
+TEST(ExampleTopology, TakesOtherSettingsAndExplainsBadOnes) {
+  const Folder folder;
+  const Outcome outcome = run_in(
+      folder, "--nelx 9 --nely 4 --volume 0.3 --penalty 2 --radius 1.2 --steps 5", "topology");
+  EXPECT_THAT(outcome.out, HasSubstr("100 unknowns\n5 steps"));
+  EXPECT_LT(figure(outcome, "last_compliance"), 0.7 * figure(outcome, "first_compliance"));
+  for (const std::string flag : {"--volume", "--penalty", "--radius"}) {
+    const Outcome refused = run_in(folder, flag + " 0", "topology");
+    EXPECT_EQ(refused.status, 1);
+    EXPECT_THAT(refused.errors, HasSubstr(flag + " must be"));
   }
 }
 

@@ -29,6 +29,7 @@ EXAMPLES = (
     "inverse_diffusion",
     "recommender",
     "sparse_linear",
+    "topology",
 )
 # The benchmark's suite, and one more for the tests.
 MATRICES = (
