@@ -34,6 +34,7 @@ include(cmake/dependencies.cmake)
 include(cmake/compile_options.cmake)
 
 add_subdirectory(src)
+include(cmake/hypre.cmake)
 include(cmake/install.cmake)
 if(PROJECT_IS_TOP_LEVEL)
   include(cmake/archive.cmake)

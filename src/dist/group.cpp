@@ -20,6 +20,14 @@ class SharedError : public Error {
   const Group* group;
 };
 
+/// Takes a rank to the next meeting, where the one that failed gives the cause.
+class FailedElsewhere : public SolveFailure {
+ public:
+  FailedElsewhere() : SolveFailure("spadix::dist: another rank has failed") {}
+};
+
+constexpr const char* reentered =
+    "a kernel or a solver calls on the communicator that is running it";
 constexpr const char* losses_differ =
     "the loss differs between the ranks: make it with dist::sum, from values that are replicated";
 
@@ -54,14 +62,21 @@ MPI_Comm Group::comm() const {
   return comm_.handle;
 }
 
+MPI_Comm Group::comm_for_libraries() {
+  if (for_libraries_.handle == MPI_COMM_NULL) MPI_Comm_dup(comm(), &for_libraries_.handle);
+  return for_libraries_.handle;
+}
+
 Group::Agreement Group::meet(Occasion occasion, std::uint64_t collectives, std::uint64_t order,
                              const std::string* failure) {
+  if (is_calling_out_) fail("dist", reentered);
   // The earliest failure is the cause: its NaN may bring about later ones.
   constexpr Offset none = std::numeric_limits<Offset>::max();
   const Offset failed_at =
       failure != nullptr ? static_cast<Offset>(entered_) * size_ + rank_ : none;
   running_.reset();
   entered_ = 0;
+  has_failed_ = false;
 
   // All ranks hold one number if its least is minus the least of its negatives.
   const auto a = static_cast<Offset>(occasion);
@@ -84,7 +99,7 @@ Group::Agreement Group::meet(Occasion occasion, std::uint64_t collectives, std::
 }
 
 Ordered<Node> Group::start(const Setting& setting, Ordered<Node> steps) {
-  if (running_) fail("dist", "a kernel or a solver calls on the communicator that is running it");
+  if (running_) fail("dist", reentered);
   Sequence own(steps, setting.type);
   const Agreement agreement = meet(Occasion::start, own.unordered_hash(), own.ordered_hash());
   if (!agreement.on_collectives) report_difference(own.collectives, setting.type);
@@ -122,8 +137,7 @@ void Group::report_difference(const Terms& collectives, ScalarType type) {
 }
 
 void Group::finish(std::optional<double> loss, ScalarType type) {
-  if (running_ && entered_ < running_->collectives.size())
-    fail("dist", "a kernel or a solver calls on the communicator that is running it");
+  if (running_ && entered_ < running_->collectives.size()) fail("dist", reentered);
   meet(loss ? Occasion::finish_with_loss : Occasion::finish, 0, 0);
   // Ranks with different numbers of threads may round a replicated value differently.
   if (loss && !agree(*loss, 64 * epsilon_of(type)))
@@ -162,8 +176,32 @@ void Group::claim(const char* op, const std::string& path) {
   meet(Occasion::claim, 0, 0, first != rank_ ? &failure : nullptr);
 }
 
+bool Group::all_well_with(Offset number) {
+  std::array<Offset, 3> most{has_failed_ ? 1 : 0, number, -number};
+  MPI_Allreduce(MPI_IN_PLACE, most.data(), most.size(), MPI_INT64_T, MPI_MAX, comm());
+  if (most[0] != 0) throw FailedElsewhere();
+  return most[1] == -most[2];
+}
+
+void Group::call_out(const char* op, const std::function<void()>& body) {
+  std::optional<std::string> failure;
+  is_calling_out_ = true;
+  try {
+    body();
+  } catch (const std::exception& error) {
+    failure = error.what();
+  } catch (...) {
+    failure = "an exception that is no std::exception";
+  }
+  is_calling_out_ = false;
+  if (largest(failure ? 1 : 0) == 0) return;
+  if (!failure) throw FailedElsewhere();
+  throw SolveFailure(join("spadix::", op, ": the application's solver failed: ", *failure));
+}
+
 void Group::complete_with_nan() noexcept {
   if (!running_) return;
+  has_failed_ = true;
   const auto& [ctx, collectives] = *running_;
   for (std::size_t k = entered_; k < collectives.size(); ++k) {
     const Node& step = *collectives[k];
@@ -179,10 +217,13 @@ void Group::complete_with_nan() noexcept {
 }
 
 void Group::rethrow() {
+  if (is_calling_out_) throw;
   std::string message;
+  bool is_own = true;
   try {
     throw;
   } catch (const std::exception& error) {
+    is_own = dynamic_cast<const FailedElsewhere*>(&error) == nullptr;
     const auto* shared = dynamic_cast<const SharedError*>(&error);
     if (shared != nullptr && shared->group == this) throw;
     message = error.what();
@@ -190,7 +231,7 @@ void Group::rethrow() {
     message = "spadix::dist: an exception that is no std::exception";
   }
   complete_with_nan();
-  meet(Occasion::finish, 0, 0, &message);
+  meet(Occasion::finish, 0, 0, is_own ? &message : nullptr);
   throw Error(message);  // not reached: a meeting with a failure throws
 }
 
@@ -233,6 +274,16 @@ double Group::largest(double own) const {
   if (std::isnan(own)) own = INFINITY;  // MPI_MAX could give the ranks different answers
   MPI_Allreduce(MPI_IN_PLACE, &own, 1, MPI_DOUBLE, MPI_MAX, comm());
   return own;
+}
+
+void Group::add_up(const Context& ctx, const Array& sums) {
+  with_buffers(ctx, sums, sums, [&](const void* /*same*/, void* data) {
+    for (Offset first = 0; first < sums.size(); first += most_per_message) {
+      MPI_Allreduce(MPI_IN_PLACE, static_cast<char*>(data) + first * size_of(sums.type),
+                    static_cast<int>(std::min(most_per_message, sums.size() - first)),
+                    mpi_type(sums.type), MPI_SUM, comm());
+    }
+  });
 }
 
 void Group::with_buffers(const Context& ctx, const Array& send, const Array& receive,

@@ -2,7 +2,8 @@
 //
 // They meet in one small all-reduce before and after each program, and before any other message.
 // A rank that has failed goes to the next meeting and says so. If it fails within a program, it
-// first takes its part in the remaining collectives, with NaN, so that nobody waits for it.
+// first takes its part in the remaining collectives, with NaN, so that nobody waits for it. A solve
+// begins by asking whether a rank has failed, and if so none goes on with it.
 #pragma once
 
 #include <mpi.h>
@@ -33,6 +34,9 @@ class Group final : public Coordinator, public std::enable_shared_from_this<Grou
 
   /// Throws on this rank alone if MPI may not be called now, or from this thread.
   MPI_Comm comm() const;
+  /// Another duplicate, on which a library's messages cannot meet ours. The first call is
+  /// collective.
+  MPI_Comm comm_for_libraries();
   int rank() const { return rank_; }
   int size() const { return size_; }
 
@@ -53,6 +57,8 @@ class Group final : public Coordinator, public std::enable_shared_from_this<Grou
   /// Over all ranks. NaN counts as the largest, and comes back as infinity.
   double total(double own) const;
   double largest(double own) const;
+  /// In place, of contiguous arrays in the instance's memory.
+  void add_up(const Context& ctx, const Array& sums);
   /// Replaces `items` with those of `root`.
   template <class Container>
   void broadcast(Container& items, int root) const {
@@ -64,8 +70,18 @@ class Group final : public Coordinator, public std::enable_shared_from_this<Grou
 
   /// Counts off one of the running program's collectives.
   void enter_collective() { ++entered_; }
-  /// The number of the next matrix, which is the same on all ranks.
+  /// The number of the next matrix, and of the next solver's set-up. All ranks count alike.
   Offset next_matrix() { return ++matrices_; }
+  Offset next_set_up() { return ++set_ups_; }
+
+  /// Whether this rank is taking its part in the remaining collectives, after a failure.
+  bool has_failed() const { return has_failed_; }
+  /// For a collective in which NaN is not enough to take part, before it reads its inputs. Throws
+  /// SolveFailure on all ranks if one has failed; else tells whether they all give one number.
+  bool all_well_with(Offset number);
+  /// Runs the application's code within a collective, where it may not use this group. Throws
+  /// SolveFailure on all ranks if that throws on one.
+  void call_out(const char* op, const std::function<void()>& body);
 
   /// Calls transfer(send, receive) with memory that MPI can use, for the contiguous arrays. The two
   /// may be one.
@@ -90,12 +106,14 @@ class Group final : public Coordinator, public std::enable_shared_from_this<Grou
   void complete_with_nan() noexcept;
 
   OwnedComm comm_;
+  OwnedComm for_libraries_;
   int rank_ = 0;
   int size_ = 1;
   bool staged_ = false;
   std::array<std::vector<char>, 2> stages_;
   std::vector<MPI_Request> requests_;
   Offset matrices_ = 0;
+  Offset set_ups_ = 0;
 
   struct Running {
     Context ctx;
@@ -103,6 +121,8 @@ class Group final : public Coordinator, public std::enable_shared_from_this<Grou
   };
   std::optional<Running> running_;
   std::size_t entered_ = 0;
+  bool has_failed_ = false;
+  bool is_calling_out_ = false;
 };
 
 /// `ctx`, with the ranks of `comm` as its coordinator. `backend` is the name of its execution

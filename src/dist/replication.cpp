@@ -33,13 +33,7 @@ struct AllReduce final : Collective {
                            ? out
                            : scratch_array(ctx, "spadix::dist::sums", out.type, out.rows, out.cols);
     copy(ctx, in[0], sums);
-    group.with_buffers(ctx, sums, sums, [&](const void* /*same*/, void* data) {
-      for (Offset first = 0; first < sums.size(); first += most_per_message) {
-        MPI_Allreduce(MPI_IN_PLACE, static_cast<char*>(data) + first * size_of(sums.type),
-                      static_cast<int>(std::min(most_per_message, sums.size() - first)),
-                      mpi_type(sums.type), MPI_SUM, group.comm());
-      }
-    });
+    group.add_up(ctx, sums);
     if (!out.is_contiguous()) copy(ctx, sums, out);
   }
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override {

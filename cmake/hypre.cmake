@@ -1,0 +1,53 @@
+# Links spadix_dist to hypre, whose BoomerAMG is Preconditioner::amg on several ranks.
+
+spadix_optional(HYPRE "Use hypre for multigrid in dist::solve")
+
+# Sets `result` to why the hypre that was found cannot be used, or to nothing.
+function(spadix_hypre_fault result)
+  set(header "${SPADIX_HYPRE_INCLUDE_DIR}/HYPRE_config.h")
+  if(NOT SPADIX_HYPRE_LIBRARY OR NOT EXISTS "${header}")
+    set(${result} "CMake finds no hypre. Install it (libhypre-dev), or add to CMAKE_PREFIX_PATH." PARENT_SCOPE)
+    return()
+  endif()
+  file(STRINGS "${header}" macros REGEX "^#define HYPRE_")
+  string(REGEX MATCH "HYPRE_RELEASE_VERSION \"([0-9.]+)" version "${macros}")
+  if(NOT version OR CMAKE_MATCH_1 VERSION_LESS 2.26)
+    set(${result} "${header} is of a release before 2.26." PARENT_SCOPE)
+    return()
+  endif()
+  if(macros MATCHES "(HYPRE_(SEQUENTIAL|SINGLE|LONG_DOUBLE|COMPLEX|USING_(GPU|CUDA|HIP|SYCL|DEVICE_OPENMP))) ")
+    set(${result} "${header} defines ${CMAKE_MATCH_1}, but it must be built with MPI, in real double, for the host."
+        PARENT_SCOPE)
+    return()
+  endif()
+
+  include(CheckCXXSymbolExists)
+  set(CMAKE_REQUIRED_INCLUDES "${SPADIX_HYPRE_INCLUDE_DIR}")
+  set(CMAKE_REQUIRED_LIBRARIES ${SPADIX_HYPRE_LIBRARY} MPI::MPI_CXX)
+  set(CMAKE_REQUIRED_QUIET ON)
+  check_cxx_symbol_exists(HYPRE_BoomerAMGSetup HYPRE_parcsr_ls.h SPADIX_HYPRE_LINKS)
+  set(${result} "" PARENT_SCOPE)
+  if(NOT SPADIX_HYPRE_LINKS)
+    unset(SPADIX_HYPRE_LINKS CACHE)
+    set(${result} "${SPADIX_HYPRE_LIBRARY} does not link. List what it needs in SPADIX_HYPRE_LIBRARY." PARENT_SCOPE)
+  endif()
+endfunction()
+
+function(spadix_use_hypre target)
+  target_compile_definitions(${target} PRIVATE SPADIX_HAS_HYPRE)
+  target_include_directories(${target} SYSTEM PRIVATE "${SPADIX_HYPRE_INCLUDE_DIR}")
+  target_link_libraries(${target} PRIVATE ${SPADIX_HYPRE_LIBRARY})
+endfunction()
+
+set(problem "it serves only spadix::dist, which needs SPADIX_ENABLE_MPI.")
+if(SPADIX_ENABLE_MPI AND SPADIX_ENABLE_HYPRE)
+  find_path(SPADIX_HYPRE_INCLUDE_DIR HYPRE_config.h PATH_SUFFIXES hypre)
+  find_library(SPADIX_HYPRE_LIBRARY HYPRE)
+  mark_as_advanced(SPADIX_HYPRE_INCLUDE_DIR SPADIX_HYPRE_LIBRARY)
+  spadix_hypre_fault(problem)
+endif()
+spadix_settle(HYPRE "${problem}")
+
+if(spadix_has_HYPRE)
+  spadix_use_hypre(spadix_dist)
+endif()
