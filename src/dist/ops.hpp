@@ -10,12 +10,27 @@
 #pragma once
 
 #include <spadix/grad/rules/expr_ops.hpp>
-#include <spadix/ops/solvers/options.hpp>
+#include <spadix/grad/solve.hpp>
 
 namespace spadix {
+namespace dist {
+class MatrixExpr;
+}
+
 namespace detail {
 struct Halo;
-}
+
+/// A Solver, with its types erased.
+struct SpreadSolver {
+  ScalarType type;
+  Access access;
+  double tolerance;
+  bool has_solve;
+  bool has_solve_transposed;
+  SolveCallback callback;
+};
+Expr spread_solve_with(const dist::MatrixExpr& a, const Expr& b, SpreadSolver solver);
+}  // namespace detail
 
 namespace dist {
 
@@ -53,8 +68,22 @@ Expr sddmm(const MatrixExpr& a, const Expr& u, const Expr& v);
 Expr with_halo(const MatrixExpr& a, const Expr& x);
 
 /// A^-1 b, with the implicit adjoint, as spadix::solve. Each rank owns the same rows and columns.
-/// Preconditioner::ilu factors each rank's diagonal block.
+/// Preconditioner::ilu factors each rank's diagonal block. `amg` is hypre's BoomerAMG, and takes no
+/// near_null_space. No derivative flows into the guess, which has the shape of b.
 Expr solve(const MatrixExpr& a, const Expr& b, const SolveOptions& options = {});
+Expr solve(const MatrixExpr& a, const Expr& b, const SolveOptions& options, const Expr& guess);
+
+/// The same with the application's solver, which all ranks call together, each with its own rows of
+/// b, x and A. Those of A are sorted and without repeats, over the columns of Matrix::local(). If a
+/// callback throws on one rank, this throws on all, once the others' callbacks have returned.
+template <class Scalar, class MemorySpace>
+Expr solve(const MatrixExpr& a, const Expr& b, const Solver<Scalar, MemorySpace>& solver) {
+  return detail::spread_solve_with(
+      a, b,
+      {detail::scalar_type_of<Scalar>(), detail::access_of_space<MemorySpace>(), solver.tolerance,
+       static_cast<bool>(solver.solve), static_cast<bool>(solver.solve_transposed),
+       detail::callback_of(solver)});
+}
 
 /// Over the elements on all ranks. The result is replicated.
 Expr sum(const Expr& x);

@@ -1,5 +1,4 @@
 // The ops over a distributed matrix, and their adjoints.
-#include <cstring>
 #include <spadix/dist/assembly_plan.hpp>
 #include <spadix/dist/collective.hpp>
 #include <spadix/dist/products.hpp>
@@ -7,7 +6,7 @@
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
-#include <spadix/ops/solvers/krylov.hpp>
+#include <spadix/grad/rules/set_up.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -77,28 +76,29 @@ struct Product final : HaloOp {
   std::size_t target;
 };
 
-/// For x = A^-1 b: db = A^-T dx, and dA = -db x^T.
+/// For x = A^-1 b: db = A^-T dx, and dA = -db x^T. The inputs are the values, b, perhaps a guess,
+/// and the leaf through which solves share a set-up.
 struct Solve final : HaloOp {
-  Solve(const Lineage& its_lineage, HaloPtr its_halo, const SolveOptions& its_options,
-        bool adjoint_solve)
-      : HaloOp(its_lineage, std::move(its_halo)), options(its_options), is_adjoint(adjoint_solve) {}
+  using MethodPtr = std::shared_ptr<const SpreadMethod>;
+
+  Solve(const Lineage& its_lineage, HaloPtr its_halo, MethodPtr its_method, bool adjoint_solve)
+      : HaloOp(its_lineage, std::move(its_halo)),
+        method(std::move(its_method)),
+        is_adjoint(adjoint_solve) {}
   const char* name() const override { return is_adjoint ? "dist::solve_adjoint" : "dist::solve"; }
+  bool calls_user() const override { return std::holds_alternative<SpreadSolver>(*method); }
+  bool has_derivative(std::size_t input) const override { return input < 2; }
   Signature signature(const Node& self) const override {
-    std::uint64_t hash = 0;
-    std::memcpy(&hash, &options.tolerance, sizeof hash);
-    for (const Offset number :
-         {static_cast<Offset>(options.method), static_cast<Offset>(options.preconditioner),
-          options.max_iterations, Offset{options.restart}}) {
-      hash = mixed(hash, number);
-    }
-    return {halo->number, 0, self.cols, hash};
+    return {halo->number, 0, self.cols, mixed(hash_of(*method), self.inputs.size())};
   }
   void communicate(Group&, const Context& ctx, const Arrays& in, const Array& out) const override {
-    halo_solve(ctx, name(), *halo, in[0], is_adjoint, options, in[1], out);
+    SpreadProblem problem{in[0], is_adjoint, in[1], std::nullopt, in.back()};
+    if (in.size() > 3) problem.guess = in[2];
+    halo_solve(ctx, name(), *halo, *method, problem, out);
   }
   Term prepared(const Term& self, const Term& g) const override {
-    return make_term<Solve>({self->inputs[0], g}, g->rows, g->cols, lineage.of_adjoint(*self, 1),
-                            halo, options, !is_adjoint);
+    return make_term<Solve>({self->inputs[0], g, self->inputs.back()}, g->rows, g->cols,
+                            lineage.of_adjoint(*self, 1), halo, method, !is_adjoint);
   }
   Term adjoint(const Term& self, const Term& db, std::size_t input) const override {
     if (input == 1) return db;
@@ -107,7 +107,7 @@ struct Solve final : HaloOp {
                          is_adjoint ? minus : self);
   }
 
-  SolveOptions options;
+  MethodPtr method;
   bool is_adjoint;
 };
 
@@ -158,7 +158,39 @@ Term values_of(const char* op, const Halo& halo, const Value& local) {
   return values_at(local, halo.pattern);
 }
 
+/// The operands after A are b and perhaps a guess.
+Expr spread_solve(const dist::MatrixExpr& a, Exprs operands, SpreadMethod its_method) {
+  const char* op = "dist::solve";
+  const HaloPtr& halo = Halo::of(a);
+  const DenseOperand dense(op, "b", operands.front(), of_y);
+  const Shape guess = shape_of(operands.back());
+  const auto method = std::make_shared<const SpreadMethod>(std::move(its_method));
+  operands.insert(operands.begin(), Halo::local_of(a));
+  return make_expr(
+      op, dense.result_shape(halo->own_rows), operands,
+      [=](const Setting& setting, const Values& in) {
+        const Term rhs = dense.columns(setting, *halo, in[1]);
+        check_spread_solve(setting.ctx, op, rhs->scalar, *halo, *method);
+        if (guess != dense.shape) {
+          fail(op, "the guess is ", to_string(guess), ", but must be ", to_string(dense.shape),
+               ", like b");
+        }
+        Terms inputs{values_of(op, *halo, in[0]), rhs};
+        if (in.size() > 2) inputs.push_back(dense.columns(setting, *halo, in[2]));
+        const auto* options = std::get_if<SolveOptions>(method.get());
+        inputs.push_back(options != nullptr
+                             ? term::set_up(rhs->scalar, key_of(*options), options->report)
+                             : term::set_up(rhs->scalar, {}, nullptr));
+        return dense.result(make_term<Solve>(std::move(inputs), rhs->rows, rhs->cols, Lineage{},
+                                             halo, method, false));
+      });
+}
+
 }  // namespace
+
+Expr spread_solve_with(const dist::MatrixExpr& a, const Expr& b, SpreadSolver solver) {
+  return spread_solve(a, Exprs(1, b), std::move(solver));
+}
 
 Expr summed_at_owners(const std::shared_ptr<const AssemblyPlan>& plan, const Expr& contributions) {
   const char* op = "dist::assemble";
@@ -245,21 +277,11 @@ Expr with_halo(const MatrixExpr& a, const Expr& x) {
 }
 
 Expr solve(const MatrixExpr& a, const Expr& b, const SolveOptions& options) {
-  const char* op = "dist::solve";
-  const HaloPtr& halo = Halo::of(a);
-  const DenseOperand dense(op, "b", b, of_y);
-  return make_expr(
-      op, dense.result_shape(halo->own_rows), {Halo::local_of(a), b},
-      [=](const Setting& setting, const Values& in) {
-        check_solve_options(op, options);
-        if (halo->own_rows != halo->own_cols) {
-          fail(op, "A is ", halo->rows, " x ", halo->cols, " and the rank owns ", halo->own_rows,
-               " rows and ", halo->own_cols, " columns, but it must own as many of each");
-        }
-        const Term rhs = dense.columns(setting, *halo, in[1]);
-        return dense.result(make_term<Solve>({values_of(op, *halo, in[0]), rhs}, rhs->rows,
-                                             rhs->cols, Lineage{}, halo, options, false));
-      });
+  return spread_solve(a, Exprs(1, b), options);
+}
+
+Expr solve(const MatrixExpr& a, const Expr& b, const SolveOptions& options, const Expr& guess) {
+  return spread_solve(a, {b, guess}, options);
 }
 
 }  // namespace spadix::dist

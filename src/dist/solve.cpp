@@ -1,104 +1,158 @@
-// The inner product and the operator with which the Krylov methods run over several ranks.
-#include <spadix/dist/products.hpp>
+#include <cstring>
+#include <spadix/dist/boomer_amg.hpp>
+#include <spadix/dist/collective.hpp>
 #include <spadix/dist/solve.hpp>
-#include <spadix/ops/pointwise/vectors.hpp>
-#include <spadix/ops/products/extended.hpp>
-#include <spadix/ops/solvers/krylov.hpp>
+#include <spadix/dist/spread.hpp>
+#include <spadix/formats/structure/reformat.hpp>
+#include <spadix/grad/rules/set_up.hpp>
+#include <spadix/ops/solvers/report.hpp>
+#include <spadix/ops/solvers/supplied.hpp>
+#include <spadix/ops/solvers/triangular.hpp>
 
 namespace spadix::detail {
 namespace {
 
-class SpreadVectors final : public VectorSpace {
- public:
-  SpreadVectors(const Context& its_ctx, ScalarType its_type, const Halo& halo)
-      : VectorSpace(its_ctx, its_type, halo.own_rows), halo_(halo) {}
-
-  Offset dimension() const override { return halo_.rows; }
-  void add_shares(const Array& sums) const override {
-    halo_.group->with_buffers(ctx, sums, sums, [&](const void* /*own*/, void* all) {
-      MPI_Allreduce(MPI_IN_PLACE, all, static_cast<int>(sums.size()), MPI_DOUBLE, MPI_SUM,
-                    halo_.group->comm());
-    });
-  }
-  void maximize_shares(std::vector<double>& peaks) const override {
-    MPI_Allreduce(MPI_IN_PLACE, peaks.data(), static_cast<int>(peaks.size()), MPI_DOUBLE, MPI_MAX,
-                  halo_.group->comm());
-  }
-  std::optional<Offset> first_coordinate(Offset element) const override {
-    const Offset own = element < length ? halo_.first_row + element : halo_.rows;
-    const auto first = static_cast<Offset>(-halo_.group->largest(-static_cast<double>(own)));
-    return first < halo_.rows ? std::optional(first) : std::nullopt;
-  }
-
- private:
-  const Halo& halo_;
+/// What the solves with one matrix share. Each rank's graph tells it which those are, and the
+/// graphs may differ, so a set-up is used again only if all ranks hold the one of that number.
+struct SpreadSetUp {
+  Offset number = 0;
+  /// For A and for A^T. They are one, but for hypre on an unsymmetric matrix.
+  std::array<std::shared_ptr<const Preconditioning>, 2> preconditioners;
 };
 
-class SpreadRows final : public LinearOperator {
+SpreadSetUp& agreed_set_up(Group& group, const Array& leaf) {
+  // A rank that has failed has no real leaf.
+  const void* own = group.has_failed() ? nullptr : slot_in(leaf).set_up.get();
+  const bool all_alike =
+      group.all_well_with(own != nullptr ? static_cast<const SpreadSetUp*>(own)->number : 0);
+  std::shared_ptr<void>& held = slot_in(leaf).set_up;
+  if (!all_alike || !held)
+    held = std::make_shared<SpreadSetUp>(SpreadSetUp{group.next_set_up(), {}});
+  return *static_cast<SpreadSetUp*>(held.get());
+}
+
+/// One solve, with its system.
+class SpreadSolve {
  public:
-  SpreadRows(const Context& ctx, const Halo& halo, const Array& values, bool transposed)
-      : ctx_(ctx),
+  SpreadSolve(const Context& ctx, const char* op, const Halo& halo, const SpreadProblem& problem)
+      : op_(op),
         halo_(halo),
-        values_(ctx, halo, contiguous(ctx, values)),
-        transposed_(transposed) {}
+        problem_(problem),
+        space_(ctx, problem.b.type, halo),
+        matrix_(ctx, halo, problem.values, problem.transposed),
+        system_(space_, matrix_) {}
 
-  void apply(const Array& x, const Array& y) const override { multiply(values_, x, y); }
-  void apply_symmetric(const Array& x, const Array& y) const override {
-    halo_spmm(ctx_, halo_, values_, x, y);
-  }
-  void apply_magnitudes(const Array& x, const Array& y) const override {
-    multiply({ctx_, halo_, magnitudes(ctx_, values_.all)}, x, y);
-  }
-  Array values() const override { return values_.all; }
-
-  void exact_residual(const Array& b, const Array& x, const Array& r) const override {
-    const Operand own{halo_.pattern, values_.all};
-    const Array all = scratch_array(ctx_, "spadix::dist::rows", x.type, own.cols(), 1);
-    if (!transposed_) {
-      extend(ctx_, halo_, x, all);
-      return extended_residual(ctx_, own, b, all, r);
+  void iterate(const SolveOptions& options, SpreadSetUp& set_up, const Reporter& reporter,
+               const Array& x) const {
+    const bool transposed = problem_.transposed;
+    auto& own = set_up.preconditioners[transposed ? 1 : 0];
+    const auto& other = set_up.preconditioners[transposed ? 0 : 1];
+    if (!own && other && serves_both_ways(options)) own = other;
+    if (!own) {
+      reporter.add_set_up();
+      own = preconditioner(options);
     }
-    // Each rank's share of a sum is rounded once before it is sent.
-    extended_product(ctx_, own.transposed(), x, all);
-    fold(ctx_, halo_, all, r);
-    axpby(ctx_, 1, b, -1, r);
+    reporter.add_solve(
+        KrylovSolver(op_, system_, *own, transposed, options).solve(problem_.b, problem_.guess, x));
   }
 
-  /// As much of the diagonal block as the preconditioner reads.
-  Operand block_for(Preconditioner preconditioner) const {
-    const bool only_diagonal = preconditioner != Preconditioner::ilu;
-    Operand block{halo_.pattern, values_.all};
-    if (halo_.ghosts > 0) {
-      const auto own = own_block(ctx_, halo_, only_diagonal);
-      block = {own->pattern, scratch_array(ctx_, "spadix::solve::block", values_.all.type, 1,
-                                           own->pattern.nnz())};
-      collect(ctx_, own->values, values_.all, block.values);
-    }
-    return transposed_ && !only_diagonal ? block.transposed() : block;
+  void hand_over(const SpreadSolver& solver, const Array& x) const {
+    const Context& ctx = space_.ctx;
+    const Operand rows = in_row_order(ctx, {halo_.pattern, matrix_.values()});
+    const auto supplied = [&](const Array& given, const Array& result) {
+      halo_.group->call_out(
+          op_, [&] { solver.callback(ctx, rows, problem_.transposed, given, result); });
+    };
+    solve_and_judge(op_, system_, supplied, solver.tolerance, problem_.b, x);
   }
 
  private:
-  void multiply(const HaloValues& values, const Array& x, const Array& y) const {
-    (transposed_ ? halo_spmm_transposed : halo_spmm)(ctx_, halo_, values, x, y);
+  bool serves_both_ways(const SolveOptions& options) const {
+    if (options.preconditioner != Preconditioner::amg || options.method == Krylov::cg ||
+        options.method == Krylov::minres) {
+      return true;
+    }
+    // A preconditioner need not be exact, so nearly symmetric will do.
+    return space_.largest(space_.quotient(matrix_.asymmetry(), system_.row_sizes)) <=
+           64 * epsilon_of(space_.type);
   }
 
-  Context ctx_;
+  std::shared_ptr<const Preconditioning> preconditioner(const SolveOptions& options) const {
+    const Context& ctx = space_.ctx;
+    const Operand block = matrix_.block(options.preconditioner != Preconditioner::ilu);
+    if (options.preconditioner != Preconditioner::amg)
+      return make_preconditioner(op_, system_, block, options);
+    if (!system_.is_finite) fail_iteration(op_, "the matrix holds NaN or infinity", options.method);
+    if (const auto row = space_.first_coordinate(first_bad_pivot(ctx, in_row_order(ctx, block)))) {
+      fail_iteration(op_,
+                     join("multigrid has a zero pivot in row ", *row,
+                          ", so it needs another preconditioner or order of rows"),
+                     options.method);
+    }
+    return make_boomer_amg(ctx, op_, halo_, matrix_.values(), problem_.transposed,
+                           options.block_size);
+  }
+
+  const char* op_;
   const Halo& halo_;
-  HaloValues values_;
-  bool transposed_;
+  const SpreadProblem& problem_;
+  SpreadVectors space_;
+  SpreadRows matrix_;
+  LinearSystem system_;
 };
+
+std::uint64_t hash_of_fields(double tolerance, std::initializer_list<Offset> others) {
+  std::uint64_t hash = 0;
+  std::memcpy(&hash, &tolerance, sizeof hash);
+  for (const Offset number : others) hash = mixed(hash, number);
+  return hash;
+}
 
 }  // namespace
 
-void halo_solve(const Context& ctx, const char* op, const Halo& halo, const Array& values,
-                bool transposed, const SolveOptions& options, const Array& b, const Array& x) {
+std::uint64_t hash_of(const SpreadMethod& method) {
+  if (const auto* solver = std::get_if<SpreadSolver>(&method)) {
+    return hash_of_fields(solver->tolerance,
+                          {solver->has_solve ? 1 : 0, solver->has_solve_transposed ? 1 : 0});
+  }
+  const auto& options = std::get<SolveOptions>(method);
+  return hash_of_fields(
+      options.tolerance,
+      {static_cast<Offset>(options.method), static_cast<Offset>(options.preconditioner),
+       options.max_iterations, options.restart, options.block_size});
+}
+
+void check_spread_solve(const Context& ctx, const char* op, ScalarType type, const Halo& halo,
+                        const SpreadMethod& method) {
+  if (halo.own_rows != halo.own_cols) {
+    fail(op, "A is ", halo.rows, " x ", halo.cols, " and the rank owns ", halo.own_rows,
+         " rows and ", halo.own_cols, " columns, but it must own as many of each");
+  }
+  if (const auto* options = std::get_if<SolveOptions>(&method)) {
+    check_solve_options(op, *options);
+    if (options->preconditioner == Preconditioner::amg)
+      check_boomer_amg(op, halo.rows, halo.pattern.nnz(), *options);
+    return;
+  }
+  const auto& solver = std::get<SpreadSolver>(method);
+  if (!(solver.tolerance >= 0))
+    fail(op, "the solver's tolerance is ", solver.tolerance, ", below 0");
+  if (solver.type != type)
+    fail(op, "the operands hold ", name_of(type), " but the solver takes ", name_of(solver.type));
+  if (!ctx.can_access(solver.access))
+    fail(op, "the execution space cannot reach the solver's memory space");
+}
+
+void halo_solve(const Context& ctx, const char* op, const Halo& halo, const SpreadMethod& method,
+                const SpreadProblem& problem, const Array& x) {
   if (x.cols == 0 || halo.rows == 0) return;
-  const SpreadVectors space(ctx, x.type, halo);
-  const SpreadRows matrix(ctx, halo, values, transposed);
-  const LinearSystem system(space, matrix);
-  const auto preconditioner =
-      make_preconditioner(op, system, matrix.block_for(options.preconditioner), options);
-  KrylovSolver(op, system, *preconditioner, false, options).solve(b, std::nullopt, x);
+  SpreadSetUp& set_up = agreed_set_up(*halo.group, problem.set_up);
+  if (const auto* solver = std::get_if<SpreadSolver>(&method))
+    return SpreadSolve(ctx, op, halo, problem).hand_over(*solver, x);
+  const auto& options = std::get<SolveOptions>(method);
+  const Reporter reporter(options.report.get());
+  reporter.set_method(method_name(options));
+  SpreadSolve(ctx, op, halo, problem).iterate(options, set_up, reporter, x);
 }
 
 }  // namespace spadix::detail

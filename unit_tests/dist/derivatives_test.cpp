@@ -183,19 +183,23 @@ TEST(Derivatives, OfSolvesMatchOneProcess) {
   using spadix::Preconditioner;
   const World world = everyone();
   Random random(4);
-  for (const Krylov method : {Krylov::cg, Krylov::gmres}) {
+  int partition = rank_count();
+  for (const Krylov method : {Krylov::cg, Krylov::gmres, Krylov::minres, Krylov::bicgstab}) {
     for (const auto preconditioner :
-         {Preconditioner::ilu, Preconditioner::jacobi, Preconditioner::none}) {
+         {Preconditioner::ilu, Preconditioner::jacobi, Preconditioner::none, Preconditioner::amg}) {
+#ifndef SPADIX_HAS_HYPRE
+      if (preconditioner == Preconditioner::amg) continue;
+#endif
+      const bool symmetric = method == Krylov::cg || method == Krylov::minres;
       const spadix::SolveOptions options{method, preconditioner, 1e-14};
-      const Problem problem(banded(40, 2, method == Krylov::cg, random), 2, random);
+      const Problem problem(banded(40, 2, symmetric, random), 2, random);
       const Loss loss = [&](const Ops& ops, const Expr& a, const Expr& x, const Expr& y,
                             const Expr& w) {
         return ops.total(square(ops.solved(a, matmul(x, ops.shared(w)), options) - y)) +
                ops.length(ops.solved(a, sum(y, 1), options));
       };
       const Results expected = problem.on_one_process(loss);
-      for (int partition = static_cast<int>(preconditioner); partition < partitions; partition += 3)
-        problem.expect(world, loss, expected, partition);
+      problem.expect(world, loss, expected, partition++ % partitions);
     }
   }
 }

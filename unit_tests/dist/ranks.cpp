@@ -244,6 +244,18 @@ int MPI_Bcast(void* buffer, int count, MPI_Datatype datatype, int root, MPI_Comm
   return PMPI_Bcast(buffer, count, datatype, root, comm);
 }
 
+int MPI_Allreduce(const void* sendbuf, void* recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
+                  MPI_Comm comm) {
+  ++test::seen().all_reduces;
+  return PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
+}
+
+int MPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm* newcomm) {
+  const int status = PMPI_Comm_create(comm, group, newcomm);
+  if (*newcomm != MPI_COMM_NULL) ++test::seen().communicators;
+  return status;
+}
+
 int MPI_Comm_dup(MPI_Comm comm, MPI_Comm* newcomm) {
   ++test::seen().communicators;
   return PMPI_Comm_dup(comm, newcomm);

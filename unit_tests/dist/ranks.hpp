@@ -114,6 +114,7 @@ struct Seen {
   Count messages_in_kokkos_memory = 0;
   Count products_during_exchange = 0;
   Count broadcasts = 0;
+  Count all_reduces = 0;
   Count communicators = 0;  // made less freed
   Count allocations = 0;
   Count kokkos_bytes = 0;  // allocated less freed
