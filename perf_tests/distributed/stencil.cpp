@@ -206,6 +206,20 @@ void measure_yardsticks(int rank, const Grid& grid, int points, double seconds) 
   report("stream", 32 * length, [&] { Kokkos::parallel_for("benchmark", all, triad); });
 }
 
+/// hypre's messages and memory are its own, so this has only the time and the iterations.
+[[maybe_unused]] void measure_multigrid(const dist::Communicator<Exec>& world,
+                                        const dist::Matrix<double>& A,
+                                        const spadix::Dense<double>& b, double seconds) {
+  spadix::SolveOptions options{spadix::Krylov::cg, spadix::Preconditioner::amg, 1e-6};
+  options.report = std::make_shared<spadix::SolveReport>();
+  const auto solve =
+      spadix::vjp(world, [&](const Expr& v) { return stop_gradient(dist::solve(A, v, options)); });
+  const Timings times = times_of(seconds, [&] { solve(b); });
+  if (world.rank() != 0) return;
+  std::printf("%-11s median_ms=%.3f least_ms=%.3f iterations=%ld\n", "amg", median(times.ms),
+              times.least_ms(), long{options.report->iterations});
+}
+
 /// Returns whether every exchange sent exactly the halo.
 bool measure(bool weak, Count side, int points, double seconds) {
   const dist::Communicator<Exec> world(Exec(), MPI_COMM_WORLD);
@@ -270,6 +284,9 @@ bool measure(bool weak, Count side, int points, double seconds) {
 
   const Count resident = over_ranks(Count{usage().ru_maxrss}, MPI_MAX);
   measure_yardsticks(world.rank(), grid, points, seconds);  // after that, which they would raise
+#ifdef SPADIX_HAS_HYPRE
+  measure_multigrid(world, A, ones(1), seconds);
+#endif
   if (world.rank() == 0) {
     std::printf("peak_resident_mb=%.0f sent_equals_halo=%s\n",
                 static_cast<double>(resident) * 1024 / 1e6, is_exact ? "yes" : "no");

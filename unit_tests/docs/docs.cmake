@@ -2,7 +2,8 @@
 
 include("${CMAKE_CURRENT_LIST_DIR}/extract.cmake")
 file(GLOB manual_pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/docs/*.md")
-file(GLOB manual_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*_test.cpp")
+file(GLOB manual_sources CONFIGURE_DEPENDS "${CMAKE_CURRENT_LIST_DIR}/*_test.cpp"
+     "${CMAKE_CURRENT_LIST_DIR}/../dist/manual_test.cpp")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md"
                                        ${manual_pages} ${manual_sources})
 set(manual_tests "")
