@@ -49,6 +49,15 @@ class Repository(unittest.TestCase):
         self.assertIn("SPADIX_ENABLE_MPI", names)
         self.assertEqual(names - cmake_variables(), set())
 
+    def test_every_optional_library_has_a_variant_that_brings_it(self):
+        declarations = "".join(file.read_text() for file in ROOT.glob("cmake/*.cmake"))
+        libraries = re.findall(r"^spadix_optional\((\w+)", declarations, re.MULTILINE)
+        self.assertIn("MUMPS", libraries)
+        for library in libraries:
+            name = library.lower()
+            self.assertIn(f'define_from_variant("SPADIX_ENABLE_{library}", "{name}")', TEXT)
+            self.assertRegex(TEXT, rf'depends_on\(\s*"{name}\b[^"]*",\s*when="\+{name}"')
+
     def test_released_specs_keep_their_names(self):
         self.assertIn("main", first_arguments("version"))
         self.assertLessEqual({"openmp", "mpi", "shared", "perf_tests"}, VARIANTS)

@@ -41,6 +41,9 @@ class Spadix(CMakePackage, CudaPackage):
     variant("mpi", default=False, description="Build spadix::dist, for distributed matrices")
     variant("shared", default=True, description="Build shared libraries")
     variant("perf_tests", default=False, description="Install the benchmarks")
+    variant("mumps", default=True, description="Solve by sparse factorizations")
+    variant("metis", default=True, when="+mumps", description="Order large factorizations by METIS")
+    variant("hypre", default=True, when="+mpi", description="Use hypre's multigrid on several ranks")
 
     # These exist so that asking for one gives the reason.
     variant("rocm", default=False, description="Not supported yet")
@@ -56,6 +59,16 @@ class Spadix(CMakePackage, CudaPackage):
     depends_on("zlib-api")
     depends_on("iconv")
     depends_on("mpi@3:", when="+mpi")
+
+    # Its archives are copied into spadix. As a link dependency, its own mpi.h would hide MPI's.
+    depends_on(
+        "mumps@5.3: ~mpi ~shared ~openmp ~int64 +double cflags=-fPIC fflags=-fPIC %fortran=gcc",
+        when="+mumps",
+        type="build",
+    )
+    depends_on("lapack", when="+mumps")
+    depends_on("metis@5: +shared", when="+metis")
+    depends_on("hypre@2.26: +mpi +shared ~cuda ~rocm ~complex precision=double", when="+hypre")
 
     # spadix has no switch for a back end: it compiles its kernels for those of its Kokkos.
     depends_on("kokkos@4: +serial")
@@ -102,12 +115,17 @@ class Spadix(CMakePackage, CudaPackage):
             args.append(self.define("CMAKE_CXX_COMPILER", self["kokkos"].kokkos_cxx))
         if self.spec.satisfies("+mpi"):
             args.append(self.define("MPI_CXX_COMPILER", self.spec["mpi"].mpicxx))
+            # CMake would look in the prefixes first, and find the stand-in of MUMPS.
+            args.append(self.define("MPI_CXX_HEADER_DIR", self.spec["mpi"].headers.directories[0]))
         return args
 
     def cmake_args(self) -> "list[str]":
         return [
             self.define_from_variant("BUILD_SHARED_LIBS", "shared"),
             self.define_from_variant("SPADIX_ENABLE_MPI", "mpi"),
+            self.define_from_variant("SPADIX_ENABLE_MUMPS", "mumps"),
+            self.define_from_variant("SPADIX_ENABLE_METIS", "metis"),
+            self.define_from_variant("SPADIX_ENABLE_HYPRE", "hypre"),
             self.define_from_variant("SPADIX_REQUIRE_CUDA", "cuda"),
             self.define_from_variant("SPADIX_BUILD_PERF_TESTS", "perf_tests"),
             self.define("SPADIX_BUILD_TESTS", bool(self.run_tests)),
