@@ -377,6 +377,20 @@ TEST_F(FactorsLarge, TakeADenseRowAndManyLoneUnknowns) {
   expect_method(systems::from_entries(order, entries), true, "cholesky");
 }
 
+TEST_F(FactorsLarge, OfALongBandStaySmall) {
+  const int order = 20'000;
+  std::vector<systems::Entry> entries;
+  for (int i = 0; i < order; ++i) {
+    entries.push_back({i, i, 7});
+    for (const int j : {i - 1, i - 9, i - 70}) {
+      if (j >= 0) entries.insert(entries.end(), {{i, j, -1}, {j, i, -1}});
+    }
+  }
+  const System a = systems::from_entries(order, entries);
+  const MemoryCap cap;  // one front would take 3 GB
+  expect_method(a, true, "cholesky");
+}
+
 TEST_F(FactorsLarge, AreRefusedIfTheyWouldNotFit) {
   if (!MemoryCap::applies) GTEST_SKIP() << "the memory cannot be capped";
   const System a = systems::diffusion(2, 250);

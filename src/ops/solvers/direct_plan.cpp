@@ -10,6 +10,8 @@ namespace {
 
 /// Past this many flops for each entry, a nested dissection saves about the time that it takes.
 constexpr double flops_worth_dissecting = 3e4;
+/// What is worth paying, for each unknown, to have fewer fronts.
+constexpr double flops_for_a_front = 5e3;
 
 /// Such rows would make the usual greedy ordering quadratic.
 bool has_dense_rows(const MumpsPattern& pattern) {
@@ -124,17 +126,28 @@ ValueSurvey DirectPlan::survey(const std::vector<double>& values) const {
 
 void DirectPlan::choose_recipe() const {
   recipe_ = quick_recipe;
+  const auto adopt_if_under = [&](MumpsRecipe recipe, double most_flops) {
+    auto mumps = std::make_unique<Mumps>(pattern);
+    const int failure = mumps->plan(recipe);
+    if (Mumps::means_no_memory(failure)) throw std::bad_alloc();  // a later call chooses again
+    if (failure != 0 || mumps->planned_flops() >= most_flops) return;
+    recipe_ = std::move(recipe);
+    idle_[0] = std::move(mumps);
+  };
   const auto entries = static_cast<double>(pattern.rows.size());
-  // MUMPS exchanges no columns under an ordering that it is given.
-  if (quick_recipe.fills_diagonal || flops < flops_worth_dissecting * entries) return;
-  const Region region("spadix::direct::dissect");
-  MumpsRecipe dissected;
-  dissected.turns = nested_dissection(pattern);
-  if (dissected.turns.empty()) return;
-  auto mumps = std::make_unique<Mumps>(pattern);
-  if (mumps->plan(dissected) != 0 || mumps->planned_flops() >= flops) return;
-  recipe_ = std::move(dissected);
-  idle_[0] = std::move(mumps);
+  MumpsRecipe other = quick_recipe;
+  if (flops >= flops_worth_dissecting * entries) {
+    if (other.fills_diagonal) return;  // MUMPS exchanges no columns under a given ordering
+    const Region region("spadix::direct::dissect");
+    other.turns = nested_dissection(pattern);
+    if (!other.turns.empty()) adopt_if_under(std::move(other), flops);
+  } else if (!other.has_dense_rows) {
+    // Each front has a fixed cost, which is half the time for a five-point stencil. Longer rows
+    // make larger fronts by themselves.
+    const bool has_short_rows = entries <= (pattern.is_symmetric ? 5.0 : 10.0) * pattern.order;
+    other.merging = has_short_rows ? 12 : 8;
+    adopt_if_under(std::move(other), 1.5 * flops + flops_for_a_front * pattern.order);
+  }
 }
 
 std::pair<std::unique_ptr<Mumps>, int> DirectPlan::borrow() const {

@@ -91,10 +91,7 @@ int Mumps::plan(const MumpsRecipe& recipe, const double* values) {
   s.icntl(8) = s.scaling = reads_values ? 77 : 7;                 // rows and columns are scaled
   s.icntl(12) = reads_values ? 2 : 1;  // 2 x 2 pivots are planned, or not
   s.icntl(14) = 0;                     // no spare room in the estimates
-  // Fronts with fewer pivots than this are merged. Each has a fixed cost, which at the default of 5
-  // is half the time for a five-point stencil. Longer rows make larger fronts by themselves.
-  const Offset longest_short_row = s.id.sym == 0 ? 10 : 5;
-  s.id.keep[0] = s.id.nnz <= longest_short_row * s.id.n ? 12 : 8;
+  if (recipe.merging > 0) s.id.keep[0] = recipe.merging;
   const int code = s.run(MumpsJob::plan);
   s.flops = s.id.rinfog[0];
   s.workspace = from_millions(s.id.info[7]);

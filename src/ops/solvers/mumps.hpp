@@ -23,6 +23,9 @@ struct MumpsRecipe {
   bool has_dense_rows = false;
   /// Whether columns are first exchanged to put entries on the diagonal.
   bool fills_diagonal = false;
+  /// How readily small fronts are merged, or 0 for MUMPS' choice. It is an internal setting, which
+  /// can make the whole matrix one front, so the plan's cost must be checked.
+  int merging = 0;
 };
 
 /// Each step returns MUMPS' code, which is 0 or names a failure. MUMPS has global variables, so the

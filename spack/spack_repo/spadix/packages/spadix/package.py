@@ -42,8 +42,10 @@ class Spadix(CMakePackage, CudaPackage):
     variant("shared", default=True, description="Build shared libraries")
     variant("perf_tests", default=False, description="Install the benchmarks")
     variant("mumps", default=True, description="Solve by sparse factorizations")
-    variant("metis", default=True, when="+mumps", description="Order large factorizations by METIS")
-    variant("hypre", default=True, when="+mpi", description="Use hypre's multigrid on several ranks")
+    variant(
+        "metis", default=True, when="+mumps", description="Order large factorizations by METIS"
+    )
+    variant("hypre", default=True, when="+mpi", description="Use multigrid on several ranks")
 
     # These exist so that asking for one gives the reason.
     variant("rocm", default=False, description="Not supported yet")
