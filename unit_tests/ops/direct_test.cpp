@@ -5,6 +5,7 @@
 #include <spadix/formats/structure/reformat.hpp>
 #include <spadix/io/matrix_market.hpp>
 #include <spadix/ops/solvers/direct.hpp>
+#include <spadix/ops/solvers/direct_plan.hpp>
 #include <spadix/ops/solvers/dissection.hpp>
 #include <spadix/ops/solvers/linear_system.hpp>
 #include <thread>
@@ -377,7 +378,8 @@ TEST_F(FactorsLarge, TakeADenseRowAndManyLoneUnknowns) {
   expect_method(systems::from_entries(order, entries), true, "cholesky");
 }
 
-TEST_F(FactorsLarge, OfALongBandStaySmall) {
+#ifdef SPADIX_HAS_MUMPS
+TEST_F(Factors, OfALongBandStaySmall) {
   const int order = 20'000;
   std::vector<systems::Entry> entries;
   for (int i = 0; i < order; ++i) {
@@ -386,10 +388,11 @@ TEST_F(FactorsLarge, OfALongBandStaySmall) {
       if (j >= 0) entries.insert(entries.end(), {{i, j, -1}, {j, i, -1}});
     }
   }
-  const System a = systems::from_entries(order, entries);
-  const MemoryCap cap;  // one front would take 3 GB
-  expect_method(a, true, "cholesky");
+  const auto matrix = matrix_of(systems::from_entries(order, entries));
+  const auto plan = spadix::detail::DirectPlan::of(context(), describe(matrix), true);
+  EXPECT_LT(plan->borrow().first->planned_flops(), 1e10);  // 2e12, if merged unchecked
 }
+#endif
 
 TEST_F(FactorsLarge, AreRefusedIfTheyWouldNotFit) {
   if (!MemoryCap::applies) GTEST_SKIP() << "the memory cannot be capped";
