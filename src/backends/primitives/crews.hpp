@@ -16,8 +16,8 @@ struct Alone {
     for (Offset p = span.begin; p < span.end; ++p) body(p);
   }
   /// `start`, less term(p) for each position.
-  template <class Term>
-  KOKKOS_FORCEINLINE_FUNCTION double subtract(double start, Span span, const Term& term) const {
+  template <class Total, class Term>
+  KOKKOS_FORCEINLINE_FUNCTION Total subtract(Total start, Span span, const Term& term) const {
     for (Offset p = span.begin; p < span.end; ++p) start -= term(p);
     return start;
   }
@@ -41,15 +41,15 @@ struct Crew {
     });
   }
   /// A kernel may call it once.
-  template <class Term>
-  KOKKOS_FORCEINLINE_FUNCTION double subtract(double start, Span span, const Term& term) const {
+  template <class Total, class Term>
+  KOKKOS_FORCEINLINE_FUNCTION Total subtract(Total start, Span span, const Term& term) const {
     team.each([&](int thread) {
       double sum = 0;
       for (Offset p = span.begin + thread; p < span.end; p += team.threads) sum += term(p);
       sums[thread] = sum;
     });
     fold_values(team, sums, team.threads, 1, [](double a, double b) { return a + b; });
-    return start - sums[0];
+    return static_cast<Total>(start - sums[0]);
   }
 };
 

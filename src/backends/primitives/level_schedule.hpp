@@ -47,6 +47,10 @@ struct LevelBody {
   KOKKOS_FUNCTION void operator()(Offset k, Offset j) const { kernel(Alone(), row(begin + k), j); }
   /// All the rows, for one block of columns.
   KOKKOS_FUNCTION void operator()(Offset part) const {
+    if (width == 1) {
+      for (Offset place = begin; place < end; ++place) kernel(Alone(), row(place), 0);
+      return;
+    }
     const Offset first = part * block;
     const Offset last = first + block < width ? first + block : width;
     for (Offset place = begin; place < end; ++place) {

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <spadix/backends/primitives/panels.hpp>
 #include <spadix/backends/primitives/slices.hpp>
 #include <spadix/ops/pointwise/kernels.hpp>
 #include <spadix/ops/pointwise/reduce.hpp>
@@ -19,10 +20,38 @@ struct PartialProducts {
   }
 };
 
-double reduced(const Context& ctx, void (*reduce)(const Context&, const Array&, const Array&),
-               const Array& a) {
-  const Array result = scratch_array(ctx, "spadix::reduce::result", a.type, 1, 1);
-  reduce(ctx, a, result);
+template <class Scalar>
+struct LargestMagnitude : PanelKernel<Scalar, 0, 1, Reduction::peak> {
+  const Scalar* a;
+
+  KOKKOS_FUNCTION void operator()(Offset k, Factors<Scalar> /*f*/, Totals peaks) const {
+    raise_peak(peaks[0], a[k]);
+  }
+};
+
+template <class Scalar>
+struct LargestReciprocal : PanelKernel<Scalar, 0, 1, Reduction::peak> {
+  const Scalar* a;
+
+  KOKKOS_FUNCTION void operator()(Offset k, Factors<Scalar> /*f*/, Totals peaks) const {
+    const double reciprocal = 1 / double{a[k]};
+    raise_peak(peaks[0], a[k] == 0 ? 0 : reciprocal);
+  }
+};
+
+Array reduction_result(const Context& ctx) {
+  return scratch_array(ctx, "spadix::reduce::result", ScalarType::float64, 1, 1);
+}
+
+template <template <class> class Kernel>
+double peak_over(const Context& ctx, const Array& a) {
+  const Array packed = a.transposed().is_contiguous() ? a : contiguous(ctx, a);
+  const Array result = reduction_result(ctx);
+  with_scalar(a.type, [&](auto zero) {
+    using Scalar = decltype(zero);
+    for_panel(ctx, "spadix::max::magnitudes", a.size(), 1, Kernel<Scalar>{{}, packed.as<Scalar>()},
+              result.as<double>());
+  });
   return read_scalar(ctx, result);
 }
 
@@ -39,7 +68,9 @@ double inner_product(const Context& ctx, const Array& a, const Array& b) {
                                            partial.as<double>()},
                    slices.length);
   });
-  return reduced(ctx, sum, partial);
+  const Array result = reduction_result(ctx);
+  sum(ctx, partial, result);
+  return read_scalar(ctx, result);
 }
 
 double length_of(const Context& ctx, const Array& a) { return std::sqrt(inner_product(ctx, a, a)); }
@@ -51,7 +82,11 @@ Array magnitudes(const Context& ctx, const Array& a) {
 }
 
 double largest_magnitude(const Context& ctx, const Array& a) {
-  return reduced(ctx, peak, magnitudes(ctx, a));
+  return peak_over<LargestMagnitude>(ctx, a);
+}
+
+double largest_reciprocal(const Context& ctx, const Array& a) {
+  return peak_over<LargestReciprocal>(ctx, a);
 }
 
 }  // namespace spadix::detail

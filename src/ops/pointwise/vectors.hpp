@@ -11,6 +11,8 @@ double length_of(const Context& ctx, const Array& a);
 
 /// The largest magnitude, or NaN if there is one. The array may have any strides.
 double largest_magnitude(const Context& ctx, const Array& a);
+/// The same for the reciprocals of the elements that are not 0.
+double largest_reciprocal(const Context& ctx, const Array& a);
 
 /// The magnitudes, in scratch memory.
 Array magnitudes(const Context& ctx, const Array& a);

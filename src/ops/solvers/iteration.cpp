@@ -1,169 +1,256 @@
 #include <algorithm>
-#include <numeric>
 #include <spadix/ops/solvers/iteration.hpp>
-#include <tuple>
+#include <spadix/ops/solvers/panel_kernels.hpp>
+#include <utility>
 
 namespace spadix::detail {
 namespace {
 
-template <class... Parts>
-[[noreturn]] void break_down(const Parts&... cause) {
-  throw SolveFailure(join(cause...));
+/// The weighted <r, r>, after r = b - r unless b is null.
+template <class Scalar>
+struct ResidualSquares : PanelKernel<Scalar, 0, 1> {
+  const Scalar* b;
+  Scalar* r;
+  ResidualWeights<Scalar> weighted;
+
+  KOKKOS_FUNCTION void operator()(Offset k, Factors<Scalar> /*f*/, Totals totals) const {
+    if (b != nullptr) r[k] = b[k] - r[k];
+    const double own = weighted(k, r[k]);
+    totals[0] += own * own;
+  }
+};
+
+/// The weighted lengths of the columns of r, after r = b - r unless b is null.
+std::vector<double> measure_residual(const Iteration& run, const Array& b = {}) {
+  const Array squares = run.numbers(1);
+  with_scalar(run.r.type, [&](auto zero) {
+    using Scalar = decltype(zero);
+    sweep_panel(
+        run.ctx, "spadix::solve::residual", run.r,
+        ResidualSquares<Scalar>{{}, b.as<Scalar>(), run.r.as<Scalar>(), {run.weights.as<Scalar>()}},
+        squares);
+  });
+  run.add_up(squares, 0, 1);
+  std::vector<double> lengths = run.read(squares, 1);
+  for (double& length : lengths) length = std::sqrt(length);
+  return lengths;
 }
 
-/// An upper triangular matrix, by columns.
-using UpperTriangle = std::vector<std::vector<double>>;
+/// One vector of each right-hand side, side by side.
+template <class Vector>
+Array side_by_side(const Iteration& run, const Vector& vector_of) {
+  if (run.width == 1) return vector_of(0);
+  Array all = run.panel();
+  for (int j = 0; j < run.width; ++j) copy(run.ctx, vector_of(j), all.columns(j, 1));
+  return all;
+}
 
-/// Overwrites the first elements of g with R^-1 g.
-void back_substitute(const UpperTriangle& r, std::vector<double>& g) {
-  for (std::size_t k = r.size(); k-- > 0;) {
-    g[k] /= r[k][k];
-    for (std::size_t i = 0; i < k; ++i) g[i] -= g[k] * r[k][i];
+Array run_cycle(Iteration& run) {
+  switch (run.options.method) {
+    case Krylov::cg:
+      return cg_cycle(run);
+    case Krylov::minres:
+      return minres_cycle(run);
+    case Krylov::bicgstab:
+      return bicgstab_cycle(run);
+    default:
+      return gmres_cycle(run);
   }
 }
 
-/// A bound from above, and usually a close one: a step of inverse iteration, from signs that are
-/// chosen to grow.
-double least_singular_value(const UpperTriangle& r) {
-  std::vector<double> v(r.size());
-  for (std::size_t k = 0; k < r.size(); ++k) {
-    const double known = std::inner_product(v.data(), v.data() + k, r[k].data(), 0.0);
-    v[k] = -(known + std::copysign(1.0, known)) / r[k][k];
-  }
-  const auto length = [&] {
-    return std::sqrt(std::inner_product(v.begin(), v.end(), v.begin(), 0.0));
-  };
-  const double before = length();
-  back_substitute(r, v);
-  return before / length();
+const char* remedy_for_slowness(Krylov method) {
+  return method == Krylov::cg || method == Krylov::minres
+             ? "Check that the matrix is symmetric, or try another preconditioner, more iterations "
+               "or spadix::Direct"
+             : "Try another preconditioner, more iterations or spadix::Direct";
 }
 
 }  // namespace
 
-Iteration::Iteration(const LinearSystem& system, const Preconditioning& preconditioner,
-                     bool transposed, const RightHandSide& rhs, const SolveOptions& options)
-    : x(system.space.vector()),
-      true_residual(rhs.b),
-      system_(system),
-      space_(system.space),
-      ctx_(space_.ctx),
-      preconditioner_(preconditioner),
-      transposed_(transposed),
-      rhs_(rhs),
-      options_(options) {}
-
-std::optional<std::string> Iteration::run() try {
-  iterate();
-  return std::nullopt;
-} catch (const SolveFailure& failure) {
-  return failure.what();
+void Progress::note_size(double size) {
+  least_size = std::min(least_size, size);
+  largest_size = std::max(largest_size, size);
 }
 
-void Iteration::iterate() {
-  const Array r = space_.vector();
-  fill(ctx_, x, 0);
-  residual = rhs_.relative(true_residual);
-  while (residual > options_.tolerance) {
-    if (iterations >= options_.max_iterations) {
-      if (is_rounding_error()) return;
-      break_down("no convergence to ", options_.tolerance);
+void Progress::fail(std::string cause, const char* its_remedy) {
+  failure = std::move(cause);
+  remedy = its_remedy;
+  is_active = false;
+  is_done = true;
+}
+
+bool Progress::require_finite(double number) {
+  if (std::isfinite(number)) return true;
+  fail("the iteration gave NaN or infinity",
+       "Scale the matrix, or try another preconditioner or spadix::Direct");
+  return false;
+}
+
+void Progress::fail_as_singular() {
+  met_null_vector = true;
+  fail("breakdown: the matrix is singular", "Fix enough unknowns to make it regular");
+}
+
+Iteration::Iteration(const LinearSystem& its_system, const Preconditioning& preconditioner,
+                     bool transposed, const std::vector<RightHandSide>& sides,
+                     const SolveOptions& its_options)
+    : system(its_system),
+      ctx(system.space.ctx),
+      options(its_options),
+      width(static_cast<int>(sides.size())),
+      columns(sides.size()),
+      preconditioner_(preconditioner),
+      transposed_(transposed),
+      sides_(sides) {
+  b_ = side_by_side(*this, [&](int j) { return sides[j].b; });
+  if (sides[0].weights) weights = side_by_side(*this, [&](int j) { return *sides[j].weights; });
+  r = panel();
+}
+
+void Iteration::run(const std::vector<Array>& guesses) {
+  start_from(guesses);
+  while (activate()) {
+    add_to_solution(run_cycle(*this));
+    const std::vector<double> residuals = renew_residual();
+    for (int j = 0; j < width; ++j) {
+      Progress& column = columns[j];
+      if (column.is_done) continue;
+      const double estimate = std::exchange(column.residual, residuals[j]);
+      if (column.require_finite(column.residual) && column.residual > options.tolerance)
+        column.is_done = column.residual > 2 * estimate && is_rounding_error(j);
     }
-    copy(ctx_, true_residual, r);
-    const double estimate = options_.method == Krylov::cg ? cg_cycle(r) : gmres_cycle(r);
-    true_residual = system_.residual(rhs_.b, x);
-    residual = rhs_.relative(true_residual);
-    if (!std::isfinite(residual)) break_down("the iteration gave NaN or infinity");
-    if (residual > options_.tolerance && residual > 2 * estimate && is_rounding_error()) return;
+  }
+  if (x.cols > 0) return;
+  x = panel();
+  fill(ctx, x, 0);
+}
+
+void Iteration::start_from(const std::vector<Array>& guesses) {
+  if (guesses.empty()) {
+    copy(ctx, b_, r);
+    if (!sides_[0].weights) return;
+    const std::vector<double> lengths = measure_residual(*this);
+    for (int j = 0; j < width; ++j) columns[j].residual = lengths[j] / sides_[j].length;
+    return;
+  }
+  x = panel();
+  for (int j = 0; j < width; ++j) axpby(ctx, 1 / sides_[j].scale, guesses[j], 0, x.columns(j, 1));
+  std::vector<double> residuals = renew_residual();
+  bool drops_any = false;
+  for (int j = 0; j < width; ++j) {
+    // Where a column of the matrix is empty, the residual does not show what the guess holds.
+    columns[j].is_from_guess =
+        residuals[j] < 1 && std::isfinite(system.space.largest(x.columns(j, 1)));
+    if (columns[j].is_from_guess) continue;
+    fill(ctx, x.columns(j, 1), 0);
+    drops_any = true;
+  }
+  if (drops_any) residuals = renew_residual();
+  for (int j = 0; j < width; ++j) {
+    columns[j].residual = residuals[j];
+    columns[j].is_done = residuals[j] <= options.tolerance || is_rounding_error(j);
   }
 }
 
-bool Iteration::goes_on() const {
-  return residual > options_.tolerance && iterations < options_.max_iterations;
+/// Chooses the columns of the next cycle, and tells whether there are any.
+bool Iteration::activate() {
+  for (int j = 0; j < width; ++j) {
+    Progress& column = columns[j];
+    if (column.residual <= options.tolerance) column.is_done = true;
+    if (!column.is_done && (has_given_up_ || column.iterations >= options.max_iterations)) {
+      column.is_done = true;
+      if (!is_rounding_error(j))
+        column.fail(join("no convergence to ", options.tolerance),
+                    remedy_for_slowness(options.method));
+    }
+    column.is_active = !column.is_done && column.require_finite(column.residual);
+  }
+  return std::any_of(columns.begin(), columns.end(), [](const Progress& c) { return c.is_active; });
+}
+
+void Iteration::add_to_solution(const Array& correction) {
+  for (int j = 0; j < width; ++j) {
+    if (columns[j].is_done) fill(ctx, correction.columns(j, 1), 0);
+  }
+  if (x.cols == 0) {
+    x = correction;
+  } else {
+    axpby(ctx, 1, correction, 1, x);
+  }
+}
+
+std::vector<double> Iteration::renew_residual() {
+  system.a.apply(x, r);
+  std::vector<double> residuals = measure_residual(*this, b_);
+  for (int j = 0; j < width; ++j) residuals[j] /= sides_[j].length;
+  return residuals;
 }
 
 /// Whether the residual is no more than rounding the solution alone can cause, and still small.
-bool Iteration::is_rounding_error() const {
-  return residual <= std::sqrt(options_.tolerance) &&
-         residual <= 2 * epsilon_of(x.type) * rhs_.relative(system_.magnitudes_times(x));
+bool Iteration::is_rounding_error(int j) const {
+  const double residual = columns[j].residual;
+  return residual <= std::sqrt(options.tolerance) &&
+         residual <=
+             2 * epsilon_of(x.type) * sides_[j].relative(system.magnitudes_times(x.columns(j, 1)));
 }
 
-void Iteration::note_size(double size) {
-  least_size_ = std::min(least_size_, size);
-  largest_size_ = std::max(largest_size_, size);
-}
-
-double Iteration::cg_cycle(const Array& r) {
-  const Array p = space_.vector();
-  const Array z = space_.vector();
-  const Array correction =
-      space_.vector();  // apart from x, whose rounding would swallow small steps
-  fill(ctx_, correction, 0);
-  for (double before = 0; goes_on(); ++iterations) {
-    preconditioner_.apply(ctx_, transposed_, r, z);
-    const double rz = space_.dot(r, z);
-    axpby(ctx_, 1, z, before == 0 ? 0 : rz / before, p);
-    before = rz;
-    system_.a.apply_symmetric(p, z);
-    const double curvature = space_.dot(p, z);
-    if (!std::isfinite(rz + curvature)) break_down("the iteration gave NaN or infinity");
-    if (curvature <= 0 || rz <= 0)
-      break_down("breakdown: the ", curvature <= 0 ? "matrix" : "preconditioner",
-                 " is not positive definite");
-    note_size(curvature / rz);
-    axpby(ctx_, rz / curvature, p, 1, correction);
-    axpby(ctx_, -rz / curvature, z, 1, r);
-    residual = rhs_.relative(r);
+bool Iteration::goes_on() {
+  Offset iterations = -1;
+  double residual = 0;
+  for (const Progress& column : columns) {
+    if (!column.is_active) continue;
+    iterations = std::max(iterations, column.iterations);
+    residual = std::max(residual, column.residual);
   }
-  axpby(ctx_, 1, correction, 1, x);
-  return residual;
+  if (gives_up && !has_given_up_ && iterations > asked_at_) {
+    asked_at_ = iterations;
+    has_given_up_ = gives_up(iterations, residual);
+  }
+  return iterations >= 0 && !has_given_up_;
 }
 
-double Iteration::gmres_cycle(const Array& r) {
-  const Array z = space_.vector();
-  std::vector<Array> basis{rhs_.weighted(r)};
-  scale(ctx_, 1 / (residual * rhs_.length), basis[0]);
-  UpperTriangle triangle;                            // the rotated Hessenberg matrix
-  std::vector<std::pair<double, double>> rotations;  // cosines and sines
-  std::vector<double> g{residual * rhs_.length};
-  const auto most =
-      static_cast<std::size_t>(std::min<Offset>(options_.restart, space_.dimension()));
-  for (std::size_t k = 0; k < most && goes_on(); ++k, ++iterations) {
-    preconditioner_.apply(ctx_, transposed_, rhs_.unweighted(basis[k]), z);
-    Array w = space_.vector();
-    system_.a.apply(z, w);
-    w = rhs_.weighted(w);
-    std::vector<double>& h = triangle.emplace_back();
-    for (const Array& v : basis) {
-      h.push_back(space_.dot(w, v));
-      axpby(ctx_, -h.back(), v, 1, w);
-    }
-    const double rest = space_.norm(w);
-    for (std::size_t i = 0; i < k; ++i) {
-      const auto [c, s] = rotations[i];
-      std::tie(h[i], h[i + 1]) = std::pair(c * h[i] + s * h[i + 1], c * h[i + 1] - s * h[i]);
-    }
-    const double pivot = std::hypot(h[k], rest);
-    if (!std::isfinite(pivot)) break_down("the iteration gave NaN or infinity");
-    met_null_vector = pivot == 0;
-    if (met_null_vector) break_down("breakdown: the matrix is singular");
-    note_size(pivot);
-    rotations.emplace_back(h[k] / pivot, rest / pivot);
-    h[k] = pivot;
-    g.push_back(-rotations[k].second * g[k]);
-    g[k] *= rotations[k].first;
-    residual = std::abs(g.back()) / rhs_.length;
-    if (rest > 0) scale(ctx_, 1 / rest, w);
-    basis.push_back(w);
-  }
+Array Iteration::panel() const {
+  return scratch_array(ctx, "spadix::solve::vector", system.space.type, system.space.length, width);
+}
 
-  note_size(least_singular_value(triangle));
-  back_substitute(triangle, g);
-  const Array& step = basis.back();
-  for (std::size_t k = triangle.size(); k-- > 0;)
-    axpby(ctx_, g[k], basis[k], k + 1 == triangle.size() ? 0 : 1, step);
-  preconditioner_.apply(ctx_, transposed_, rhs_.unweighted(step), z);
-  axpby(ctx_, 1, z, 1, x);
-  return residual;
+Array Iteration::numbers(Offset count) const {
+  return scratch_array(ctx, "spadix::solve::numbers", ScalarType::float64, count, width);
+}
+
+void Iteration::add_up(const Array& numbers, Offset first, Offset count) const {
+  system.space.add_shares(
+      numbers.reshaped(1, numbers.size()).columns(first * width, count * width));
+}
+
+std::vector<double> Iteration::read(const Array& numbers, Offset count) const {
+  return ctx.read(numbers.as<const double>(), count * width);
+}
+
+void Iteration::precondition(const Array& from, const Array& to) const {
+  preconditioner_.apply(ctx, transposed_, from, to);
+}
+
+void Iteration::advance(int j, double length) {
+  Progress& column = columns[j];
+  if (!column.require_finite(length)) return;
+  ++column.iterations;
+  column.residual = length / sides_[j].length;
+  column.is_active =
+      column.residual > options.tolerance && column.iterations < options.max_iterations;
+}
+
+void Iteration::advance(const std::vector<Combination>& combinations) {
+  constexpr double least_share = 1e-12;
+  std::vector<double> measured;
+  for (int j = 0; j < width; ++j) {
+    if (!columns[j].is_active) continue;
+    const auto [a, b, uu, uv, vv] = combinations[j];
+    const double terms = a * (a * uu) + b * (b * vv);
+    const double square = terms + 2 * a * (b * uv);
+    const bool is_known = std::isnormal(vv) && std::isfinite(terms) && square > least_share * terms;
+    if (!is_known && measured.empty()) measured = measure_residual(*this);
+    advance(j, is_known ? std::sqrt(square) : measured[j]);
+  }
 }
 
 }  // namespace spadix::detail

@@ -1,33 +1,51 @@
 #include <algorithm>
 #include <iomanip>
+#include <spadix/backends/primitives/panels.hpp>
 #include <spadix/ops/solvers/iteration.hpp>
 #include <spadix/ops/solvers/krylov.hpp>
 #include <spadix/ops/solvers/verdict.hpp>
+#include <utility>
 
 namespace spadix::detail {
 namespace {
 
-/// A^-1 r, to a few digits in every row if that takes no longer than the first solve did, twice.
-Array rough_solution(const LinearSystem& system, const Preconditioning& preconditioner,
-                     bool transposed, const Array& r, SolveOptions options,
-                     Offset first_iterations) {
-  options.tolerance = 1e-3;
-  options.max_iterations = std::max<Offset>(2 * first_iterations, 100);
-  const RightHandSide rhs(system, r, 1);
-  Iteration iteration(system, preconditioner, transposed, rhs, options);
-  iteration.run();
-  scale(system.space.ctx, rhs.scale, iteration.x);
-  return iteration.x;
+const char* title_of(Krylov method) {
+  switch (method) {
+    case Krylov::cg:
+      return "CG";
+    case Krylov::minres:
+      return "MINRES";
+    case Krylov::bicgstab:
+      return "BiCGStab";
+    default:
+      return "GMRES";
+  }
+}
+
+/// The same elements with each column contiguous.
+Array by_columns(const Context& ctx, const Array& panel) {
+  return contiguous(ctx, panel.transposed()).transposed();
+}
+
+Convergence worse_of(Convergence a, Convergence b) {
+  return {std::max(a.iterations, b.iterations), std::max(a.residual, b.residual)};
 }
 
 }  // namespace
 
+/// Columns whose right-hand sides are not zero.
+struct KrylovSolver::Panel {
+  std::vector<Offset> numbers;  // among all the columns
+  std::vector<RightHandSide> sides;
+  std::vector<Array> guesses;
+  Array x;
+};
+
 void fail_iteration(const char* op, const std::string& cause, Krylov method, Offset column,
                     Convergence reached, const std::string& remark) {
-  throw SolveFailure(join("spadix::", op, ": ", cause, " (", method == Krylov::cg ? "CG" : "GMRES",
-                          ", right-hand side ", column, ", ", reached.iterations,
-                          " iterations, relative residual ", std::setprecision(3), reached.residual,
-                          ")", remark));
+  throw SolveFailure(join("spadix::", op, ": ", cause, " (", title_of(method), ", right-hand side ",
+                          column, ", ", reached.iterations, " iterations, relative residual ",
+                          std::setprecision(3), reached.residual, ")", remark));
 }
 
 KrylovSolver::KrylovSolver(const char* op, const LinearSystem& system,
@@ -43,49 +61,114 @@ KrylovSolver::KrylovSolver(const char* op, const LinearSystem& system,
   if (!system.is_finite) fail_iteration(op, "the matrix holds NaN or infinity", options.method);
 }
 
-Convergence KrylovSolver::solve(const Array& b, const std::optional<Array>& /*guess*/,
+Offset KrylovSolver::panel_width(Offset columns) const {
+  constexpr double most_bytes = 1 << 30;  // unless one column needs more
+  const Offset dimension = system_.space.dimension();
+  const Offset vectors =
+      12 + (options_.method == Krylov::gmres
+                ? std::min({Offset{options_.restart}, options_.max_iterations, dimension})
+                : 0);
+  const double fitting = most_bytes / static_cast<double>(vectors) /
+                         static_cast<double>(dimension * size_of(system_.space.type) + 1);
+  const auto widest = static_cast<Offset>(std::clamp<double>(fitting, 1, most_panel_columns));
+  return ceil_div(columns, ceil_div(columns, widest));
+}
+
+Convergence KrylovSolver::solve(const Array& b, const std::optional<Array>& guess,
                                 const Array& x) const {
-  const Context& ctx = system_.space.ctx;
-  const Array all =
-      scratch_array(ctx, "spadix::solve::solution", x.type, x.cols, x.rows).transposed();
+  if (x.cols == 0) return {};
+  const VectorSpace& space = system_.space;
+  const Offset width = panel_width(x.cols);
+  std::vector<std::pair<Offset, Array>> solutions;
   Convergence worst;
-  for (Offset j = 0; j < x.cols; ++j) {
-    const Convergence own = solve_column(j, b.columns(j, 1), all.columns(j, 1));
-    worst = {std::max(worst.iterations, own.iterations), std::max(worst.residual, own.residual)};
+  for (Offset first = 0; first < x.cols; first += width) {
+    const Array given = by_columns(space.ctx, b.columns(first, std::min(width, x.cols - first)));
+    Panel panel;
+    for (Offset j = 0; j < given.cols; ++j) {
+      const double largest = space.largest(given.columns(j, 1));
+      if (!std::isfinite(largest))
+        fail_iteration(op_, "the right-hand side holds NaN or infinity", options_.method,
+                       first + j);
+      if (largest == 0) continue;
+      panel.numbers.push_back(first + j);
+      panel.sides.emplace_back(system_, largest, given.columns(j, 1), RightHandSide::usual_spread);
+      if (guess) panel.guesses.push_back(guess->columns(first + j, 1));
+    }
+    if (panel.sides.empty()) continue;
+    worst = worse_of(worst, solve_panel(panel));
+    for (Offset j = 0; j < panel.x.cols; ++j)
+      solutions.emplace_back(panel.numbers[j], panel.x.columns(j, 1));
   }
-  copy(ctx, all, x);
+  if (static_cast<Offset>(solutions.size()) < x.cols) fill(space.ctx, x, 0);
+  for (const auto& [number, solution] : solutions) copy(space.ctx, solution, x.columns(number, 1));
   return worst;
 }
 
-Convergence KrylovSolver::solve_column(Offset column, const Array& b, const Array& result) const {
+Convergence KrylovSolver::solve_panel(Panel& panel) const {
   const VectorSpace& space = system_.space;
-  const double largest = space.largest(b);
-  if (!std::isfinite(largest))
-    fail_iteration(op_, "the right-hand side holds NaN or infinity", options_.method, column);
-  if (largest == 0) {
-    fill(space.ctx, result, 0);
-    return {};
+  Iteration run(system_, preconditioner_, transposed_, panel.sides, options_);
+  run.gives_up = gives_up;
+  run.run(panel.guesses);
+  const Array x = panel.x = by_columns(space.ctx, std::exchange(run.x, {}));
+  const Array r = by_columns(space.ctx, std::exchange(run.r, {}));
+  const auto reject = [&](int j, const std::string& cause, const std::string& remark = "") {
+    fail_iteration(op_, cause, options_.method, panel.numbers[j],
+                   {run.columns[j].iterations, run.columns[j].residual}, remark);
+  };
+
+  // What an iteration from 0 leaves unsolved is plain to see, but not what a guess has filled in.
+  const double weakest_link = panel.guesses.empty() ? 1 : system_.weakest_link();
+  Convergence worst;
+  std::vector<std::pair<int, Verdict>> doubts;
+  std::vector<Array> residuals;
+  for (int j = 0; j < run.width; ++j) {
+    const Progress& column = run.columns[j];
+    const Verdict verdict(system_, panel.sides[j].b, x.columns(j, 1), r.columns(j, 1),
+                          std::max({column.condition(), preconditioner_.pivot_ratio,
+                                    column.is_from_guess ? weakest_link : 1}));
+    if (column.failure)
+      reject(j, *column.failure,
+             join(verdict.remark(column.met_null_vector), preconditioner_.remark, ". ",
+                  column.remedy));
+    worst = worse_of(worst, {column.iterations, column.residual});
+    if (!verdict.is_in_doubt()) continue;
+    doubts.emplace_back(j, verdict);
+    residuals.push_back(verdict.exact_residual());
   }
 
-  const RightHandSide rhs(system_, b);
-  Iteration iteration(system_, preconditioner_, transposed_, rhs, options_);
-  const auto reject = [&](const std::string& cause, const std::string& remark = "") {
-    fail_iteration(op_, cause, options_.method, column, {iteration.iterations, iteration.residual},
-                   remark);
-  };
-  const auto failure = iteration.run();
-  const Verdict verdict(system_, rhs.b, iteration.x, iteration.true_residual,
-                        std::max(iteration.condition(), preconditioner_.pivot_ratio));
-  if (failure) reject(*failure, verdict.remark(iteration.met_null_vector));
-  if (verdict.is_in_doubt()) {
-    const Array d = rough_solution(system_, preconditioner_, transposed_, verdict.exact_residual(),
-                                   options_, iteration.iterations);
-    if (const auto fault = verdict.settle(d)) reject(*fault);
+  // A run from a guess says nothing of how long one from 0 takes.
+  const std::vector<Array> corrections = rough_solutions(
+      residuals, panel.guesses.empty() ? worst.iterations : options_.max_iterations / 2);
+  for (std::size_t k = 0; k < doubts.size(); ++k) {
+    const auto& [j, verdict] = doubts[k];
+    if (const auto fault = verdict.settle(corrections[k]))
+      reject(j, *fault, preconditioner_.remark);
   }
-  axpby(space.ctx, rhs.scale, iteration.x, 0, result);
-  if (!std::isfinite(space.largest(result)))
-    reject(join("the solution overflows ", name_of(space.type)));
-  return {iteration.iterations, iteration.residual};
+  for (int j = 0; j < run.width; ++j) {
+    scale(space.ctx, panel.sides[j].scale, x.columns(j, 1));
+    if (!std::isfinite(space.largest(x.columns(j, 1))))
+      reject(j, join("the solution overflows ", name_of(space.type)));
+  }
+  return worst;
+}
+
+std::vector<Array> KrylovSolver::rough_solutions(const std::vector<Array>& residuals,
+                                                 Offset first_iterations) const {
+  if (residuals.empty()) return {};
+  SolveOptions options = options_;
+  options.tolerance = 1e-3;
+  options.max_iterations = std::max<Offset>(2 * first_iterations, 100);
+  std::vector<RightHandSide> sides;
+  sides.reserve(residuals.size());
+  for (const Array& r : residuals) sides.emplace_back(system_, r, 1);
+  Iteration run(system_, preconditioner_, transposed_, sides, options);
+  run.run();
+  std::vector<Array> solutions;
+  for (int j = 0; j < run.width; ++j) {
+    solutions.push_back(system_.space.vector());
+    axpby(system_.space.ctx, sides[j].scale, run.x.columns(j, 1), 0, solutions.back());
+  }
+  return solutions;
 }
 
 void check_solve_options(const char* op, const SolveOptions& options) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <spadix/ops/solvers/preconditioner.hpp>
 
 namespace spadix::detail {
@@ -19,12 +20,24 @@ class KrylovSolver {
   KrylovSolver(const char* op, const LinearSystem& system, const Preconditioning& preconditioner,
                bool transposed, const SolveOptions& options);
 
-  /// x = A^-1 b, judged. The guess has the shape of x, and may be x. An error leaves x as it was.
-  /// The adjoints are db = A^-T dx and dA = -db x^T.
+  /// x = A^-1 b, judged. Up to 16 columns, a panel, advance together. The guess has the shape of x,
+  /// and may be x. An error leaves x as it was. The adjoints are db = A^-T dx and dA = -db x^T.
   Convergence solve(const Array& b, const std::optional<Array>& guess, const Array& x) const;
 
+  /// If set, it is asked once an iteration, with the largest relative residual of the unfinished
+  /// columns. True ends the solve as `max_iterations` would. Each panel counts from 1.
+  std::function<bool(Offset iterations, double residual)> gives_up;
+
  private:
-  Convergence solve_column(Offset column, const Array& b, const Array& result) const;
+  struct Panel;
+
+  Offset panel_width(Offset columns) const;
+  /// Solves the panel's columns, and judges them.
+  Convergence solve_panel(Panel& panel) const;
+  /// A^-1 r for each r, to a few digits in every row if that takes no longer than the first solve
+  /// did, twice.
+  std::vector<Array> rough_solutions(const std::vector<Array>& residuals,
+                                     Offset first_iterations) const;
 
   const char* op_;
   SolveOptions options_;

@@ -30,10 +30,11 @@ class VectorSpace {
   /// `length`.
   virtual std::optional<Offset> first_coordinate(Offset element) const;
 
-  /// Of two contiguous vectors.
   double dot(const Array& u, const Array& v) const;
   /// The largest magnitude in an array of any shape. Not finite if any is NaN.
   double largest(const Array& v) const;
+  /// Each of an owner's numbers, made the largest over all owners. NaN becomes infinity.
+  std::vector<double> largest_of_shares(std::vector<double> peaks) const;
   /// Uninitialized, in scratch memory.
   Array vector() const;
   double norm(const Array& v) const;
@@ -61,6 +62,8 @@ class LinearOperator {
   virtual void exact_residual(const Array& b, const Array& x, const Array& r) const = 0;
   /// For a check that they are finite.
   virtual Array values() const = 0;
+  /// As one column, if it can be had. With it, a dominant diagonal spares a second solve.
+  virtual std::optional<Array> diagonal() const { return std::nullopt; }
 };
 
 class SparseOperator final : public LinearOperator {
@@ -71,6 +74,7 @@ class SparseOperator final : public LinearOperator {
   void apply_magnitudes(const Array& x, const Array& y) const override;
   void exact_residual(const Array& b, const Array& x, const Array& r) const override;
   Array values() const override { return a_.values; }
+  std::optional<Array> diagonal() const override;
 
  private:
   Context ctx_;
@@ -85,6 +89,13 @@ struct LinearSystem {
   Array residual(const Array& b, const Array& x) const;
   /// |A| |x|, which times epsilon is the residual that rounding x alone can cause.
   Array magnitudes_times(const Array& x) const;
+
+  /// The largest row over the least entry that is not 0. Behind such a link, an error is this many
+  /// times the residual that shows it.
+  double weakest_link() const;
+  /// The least share of its row by which a diagonal entry exceeds the others together, which is not
+  /// positive unless the diagonal dominates.
+  double dominance() const;
 
   const VectorSpace& space;
   const LinearOperator& a;
@@ -103,9 +114,10 @@ struct RightHandSide {
   static constexpr double usual_spread = 1e6;
 
   RightHandSide(const LinearSystem& system, const Array& given, double most_spread = usual_spread);
+  /// For a caller that has found the largest magnitude in `given`.
+  RightHandSide(const LinearSystem& system, double largest, const Array& given, double most_spread);
 
   Array weighted(const Array& v) const { return weights ? space.product(v, *weights) : v; }
-  Array unweighted(const Array& v) const { return weights ? space.quotient(v, *weights) : v; }
   double relative(const Array& residual) const { return space.norm(weighted(residual)) / length; }
 
   const VectorSpace& space;

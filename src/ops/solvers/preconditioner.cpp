@@ -1,27 +1,101 @@
+#include <algorithm>
+#include <cmath>
+#include <mutex>
 #include <spadix/formats/structure/reformat.hpp>
 #include <spadix/ops/pointwise/kernels.hpp>
+#include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/ops/solvers/krylov.hpp>
+#include <spadix/ops/solvers/shifted_lu.hpp>
 #include <spadix/ops/solvers/triangular.hpp>
 
 namespace spadix::detail {
 namespace {
 
-struct Factored final : Preconditioning {
-  void apply(const Context& ctx, bool transposed, const Array& r, const Array& z) const override {
-    if (kind == Preconditioner::none) return copy(ctx, r, z);
-    if (kind == Preconditioner::jacobi)
-      return pointwise::divide.run(ctx, r, diagonal.broadcast(r.rows, r.cols), z);
-    const Operand both = transposed ? in_row_order(ctx, factors.transposed()) : factors;
-    solve_triangle(ctx, both, Triangle::lower, transposed ? Diagonal::stored : Diagonal::unit, r,
-                   z);
-    solve_triangle(ctx, both, Triangle::upper, transposed ? Diagonal::unit : Diagonal::stored, z,
-                   z);
+struct NoPreconditioning final : Preconditioning {
+  void apply(const Context& ctx, bool /*transposed*/, const Array& r,
+             const Array& z) const override {
+    copy(ctx, r, z);
+  }
+};
+
+struct JacobiPreconditioning final : Preconditioning {
+  void apply(const Context& ctx, bool /*transposed*/, const Array& r,
+             const Array& z) const override {
+    pointwise::divide.run(ctx, r, diagonal.broadcast(r.rows, r.cols), z);
   }
 
-  Preconditioner kind = Preconditioner::none;
-  Operand factors;
   Array diagonal;
 };
+
+class IluPreconditioning final : public Preconditioning {
+ public:
+  IluPreconditioning(IncompleteLu factors, bool is_symmetric) : factors_(std::move(factors)) {
+    if (is_symmetric) transposed_ = factors_;
+  }
+
+  void apply(const Context& ctx, bool transposed, const Array& r, const Array& z) const override {
+    (transposed ? of_transpose(ctx) : factors_).solve(ctx, r, z);
+  }
+
+ private:
+  const IncompleteLu& of_transpose(const Context& ctx) const {
+    const std::lock_guard lock(mutex_);
+    if (!transposed_) {
+      IncompleteLu made = factors_.transposed(ctx);
+      ctx.fence();  // another instance may be the next to use it
+      transposed_ = std::move(made);
+    }
+    return *transposed_;
+  }
+
+  IncompleteLu factors_;
+  mutable std::mutex mutex_;
+  mutable std::optional<IncompleteLu> transposed_;
+};
+
+bool needs_definite_preconditioner(Krylov method) {
+  return method == Krylov::cg || method == Krylov::minres;
+}
+
+void require_pivots(const char* op, const VectorSpace& space, const char* name, Offset bad_row,
+                    Krylov method) {
+  if (const auto row = space.first_coordinate(bad_row)) {
+    fail_iteration(op,
+                   join(name, " has a zero pivot in row ", *row,
+                        ", so it needs another preconditioner or order of rows"),
+                   method);
+  }
+}
+
+std::shared_ptr<const Preconditioning> make_jacobi(const char* op, const LinearSystem& system,
+                                                   const Operand& a, Krylov method) {
+  const VectorSpace& space = system.space;
+  require_pivots(op, space, "Jacobi", first_bad_pivot(space.ctx, a), method);
+  const auto jacobi = std::make_shared<JacobiPreconditioning>();
+  const Array& diagonal = jacobi->diagonal = diagonal_of(space.ctx, a);
+  if (needs_definite_preconditioner(method))
+    pointwise::abs.run(space.ctx, diagonal, diagonal, diagonal);
+  jacobi->pivot_ratio = space.largest(space.quotient(system.row_sizes, diagonal));
+  return jacobi;
+}
+
+std::shared_ptr<const Preconditioning> make_ilu(const char* op, const LinearSystem& system,
+                                                const Operand& a, Krylov method) {
+  const VectorSpace& space = system.space;
+  // Each owner shifts its own block as far as that needs.
+  const ShiftedLu shifted = shifted_lu(space.ctx, a, system.row_sizes, method == Krylov::cg);
+  require_pivots(op, space, "ILU", shifted.zero_pivot, method);
+  const Array& inverses = shifted.factors.inverse_pivots;
+  const bool is_symmetric = needs_definite_preconditioner(method);
+  if (is_symmetric) pointwise::abs.run(space.ctx, inverses, inverses, inverses);
+  const auto ilu = std::make_shared<IluPreconditioning>(shifted.factors, is_symmetric);
+  ilu->pivot_ratio = space.largest(space.product(system.row_sizes, inverses));
+  if (const auto row = space.first_coordinate(shifted.unshifted_zero_pivot)) {
+    ilu->pivot_ratio = std::max(ilu->pivot_ratio, 1 / epsilon_of(space.type));
+    ilu->remark = join("; without a shift, ILU has a zero pivot in row ", *row);
+  }
+  return ilu;
+}
 
 }  // namespace
 
@@ -29,23 +103,12 @@ std::shared_ptr<const Preconditioning> make_preconditioner(const char* op,
                                                            const LinearSystem& system,
                                                            const Operand& a,
                                                            const SolveOptions& options) {
-  const VectorSpace& space = system.space;
   if (!system.is_finite) fail_iteration(op, "the matrix holds NaN or infinity", options.method);
-  const auto made = std::make_shared<Factored>();
-  made->kind = options.preconditioner;
-  if (made->kind == Preconditioner::none) return made;
-  made->factors = in_row_order(space.ctx, a);
-  if (made->kind == Preconditioner::ilu) made->factors = incomplete_lu(space.ctx, made->factors);
-  if (const auto row = space.first_coordinate(first_bad_pivot(space.ctx, made->factors))) {
-    fail_iteration(
-        op,
-        join(made->kind == Preconditioner::ilu ? "ILU" : "Jacobi", " has a zero pivot in row ",
-             *row, ", so it needs another preconditioner or order of rows"),
-        options.method);
-  }
-  made->diagonal = diagonal_of(space.ctx, made->factors);
-  made->pivot_ratio = space.largest(space.quotient(system.row_sizes, made->diagonal));
-  return made;
+  if (options.preconditioner == Preconditioner::none) return std::make_shared<NoPreconditioning>();
+  const Operand rows = in_row_order(system.space.ctx, a);
+  if (options.preconditioner == Preconditioner::jacobi)
+    return make_jacobi(op, system, rows, options.method);
+  return make_ilu(op, system, rows, options.method);
 }
 
 }  // namespace spadix::detail

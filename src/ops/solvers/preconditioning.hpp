@@ -14,6 +14,8 @@ class Preconditioning {
 
   /// The largest ratio of a row's size to its pivot, which hints at the condition number.
   double pivot_ratio = 1;
+  /// What a failed solve should say of the set-up: nothing, or words that start with "; ".
+  std::string remark;
 };
 
 }  // namespace spadix::detail

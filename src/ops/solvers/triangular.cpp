@@ -45,14 +45,6 @@ SplitRows split_rows(const Context& ctx, const Support& support) {
           support.structure->cached(ctx, [&] { return find_middles(ctx, support); })->get()};
 }
 
-std::shared_ptr<const Levels> levels_of(const Context& ctx, const Support& support,
-                                        Triangle triangle) {
-  const bool backwards = triangle == Triangle::upper;
-  return support.structure->cached(
-      ctx, [&] { return find_levels(ctx, *row_groups(ctx, support), backwards); }, nullptr,
-      {backwards, static_cast<Offset>(ctx.schedule()), ctx.threads()});
-}
-
 template <class Scalar>
 struct Substitute {
   SplitRows rows;
@@ -66,39 +58,9 @@ struct Substitute {
   KOKKOS_FORCEINLINE_FUNCTION void operator()(const Crew& crew, Offset i, Offset j) const {
     const Span known =
         lower ? Span{rows.offsets[i], rows.middle[i]} : Span{rows.above(i), rows.offsets[i + 1]};
-    const auto rest = static_cast<Scalar>(
-        crew.subtract(b(i, j), known, [&](Offset p) { return values[p] * x(rows.columns[p], j); }));
+    const auto rest = static_cast<Scalar>(crew.subtract(
+        double{b(i, j)}, known, [&](Offset p) { return values[p] * x(rows.columns[p], j); }));
     crew.once([&] { x(i, j) = unit ? rest : rest / rows.pivot(values, i); });
-  }
-};
-
-/// Subtracts from row i its multiples of the earlier rows, wherever it has an entry.
-template <class Scalar>
-struct Eliminate {
-  SplitRows rows;
-  Scalar* values;
-
-  template <class Crew>
-  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Crew& crew, Offset i, Offset /*column*/) const {
-    const Offset end = rows.offsets[i + 1];
-    for (Offset p = rows.offsets[i]; p < rows.middle[i]; ++p) {
-      const Offset k = rows.columns[p];
-      crew.once([&] { values[p] /= rows.pivot(values, k); });
-      const Scalar factor = values[p];
-      // The shorter of the two rows is walked, and the other searched.
-      const Offset first = rows.above(k);
-      const Offset count = rows.offsets[k + 1] - first;
-      const bool walks_own = end - p - 1 < count;
-      const Offset searched = walks_own ? first : p + 1;
-      const Offset length = walks_own ? count : end - p - 1;
-      crew.each(walks_own ? Span{p + 1, end} : Span{first, first + count}, [&](Offset q) {
-        const Offset r = searched + bisect(length, [&](Offset s) {
-                           return rows.columns[searched + s] >= rows.columns[q];
-                         });
-        if (r < searched + length && rows.columns[r] == rows.columns[q])
-          values[walks_own ? q : r] -= factor * values[walks_own ? r : q];
-      });
-    }
   }
 };
 
@@ -123,6 +85,14 @@ struct IsBadPivot {
 };
 
 }  // namespace
+
+std::shared_ptr<const Levels> levels_of(const Context& ctx, const Support& support,
+                                        Triangle triangle) {
+  const bool backwards = triangle == Triangle::upper;
+  return support.structure->cached(
+      ctx, [&] { return find_levels(ctx, *row_groups(ctx, support), backwards); }, nullptr,
+      {backwards, static_cast<Offset>(ctx.schedule()), ctx.threads()});
+}
 
 void solve_triangle(const Context& ctx, const Operand& a, Triangle triangle, Diagonal diagonal,
                     const Array& b, const Array& x) {
@@ -154,18 +124,6 @@ Offset first_bad_pivot(const Context& ctx, const Operand& a) {
                      IsBadPivot<Scalar>{split_rows(ctx, a.support), a.values.as<const Scalar>()});
   });
   return row;
-}
-
-Operand incomplete_lu(const Context& ctx, const Operand& a) {
-  Operand factors{a.support,
-                  scratch_array(ctx, "spadix::ilu::values", a.values.type, 1, a.support.nnz())};
-  copy(ctx, a.values, factors.values);
-  with_scalar(a.values.type, [&](auto zero) {
-    using Scalar = decltype(zero);
-    for_levels(ctx, "spadix::ilu::rows", *levels_of(ctx, a.support, Triangle::lower), 1,
-               Eliminate<Scalar>{split_rows(ctx, a.support), factors.values.as<Scalar>()});
-  });
-  return factors;
 }
 
 }  // namespace spadix::detail

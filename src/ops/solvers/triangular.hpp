@@ -1,10 +1,16 @@
-// Triangular solves and ILU(0), on square matrices that are `in_row_order`.
+// Triangular solves, on square matrices that are `in_row_order`.
 #pragma once
 
 #include <spadix/formats/structure/operand.hpp>
 #include <spadix/ops/solvers/options.hpp>
 
 namespace spadix::detail {
+
+struct Levels;
+
+/// The order in which to sweep one triangle. It is kept with the pattern.
+std::shared_ptr<const Levels> levels_of(const Context& ctx, const Support& support,
+                                        Triangle triangle);
 
 /// x = T^-1 b, where T is one triangle of `a`, and x may be exactly b. The adjoints are db = T^-T
 /// dx, and da = -db x^T on that triangle.
@@ -16,8 +22,5 @@ Array diagonal_of(const Context& ctx, const Operand& a);
 
 /// The first row whose diagonal entry is absent, zero or NaN, or the count of rows. Fences.
 Offset first_bad_pivot(const Context& ctx, const Operand& a);
-
-/// Both factors on the pattern of `a`; the lower one has a unit diagonal.
-Operand incomplete_lu(const Context& ctx, const Operand& a);
 
 }  // namespace spadix::detail

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
+#include <spadix/ops/solvers/panel_kernels.hpp>
 #include <spadix/ops/solvers/verdict.hpp>
 
 namespace spadix::detail {
@@ -24,25 +25,81 @@ double suspicious_growth(ScalarType type) { return type == ScalarType::float32 ?
 /// A residual of this share of b is well above what a solve aims for.
 double large_residual(ScalarType type) { return type == ScalarType::float32 ? 5e-5 : 1e-9; }
 
+template <class Scalar>
+struct VerdictPeaks : PanelKernel<Scalar, 0, 5, Reduction::peak> {
+  const Scalar* sizes;
+  const Scalar* b;
+  const Scalar* x;
+  const Scalar* r;
+  const Scalar* terms;
+
+  KOKKOS_FORCEINLINE_FUNCTION static Scalar over(Scalar u, Scalar v) {
+    const Scalar quotient = u / v;
+    return u == 0 ? 0 : quotient;
+  }
+  KOKKOS_FUNCTION void operator()(Offset k, Factors<Scalar> /*f*/, Totals peaks) const {
+    raise_peak(peaks[0], x[k]);
+    raise_peak(peaks[1], over(b[k], sizes[k]));
+    raise_peak(peaks[2], over(r[k], sizes[k]));
+    raise_peak(peaks[3], over(terms[k], sizes[k]));
+    raise_peak(peaks[4], over(r[k], terms[k]));
+  }
+};
+
+/// Of x, and of b, r and the terms |A| |x| with the rows evened out.
+struct SolutionSizes {
+  double x, b, r, terms;
+  double r_over_terms;  // in the row where that is largest
+};
+
+SolutionSizes solution_sizes(const LinearSystem& system, const Array& b, const Array& x,
+                             const Array& r) {
+  const Context& ctx = system.space.ctx;
+  const Array terms = system.magnitudes_times(x);
+  const Array packed_b = contiguous(ctx, b);
+  const Array packed_x = contiguous(ctx, x);
+  const Array packed_r = contiguous(ctx, r);
+  const Array peaks = scratch_array(ctx, "spadix::solve::numbers", ScalarType::float64, 5, 1);
+  with_scalar(x.type, [&](auto zero) {
+    using Scalar = decltype(zero);
+    sweep_panel(ctx, "spadix::solve::verdict", terms,
+                VerdictPeaks<Scalar>{{},
+                                     system.row_sizes.as<Scalar>(),
+                                     packed_b.as<Scalar>(),
+                                     packed_x.as<Scalar>(),
+                                     packed_r.as<Scalar>(),
+                                     terms.as<Scalar>()},
+                peaks);
+  });
+  const auto all = system.space.largest_of_shares(ctx.read(peaks.as<const double>(), 5));
+  return {all[0], all[1], all[2], all[3], all[4]};
+}
+
 }  // namespace
 
 Verdict::Verdict(const LinearSystem& system, const Array& b, const Array& x, const Array& r,
                  double condition)
-    : system_(system), x_(x), r_(r), x_size_(system.space.largest(x)), b_size_(size_of_rows(b)) {
+    : system_(system), x_(x), r_(r) {
   const VectorSpace& space = system.space;
-  const Array terms = system.magnitudes_times(x);
-  b_is_lost_ = size_of_rows(terms) > suspicious_growth(x.type) * b_size_;
+  const SolutionSizes sizes = solution_sizes(system, b, x, r);
+  x_size_ = sizes.x;
+  b_size_ = sizes.b;
+  b_is_lost_ = sizes.terms > suspicious_growth(x.type) * b_size_;
   // Behind a weak link, a whole region can still be near its start of 0.
-  has_unsolved_rows_ = space.largest(space.quotient(r, terms)) > std::sqrt(large_residual(x.type));
+  has_unsolved_rows_ = sizes.r_over_terms > std::sqrt(large_residual(x.type));
   // The error is at most the condition number times the backward error, residual / x.
   const double amplification =
       std::max({assumed_condition(x.type), 10 * condition, x_size_ / b_size_});
-  const double residual = size_of_rows(r);
+  const double residual = sizes.r;
   const double backward = std::max(residual / x_size_, epsilon_of(x.type) / 4);
   const bool is_all_rounding = backward <= null_epsilons * epsilon_of(x.type);
   is_in_doubt_ = b_is_lost_ || !(amplification * backward <= doubtful_error) ||
                  (is_all_rounding && residual > large_residual(x.type) * b_size_) ||
                  has_unsolved_rows_;
+  // A dominant diagonal gives a true bound on the error (Varah, 1975).
+  if (is_in_doubt_ && !b_is_lost_)
+    is_in_doubt_ =
+        !(backward + null_epsilons * epsilon_of(x.type) <= doubtful_error * system.dominance());
   if (!is_in_doubt_) return;
   r_ = space.vector();
   system.a.exact_residual(b, x, r_);
