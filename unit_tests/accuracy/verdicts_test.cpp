@@ -18,7 +18,7 @@ using Loss = std::function<Expr(const Expr&)>;
 
 std::vector<SolveOptions> every_method() {
   std::vector<SolveOptions> all;
-  for (const Krylov method : {Krylov::gmres, Krylov::cg}) {
+  for (const Krylov method : {Krylov::gmres, Krylov::cg, Krylov::minres, Krylov::bicgstab}) {
     for (const auto kind : {Preconditioner::ilu, Preconditioner::jacobi, Preconditioner::none})
       all.push_back({method, kind});
   }
@@ -70,7 +70,8 @@ TEST(Verdict, ASystemWithoutASolutionIsAnError) {
   for (const int n : {2, 3, 8}) {
     Mat rhs(n * n, 1);
     rhs(0, 0) = 1;
-    for (const SolveOptions& options : every_method()) {
+    for (SolveOptions options : every_method()) {
+      options.max_iterations = 500;
       EXPECT_THROW(evaluated(spadix::solve(make<Csr<double>>(graph_laplacian(n)),
                                            make<Dense<double>>(rhs), options)),
                    spadix::Error);
@@ -118,14 +119,20 @@ void expect_ones_or_an_error(double link) {
     a(k + 4, k + 5) = a(k + 5, k + 4) = -link;
     for (const int end : {k + 4, k + 5}) a(end, end) += link - 1;
   }
+  // Its residual is only what passes through the links.
+  const Mat guess = generate({n * n, 1}, [](int k, int) { return k % n < 5 ? 1.0 : 0.5; });
   for (const SolveOptions& options : every_method()) {
-    const Expr x = spadix::solve(make<Csr<Scalar>>(a), make<Dense<Scalar>>(b), options);
-    try {
-      EXPECT_THAT(values_of(spadix::evaluate<Dense<Scalar>>(exec(), x)),
-                  testing::Each(testing::DoubleNear(1, 0.1)))
-          << link;
-    } catch (const spadix::Error& error) {
-      EXPECT_THAT(error.what(), testing::ContainsRegex("inaccurate|no convergence"));
+    const Expr A = make<Csr<Scalar>>(a);
+    const Expr B = make<Dense<Scalar>>(b);
+    for (const Expr& x : {solve(A, B, options), solve(A, B, options, make<Dense<Scalar>>(guess))}) {
+      try {
+        EXPECT_THAT(values_of(spadix::evaluate<Dense<Scalar>>(exec(), x)),
+                    testing::Each(testing::DoubleNear(1, 0.1)))
+            << link << ", method " << int(options.method) << ", preconditioner "
+            << int(options.preconditioner);
+      } catch (const spadix::Error& error) {
+        EXPECT_THAT(error.what(), testing::ContainsRegex("inaccurate|no convergence"));
+      }
     }
   }
 }
@@ -177,13 +184,27 @@ TEST(Verdict, APenaltyDoesNotHideTheInterior) {
             same(elements_of(spadix::evaluate<Dense<float>>(exec(), solutions[k])), wanted, 0.01))
             << "penalty " << penalty << ", solver " << k;
       } catch (const spadix::Error& error) {
-        EXPECT_THAT(error.what(),
-                    testing::ContainsRegex("estimated relative error|left a relative residual"));
+        // Without a preconditioner, BiCGStab can diverge where the condition number is 1 / epsilon.
+        EXPECT_THAT(
+            error.what(),
+            testing::ContainsRegex("estimated relative error|left a relative residual|BiCGStab"));
         ++refusals;
       }
     }
   }
-  EXPECT_LT(refusals, 20);
+  EXPECT_LT(refusals, 40);
+}
+
+TEST(Verdict, TrustsOnlyADiagonalThatDominatesByEnough) {
+  const Expr b = make<Dense<double>>(Generator(1).matrix(64, 1));
+  for (const auto& [excess, wanted] : {std::pair(1.0, 1), {1e-9, 2}}) {
+    Mat a = graph_laplacian(8);
+    a(0, 0) += 1;
+    for (int k = 0; k < 64; ++k) a(k, k) += excess;
+    int calls = 0;
+    evaluated(spadix::solve(make<Csr<double>>(a), b, trusting_solver<double>(a, 1e-4, &calls)));
+    EXPECT_EQ(calls, wanted);
+  }
 }
 
 TEST(Verdict, CostsOneMoreSolveAndOnlyInDoubt) {

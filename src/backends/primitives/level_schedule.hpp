@@ -48,7 +48,9 @@ struct LevelBody {
   /// All the rows, for one block of columns.
   KOKKOS_FUNCTION void operator()(Offset part) const {
     if (width == 1) {
-      for (Offset place = begin; place < end; ++place) kernel(Alone(), row(place), 0);
+      const LevelBody own = *this;  // which no store of the kernel can alias
+      for (Offset place = own.begin; place < own.end; ++place)
+        own.kernel(Alone(), own.row(place), 0);
       return;
     }
     const Offset first = part * block;

@@ -59,7 +59,7 @@ Support strict_triangle(const Context& ctx, const Support& support, bool is_lowe
 
 /// Subtracts from row i its multiples of the earlier rows, wherever it has an entry. The values of
 /// L, the pivots and the values of U lie in one array, in that order.
-template <class Scalar>
+template <class Scalar, bool is_sequential>
 struct EliminateRow {
   const Offset* offsets;  // of the matrix
   const Scalar* given;
@@ -100,31 +100,37 @@ struct EliminateRow {
     const Offset end = offsets[i + 1];
     crew.each(row.left, [&](Offset p) {
       values[p] = given[begin + p - row.left.begin];
-      if (places != nullptr) places[lower.columns[p]] = p;
+      if (is_sequential) places[lower.columns[p]] = p;
     });
     crew.each(row.right, [&](Offset p) {
       values[first_upper + p] = given[end + p - row.right.end];
-      if (places != nullptr) places[upper.columns[p]] = first_upper + p;
+      if (is_sequential) places[upper.columns[p]] = first_upper + p;
     });
     Scalar& pivot = values[first_pivot + i];
     crew.once([&] {
       pivot = end - begin == row.size() ? diagonal_factor * given[begin + row.left.size()] : 0;
-      if (places != nullptr) places[i] = first_pivot + i;
+      if (is_sequential) places[i] = first_pivot + i;
     });
 
     for (Offset p = row.left.begin; p < row.left.end; ++p) {
       const Offset k = lower.columns[p];
       const Scalar entry = values[p];
       subtract(crew, Row{i, {p + 1, row.left.end}, row.right}, entry, upper.row(k));
-      crew.once([&] { values[p] = entry * values[first_pivot + k]; });
+      crew.once([&] {
+        values[p] = entry * values[first_pivot + k];
+        if (is_sequential) places[k] = -1;
+      });
     }
 
     const Scalar inverse = 1 / pivot;
     crew.each(row.right, [&](Offset p) {
       values[first_upper + p] *= inverse;
-      if (places != nullptr) places[upper.columns[p]] = -1;
+      if (is_sequential) places[upper.columns[p]] = -1;
     });
-    crew.once([&] { pivot = inverse; });
+    crew.once([&] {
+      pivot = inverse;
+      if (is_sequential) places[i] = -1;
+    });
   }
 
   /// rest -= factor * other, where `other` is an earlier row of U.
@@ -132,13 +138,10 @@ struct EliminateRow {
   KOKKOS_FORCEINLINE_FUNCTION void subtract(const Crew& crew, const Row& rest, Scalar factor,
                                             Span other) const {
     constexpr Offset cost_of_search = 16;
-    if (places != nullptr && other.size() <= cost_of_search * rest.size()) {
+    if (is_sequential && other.size() <= cost_of_search * rest.size()) {
       for (Offset q = other.begin; q < other.end; ++q) {
-        // The marks left of the diagonal outlast their rows, and point before this one.
-        const Offset j = upper.columns[q];
-        const Offset target = places[j];
-        if (target >= rest.left.begin && (j >= rest.i || target < rest.left.end))
-          values[target] -= factor * values[first_upper + q];
+        const Offset target = places[upper.columns[q]];
+        if (target >= 0) values[target] -= factor * values[first_upper + q];
       }
     } else if (other.size() <= rest.size()) {
       crew.each(other, [&](Offset q) {
@@ -162,39 +165,88 @@ struct EliminateRow {
 
 /// z = L^-1 r, or z = U^-1 D^-1 r. A row's entry next to the diagonal comes last, since it waits
 /// for the row just finished.
-template <class Scalar, bool is_lower, bool is_single>
-struct SweepFactor {
+template <class Scalar, bool is_lower>
+struct FactorSweep {
   FactorRows rows;
   const Scalar* values;
   const Scalar* inverse_pivots;
   const Scalar* r;
   Scalar* z;
-  Offset columns;
+  Offset width;
 
-  template <class Crew>
-  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Crew& crew, Offset i, Offset j) const {
-    const Offset width = is_single ? 1 : columns;
-    const Span row = rows.row(i);
-    const Scalar start = is_lower ? r[i * width + j] : r[i * width + j] * inverse_pivots[i];
-    const auto term = [&](Offset q) {
-      const Offset p = is_lower ? q : row.begin + row.end - 1 - q;
-      return values[p] * z[rows.columns[p] * width + j];
-    };
-    const auto rest = drifts<Scalar> && row.size() > longest_chain
-                          ? static_cast<Scalar>(crew.subtract(double{start}, row, term))
-                          : crew.subtract(start, row, term);
-    crew.once([&] { z[i * width + j] = rest; });
+  KOKKOS_FORCEINLINE_FUNCTION Scalar start(Offset i, Offset element) const {
+    return is_lower ? r[element] : r[element] * inverse_pivots[i];
+  }
+  KOKKOS_FORCEINLINE_FUNCTION static Offset entry(Span row, Offset q) {
+    return is_lower ? q : row.begin + row.end - 1 - q;
   }
 };
 
-template <class Scalar, bool is_lower, bool is_single>
+/// One element of z at a time.
+template <class Scalar, bool is_lower>
+struct SweepElement : FactorSweep<Scalar, is_lower> {
+  template <class Crew>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Crew& crew, Offset i, Offset j) const {
+    const Span row = this->rows.row(i);
+    const Scalar first = this->start(i, i * this->width + j);
+    const auto term = [&](Offset q) {
+      const Offset p = this->entry(row, q);
+      return this->values[p] * this->z[this->rows.columns[p] * this->width + j];
+    };
+    const auto rest = drifts<Scalar> && row.size() > longest_chain
+                          ? static_cast<Scalar>(crew.subtract(double{first}, row, term))
+                          : crew.subtract(first, row, term);
+    crew.once([&] { this->z[i * this->width + j] = rest; });
+  }
+};
+
+/// A whole row of z at a time, for a CPU's vectors.
+template <class Scalar, bool is_lower>
+struct SweepRow : FactorSweep<Scalar, is_lower> {
+  template <int count>
+  KOKKOS_FORCEINLINE_FUNCTION void columns_from(Offset i, Offset& j) const {
+    const Span row = this->rows.row(i);
+    for (; j + count <= this->width; j += count) {
+      double rest[count];
+      for (int c = 0; c < count; ++c) rest[c] = this->start(i, i * this->width + j + c);
+      for (Offset q = row.begin; q < row.end; ++q) {
+        const Offset p = this->entry(row, q);
+        const double value = this->values[p];
+        const Scalar* known = this->z + this->rows.columns[p] * this->width + j;
+        SPADIX_ROLLED
+        for (int c = 0; c < count; ++c) rest[c] -= value * known[c];
+      }
+      for (int c = 0; c < count; ++c)
+        this->z[i * this->width + j + c] = static_cast<Scalar>(rest[c]);
+    }
+  }
+  template <class Crew>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Crew& crew, Offset i, Offset /*j*/) const {
+    crew.once([&] {
+      Offset j = 0;
+      columns_from<4>(i, j);
+      columns_from<2>(i, j);
+      columns_from<1>(i, j);
+    });
+  }
+};
+
+template <class Scalar, bool is_lower>
 void sweep_factor(const Context& ctx, const IncompleteLu& lu, const Array& r, const Array& z) {
+  const char* label = "spadix::ilu::solve";
   const Operand& factor = is_lower ? lu.lower : lu.upper;
-  for_levels(ctx, "spadix::ilu::solve",
-             *levels_of(ctx, factor.support, is_lower ? Triangle::lower : Triangle::upper), z.cols,
-             SweepFactor<Scalar, is_lower, is_single>{
-                 factor_rows(ctx, factor.support), factor.values.as<Scalar>(),
-                 lu.inverse_pivots.as<Scalar>(), r.as<Scalar>(), z.as<Scalar>(), z.cols});
+  const auto levels = levels_of(ctx, factor.support, is_lower ? Triangle::lower : Triangle::upper);
+  const FactorSweep<Scalar, is_lower> sweep{factor_rows(ctx, factor.support),
+                                            factor.values.as<Scalar>(),
+                                            lu.inverse_pivots.as<Scalar>(),
+                                            r.as<Scalar>(),
+                                            z.as<Scalar>(),
+                                            z.cols};
+  if (z.cols > 1 && ctx.schedule() == Schedule::tiles) {
+    for_levels(ctx, label, *levels, 1, SweepRow<Scalar, is_lower>{sweep});
+  } else {
+    for_levels(ctx, label, *levels, z.cols, SweepElement<Scalar, is_lower>{sweep});
+  }
 }
 
 }  // namespace
@@ -214,11 +266,15 @@ IncompleteLu IncompleteLu::of(const Context& ctx, const Operand& a, double shift
   if (is_sequential) set_numbers(ctx, "spadix::ilu::places", places, rows, -1);
   with_scalar(a.values.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_levels(ctx, "spadix::ilu::rows", *levels, 1,
-               EliminateRow<Scalar>{factor_rows(ctx, a.support).offsets, a.values.as<Scalar>(),
-                                    static_cast<Scalar>(1 + shift), factor_rows(ctx, lower),
-                                    factor_rows(ctx, upper), lower.nnz(), first_upper,
-                                    values.as<Scalar>(), places});
+    const auto eliminate = [&](auto sequential) {
+      for_levels(
+          ctx, "spadix::ilu::rows", *levels, 1,
+          EliminateRow<Scalar, decltype(sequential)::value>{
+              factor_rows(ctx, a.support).offsets, a.values.as<Scalar>(),
+              static_cast<Scalar>(1 + shift), factor_rows(ctx, lower), factor_rows(ctx, upper),
+              lower.nnz(), first_upper, values.as<Scalar>(), places});
+    };
+    is_sequential ? eliminate(std::true_type()) : eliminate(std::false_type());
   });
   return {{lower, values.columns(0, lower.nnz())},
           {upper, values.columns(first_upper, upper.nnz())},
@@ -233,11 +289,8 @@ IncompleteLu IncompleteLu::transposed(const Context& ctx) const {
 void IncompleteLu::solve(const Context& ctx, const Array& r, const Array& z) const {
   with_scalar(z.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    const bool is_single = z.cols == 1;
-    (is_single ? sweep_factor<Scalar, true, true> : sweep_factor<Scalar, true, false>)(ctx, *this,
-                                                                                       r, z);
-    (is_single ? sweep_factor<Scalar, false, true> : sweep_factor<Scalar, false, false>)(ctx, *this,
-                                                                                         z, z);
+    sweep_factor<Scalar, true>(ctx, *this, r, z);
+    sweep_factor<Scalar, false>(ctx, *this, z, z);
   });
 }
 

@@ -64,13 +64,16 @@ KrylovSolver::KrylovSolver(const char* op, const LinearSystem& system,
 Offset KrylovSolver::panel_width(Offset columns) const {
   constexpr double most_bytes = 1 << 30;  // unless one column needs more
   const Offset dimension = system_.space.dimension();
+  const bool may_use_gmres =
+      options_.method == Krylov::gmres || options_.method == Krylov::bicgstab;
   const Offset vectors =
-      12 + (options_.method == Krylov::gmres
-                ? std::min({Offset{options_.restart}, options_.max_iterations, dimension})
-                : 0);
+      12 + (may_use_gmres ? std::min({Offset{options_.restart}, options_.max_iterations, dimension})
+                          : 0);
   const double fitting = most_bytes / static_cast<double>(vectors) /
                          static_cast<double>(dimension * size_of(system_.space.type) + 1);
-  const auto widest = static_cast<Offset>(std::clamp<double>(fitting, 1, most_panel_columns));
+  // A CPU has saved most of the matrix's traffic by then, and wider panels crowd its caches.
+  const int most = system_.space.ctx.schedule() == Schedule::teams ? most_panel_columns : 8;
+  const auto widest = static_cast<Offset>(std::clamp<double>(fitting, 1, most));
   return ceil_div(columns, ceil_div(columns, widest));
 }
 
@@ -117,7 +120,11 @@ Convergence KrylovSolver::solve_panel(Panel& panel) const {
   };
 
   // What an iteration from 0 leaves unsolved is plain to see, but not what a guess has filled in.
-  const double weakest_link = panel.guesses.empty() ? 1 : system_.weakest_link();
+  // And BiCGStab learns little of the condition number. The weakest link stands in for both.
+  const bool is_blind = options_.method == Krylov::bicgstab;
+  const double link = is_blind || !panel.guesses.empty() ? system_.weakest_link() : 1;
+  const double link_from_zero =
+      is_blind ? std::min(link, 1 / std::sqrt(epsilon_of(space.type))) : 1;
   Convergence worst;
   std::vector<std::pair<int, Verdict>> doubts;
   std::vector<Array> residuals;
@@ -125,7 +132,7 @@ Convergence KrylovSolver::solve_panel(Panel& panel) const {
     const Progress& column = run.columns[j];
     const Verdict verdict(system_, panel.sides[j].b, x.columns(j, 1), r.columns(j, 1),
                           std::max({column.condition(), preconditioner_.pivot_ratio,
-                                    column.is_from_guess ? weakest_link : 1}));
+                                    column.is_from_guess ? link : link_from_zero}));
     if (column.failure)
       reject(j, *column.failure,
              join(verdict.remark(column.met_null_vector), preconditioner_.remark, ". ",
@@ -136,13 +143,20 @@ Convergence KrylovSolver::solve_panel(Panel& panel) const {
     residuals.push_back(verdict.exact_residual());
   }
 
-  // A run from a guess says nothing of how long one from 0 takes.
-  const std::vector<Array> corrections = rough_solutions(
-      residuals, panel.guesses.empty() ? worst.iterations : options_.max_iterations / 2);
+  // A run from a guess says nothing of how long one from 0 takes, so a 2-D grid's count stands in.
+  const auto on_a_grid =
+      static_cast<Offset>(panel.guesses.empty() ? 0 : std::sqrt(space.dimension()));
+  const std::vector<Correction> corrections =
+      rough_solutions(residuals, 2 * std::max({worst.iterations, on_a_grid, Offset{50}}));
   for (std::size_t k = 0; k < doubts.size(); ++k) {
     const auto& [j, verdict] = doubts[k];
-    if (const auto fault = verdict.settle(corrections[k]))
-      reject(j, *fault, preconditioner_.remark);
+    const auto& [d, has_converged] = corrections[k];
+    if (!run.columns[j].is_from_guess) {
+      if (const auto fault = verdict.settle(d)) reject(j, *fault, preconditioner_.remark);
+    } else if (!has_converged || !verdict.takes(d)) {
+      panel.guesses.clear();
+      return solve_panel(panel);
+    }
   }
   for (int j = 0; j < run.width; ++j) {
     scale(space.ctx, panel.sides[j].scale, x.columns(j, 1));
@@ -152,21 +166,23 @@ Convergence KrylovSolver::solve_panel(Panel& panel) const {
   return worst;
 }
 
-std::vector<Array> KrylovSolver::rough_solutions(const std::vector<Array>& residuals,
-                                                 Offset first_iterations) const {
+std::vector<KrylovSolver::Correction> KrylovSolver::rough_solutions(
+    const std::vector<Array>& residuals, Offset iterations) const {
   if (residuals.empty()) return {};
   SolveOptions options = options_;
   options.tolerance = 1e-3;
-  options.max_iterations = std::max<Offset>(2 * first_iterations, 100);
+  options.max_iterations = iterations;
+  // An unfinished BiCGStab may have gone astray, which would tell nothing of the error.
+  if (options.method == Krylov::bicgstab) options.method = Krylov::gmres;
   std::vector<RightHandSide> sides;
   sides.reserve(residuals.size());
   for (const Array& r : residuals) sides.emplace_back(system_, r, 1);
   Iteration run(system_, preconditioner_, transposed_, sides, options);
   run.run();
-  std::vector<Array> solutions;
+  std::vector<Correction> solutions;
   for (int j = 0; j < run.width; ++j) {
-    solutions.push_back(system_.space.vector());
-    axpby(system_.space.ctx, sides[j].scale, run.x.columns(j, 1), 0, solutions.back());
+    solutions.push_back({system_.space.vector(), !run.columns[j].failure});
+    axpby(system_.space.ctx, sides[j].scale, run.x.columns(j, 1), 0, solutions.back().d);
   }
   return solutions;
 }

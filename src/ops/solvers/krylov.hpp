@@ -20,7 +20,7 @@ class KrylovSolver {
   KrylovSolver(const char* op, const LinearSystem& system, const Preconditioning& preconditioner,
                bool transposed, const SolveOptions& options);
 
-  /// x = A^-1 b, judged. Up to 16 columns, a panel, advance together. The guess has the shape of x,
+  /// x = A^-1 b, judged. The columns advance together, in panels. The guess has the shape of x,
   /// and may be x. An error leaves x as it was. The adjoints are db = A^-T dx and dA = -db x^T.
   Convergence solve(const Array& b, const std::optional<Array>& guess, const Array& x) const;
 
@@ -30,14 +30,17 @@ class KrylovSolver {
 
  private:
   struct Panel;
+  struct Correction {
+    Array d;
+    bool has_converged;
+  };
 
   Offset panel_width(Offset columns) const;
   /// Solves the panel's columns, and judges them.
   Convergence solve_panel(Panel& panel) const;
-  /// A^-1 r for each r, to a few digits in every row if that takes no longer than the first solve
-  /// did, twice.
-  std::vector<Array> rough_solutions(const std::vector<Array>& residuals,
-                                     Offset first_iterations) const;
+  /// A^-1 r for each r, to a few digits in every row if that takes at most so many iterations.
+  std::vector<Correction> rough_solutions(const std::vector<Array>& residuals,
+                                          Offset iterations) const;
 
   const char* op_;
   SolveOptions options_;

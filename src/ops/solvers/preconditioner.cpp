@@ -5,6 +5,7 @@
 #include <spadix/ops/pointwise/kernels.hpp>
 #include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/ops/solvers/krylov.hpp>
+#include <spadix/ops/solvers/multigrid.hpp>
 #include <spadix/ops/solvers/shifted_lu.hpp>
 #include <spadix/ops/solvers/triangular.hpp>
 
@@ -106,6 +107,8 @@ std::shared_ptr<const Preconditioning> make_preconditioner(const char* op,
   if (!system.is_finite) fail_iteration(op, "the matrix holds NaN or infinity", options.method);
   if (options.preconditioner == Preconditioner::none) return std::make_shared<NoPreconditioning>();
   const Operand rows = in_row_order(system.space.ctx, a);
+  if (options.preconditioner == Preconditioner::amg)
+    return std::make_shared<Multigrid>(system.space.ctx, rows, options);
   if (options.preconditioner == Preconditioner::jacobi)
     return make_jacobi(op, system, rows, options.method);
   return make_ilu(op, system, rows, options.method);

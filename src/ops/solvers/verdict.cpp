@@ -118,29 +118,44 @@ bool Verdict::lies_along(const Array& d) const {
   return space.largest(rest) < x_size_ / 20;
 }
 
+double Verdict::size_after(const Array& d) const {
+  const Array rest = system_.space.vector();
+  system_.a.exact_residual(r_, d, rest);
+  return size_of_rows(rest);
+}
+
+bool Verdict::take_if_sound(const Array& d, double error, double before, double after) const {
+  const bool is_sound = after <= before / 2 && error <= most_error;
+  if (is_sound) axpby(system_.space.ctx, 1, d, 1, x_);
+  return is_sound;
+}
+
+bool Verdict::takes(const Array& d) const {
+  const double error = system_.space.largest(d) / x_size_;
+  const double before = size_of_rows(r_);
+  return take_if_sound(d, error, before, size_after(d));
+}
+
 std::optional<std::string> Verdict::settle(const Array& d) const {
-  const VectorSpace& space = system_.space;
-  const double d_size = space.largest(d);
+  const double d_size = system_.space.largest(d);
   const double error = d_size / x_size_;
   const double before = size_of_rows(r_);
-  const Array rest = space.vector();
-  system_.a.exact_residual(r_, d, rest);
-  const bool is_sound = size_of_rows(rest) <= before / 2;
-
-  if (is_sound && error <= most_error) {
-    axpby(space.ctx, 1, d, 1, x_);
-    return std::nullopt;
-  }
+  const double after = size_after(d);
+  if (take_if_sound(d, error, before, after)) return std::nullopt;
   if (b_is_lost_) return no_solution;
   // A consistent singular system has many solutions, so a step along its null space is no error.
   const bool is_null = before <= null_epsilons * epsilon_of(d.type) * std::min(d_size, x_size_);
-  if (is_null && !has_unsolved_rows_) {
+  // Unless the step does solve for the residual, and the matrix has a link weak enough to be why.
+  const auto crosses_weak_link = [&] {
+    return after <= before / 2 && before > epsilon_of(d.type) * d_size &&
+           before * system_.weakest_link() > doubtful_error * d_size;
+  };
+  if (is_null && !has_unsolved_rows_ && !crosses_weak_link()) {
     const bool is_amplified = before > large_residual(d.type) * b_size_ && lies_along(d);
     return is_amplified ? std::optional(no_solution) : std::nullopt;
   }
   // Even a rough correction tells the error, unless it worsens a residual that was small.
-  const bool tells =
-      size_of_rows(rest) <= before || before > doubtful_error * b_size_ || has_unsolved_rows_;
+  const bool tells = after <= before || before > doubtful_error * b_size_ || has_unsolved_rows_;
   if (error > most_error && tells) {
     return join("the solution is inaccurate: its estimated relative error is ",
                 std::setprecision(2), error, ", above ", most_error,

@@ -22,12 +22,19 @@ class Verdict {
   /// Why x is no solution, or nothing. In that case, x takes the correction if it is sound.
   std::optional<std::string> settle(const Array& d) const;
 
+  /// The same without any allowance for a singular matrix: whether x took the correction.
+  bool takes(const Array& d) const;
+
   /// For a solve that has failed anyway: a remark that starts with "; " if the matrix is known to
   /// be singular or x looks like that of a system without a solution, or else nothing.
   std::string remark(bool is_singular = false) const;
 
  private:
   double size_of_rows(const Array& v) const;
+  /// Of the residual that the correction d leaves.
+  double size_after(const Array& d) const;
+  /// Adds d to x if it is small and halves the residual.
+  bool take_if_sound(const Array& d, double error, double before, double after) const;
   /// Whether x is little but a multiple of d.
   bool lies_along(const Array& d) const;
 
