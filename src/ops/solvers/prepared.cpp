@@ -7,15 +7,12 @@
 #include <spadix/ops/solvers/prepared.hpp>
 #include <spadix/ops/solvers/refinement.hpp>
 #include <spadix/ops/solvers/report.hpp>
+#include <spadix/ops/solvers/singular.hpp>
 
 namespace spadix::detail {
 namespace {
 
 using RequestKind = SolveRequest::Kind;
-
-constexpr const char* singular_remedy =
-    ". Fix enough unknowns to make the matrix regular, as with spadix::dirichlet, or take the part "
-    "outside its range out of the right-hand side";
 
 /// A matrix that is `in_row_order`, as the methods see it.
 struct OwnedSystem {
@@ -214,22 +211,6 @@ class PreparedSolver::State {
     return solver.solve(b, guess, x);
   }
 
-  /// Spares a factorization in the most common case: no fixed boundary, and a net source.
-  void require_balance(const Problem& problem) const {
-    if (profile_->asymmetry > 4 * epsilon_of(type()) || profile_->imbalance > epsilon_of(type()))
-      return;
-    const VectorSpace& space = problem.system.space;
-    const Array ones = space.vector();
-    fill(space.ctx, ones, 1);
-    for (Offset j = 0; j < problem.b.cols; ++j) {
-      const Array b = contiguous(space.ctx, problem.b.columns(j, 1));
-      if (std::abs(space.dot(b, ones)) > 1e-4 * space.dot(magnitudes(space.ctx, b), ones)) {
-        fail_solve(problem.op, unsolvable, ": its rows sum to zero, but right-hand side ", j,
-                   " does not", singular_remedy);
-      }
-    }
-  }
-
   Convergence run_or_fall_back(const Problem& problem, const Array& x, const Reporter& reporter) {
     std::optional<Stage> trial;  // it takes over only if it succeeds
     for (;;) {
@@ -239,7 +220,6 @@ class PreparedSolver::State {
         return reached;
       } catch (const SolveFailure& error) {
         if (!stage_.strategy) throw SolveFailure(join(error.what(), singular_remedy));
-        require_balance(problem);
         if (!trial) trial = stage_;
         advance(problem.op, *trial, error.what(), reporter);
       }
@@ -253,6 +233,7 @@ class PreparedSolver::State {
     if (problem.guess && !std::isfinite(largest_magnitude(ctx, *problem.guess)))
       fail_solve(problem.op, "the guess holds NaN or infinity");
     if (sign_ != 1 || x.type != type()) problem.b = scaled_copy(ctx, problem.b, type(), sign_);
+    require_balance(problem.op, problem.system, *profile_, precision_, problem.b);
     if (x.type == type()) return reporter.add_solve(run_or_fall_back(problem, x, reporter));
 
     if (problem.guess) problem.guess = in_double(ctx, *problem.guess);
@@ -260,6 +241,10 @@ class PreparedSolver::State {
     reporter.add_solve(run_or_fall_back(problem, wide, reporter));
     if (largest_magnitude(ctx, wide) > std::numeric_limits<float>::max())
       fail_solve(problem.op, "the solution overflows float: scale the system, or solve in double");
+    require_stable_in_float(
+        problem.op, problem.system, problem.b, wide, [&](const Array& r, const Array& d) {
+          run(stage_, {problem.op, problem.limits, problem.system, problem.transposed, r, {}}, d);
+        });
     copy(ctx, wide, x);
   }
 

@@ -6,11 +6,9 @@
 #include <spadix/ops/pointwise/kernels.hpp>
 #include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/ops/solvers/refinement.hpp>
+#include <spadix/ops/solvers/singular.hpp>
 
 namespace spadix::detail {
-
-const char* const unsolvable =
-    "the matrix is singular, or too nearly so for this precision, and the system has no solution";
 
 namespace {
 
@@ -137,14 +135,15 @@ double RefinedFactor::solve(const char* op, const LinearSystem& system, bool tra
   const Array rhs = contiguous(ctx, b);
   const Array result = refined(system, transposed, rhs);
   const std::string name = method();
-  const double residual = judge(
-      op, name.c_str(), system,
-      [&](const Array& r, const Array& d) { factor_.solve(ctx, transposed, r, d); },
-      [&](const Answer& answer) {
-        if (const auto fault = fault_of(system, transposed, answer))
-          fail_solve(op, *fault, " (", name, ", right-hand side ", answer.column, ")");
-      },
-      rhs, result);
+  const auto check = [&](const Answer& answer) {
+    if (const auto fault = fault_of(system, transposed, answer))
+      fail_solve(op, *fault, " (", name, ", right-hand side ", answer.column, ")");
+  };
+  // A correction by shifted factors is mostly a null vector, and says nothing of the error.
+  SuppliedSolve correct;
+  if (!is_shifted_)
+    correct = [&](const Array& r, const Array& d) { factor_.solve(ctx, transposed, r, d); };
+  const double residual = judge(op, name.c_str(), system, correct, check, rhs, result);
   copy(ctx, result, x);
   return residual;
 }

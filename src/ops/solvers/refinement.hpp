@@ -31,7 +31,4 @@ class RefinedFactor {
   bool is_shifted_;
 };
 
-/// What to say of a system that has no solution.
-extern const char* const unsolvable;
-
 }  // namespace spadix::detail

@@ -44,7 +44,7 @@ double judge(const char* op, const char* solver, const LinearSystem& system,
     worst = std::max(worst, relative);
     if (verdict.is_in_doubt()) doubts.emplace_back(j, verdict);
   }
-  if (doubts.empty()) return worst;
+  if (doubts.empty() || !solve) return worst;
 
   // The solver sees the shape that it saw before, and residuals of the size of its b, in case its
   // own tolerance is absolute.

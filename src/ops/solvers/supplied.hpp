@@ -26,8 +26,8 @@ struct Answer {
 };
 
 /// Hands each column of the contiguous x to `check`, which may throw, and then to the Verdict. For
-/// those in doubt, `solve` is called once, and x may take its correction. Throws SolveFailure,
-/// which names `solver`. Returns the largest relative residual.
+/// those in doubt, `solve` is called once if it is set, and x may take its correction. Throws
+/// SolveFailure, which names `solver`. Returns the largest relative residual.
 double judge(const char* op, const char* solver, const LinearSystem& system,
              const SuppliedSolve& solve, const std::function<void(const Answer&)>& check,
              const Array& b, const Array& x);
