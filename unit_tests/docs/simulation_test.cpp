@@ -19,29 +19,6 @@ TEST_F(Manual, RecoversACoefficient) {
   EXPECT_TRUE(holds(kappa, {1, 2, 4}, 1e-5));
 }
 
-/// Cramer's rule for 2 x 2.
-template <class Right>
-void solve_on_host(const Mat& a, const Right& b, const Matrix& x) {
-  const std::vector<double> r = values_of(b);
-  const double determinant = a.at(0, 0) * a.at(1, 1) - a.at(0, 1) * a.at(1, 0);
-  test::set_values(x, {(r[0] * a.at(1, 1) - r[1] * a.at(0, 1)) / determinant,
-                       (r[1] * a.at(0, 0) - r[0] * a.at(1, 0)) / determinant});
-}
-
-TEST_F(Manual, DifferentiatesThroughTheUsersSolver) {
-  const auto my_solve = [](const Sparse& a, const auto& b, const Matrix& x) {
-    solve_on_host(test::elements_of(a), b, x);
-  };
-  const auto my_solve_transposed = [](const Sparse& a, const auto& b, const Matrix& x) {
-    solve_on_host(transpose(test::elements_of(a)), b, x);
-  };
-  const auto K = make<Sparse>(Mat{{2, 1}, {0, 4}});
-  const auto load = view_of<double>({4, 8});
-#include "manual/simulation/your-own-solver.inc"
-  EXPECT_TRUE(holds(dload, {0.5, 0.125}));
-  EXPECT_TRUE(holds(dK, {-0.5, -1, -0.25}));  // -dload x^T, with x = {1, 2}
-}
-
 #include "manual/simulation/your-own-kernels.inc"
 
 TEST_F(Manual, DifferentiatesTheUsersKernels) {

@@ -20,11 +20,11 @@ constexpr double set_up_iterations = 15;
 
 // Measured on two cores. Only their ratios matter.
 constexpr double iteration_seconds_per_entry = 4e-9;
-constexpr double factor_seconds_per_flop = 4e-11;
-constexpr double factor_seconds_per_byte = 1e-9;
-constexpr double factor_seconds_per_row = 5e-7;
-constexpr double substitution_seconds_per_byte = 2e-10;
-constexpr double substitution_seconds_per_row = 1e-7;
+constexpr double factor_seconds_per_flop = 2e-11;
+constexpr double factor_seconds_per_byte = 6e-10;
+constexpr double factor_seconds_per_row = 6.5e-7;
+constexpr double substitution_seconds_per_byte = 8e-11;
+constexpr double substitution_seconds_per_row = 1.5e-7;
 /// A GPU iterates about this much faster, and factors on its host.
 constexpr double device_speed = 10;
 
@@ -134,6 +134,7 @@ std::function<bool(Offset, double)> Strategy::patience(const Context& ctx, doubl
   // The least residual so far, at each interval. That of the first steps is left out: it often
   // rises far above |b| before it falls.
   return [=, least = std::vector<double>{INFINITY}](Offset iterations, double residual) mutable {
+    if (iterations <= 1) least.assign(1, INFINITY);  // the next columns
     if (iterations >= interval / 2) least.back() = std::min(least.back(), residual);
     if (iterations < interval * static_cast<Offset>(least.size())) return false;
     const double now = least.back();

@@ -206,8 +206,8 @@ class PreparedSolver::State {
     if (stage.strategy && options.tolerance == 0)
       options.tolerance = precision_ == ScalarType::float32 ? 1e-7 : 1e-10;
     KrylovSolver solver(op, system, *stage.preconditioner, transposed, options);
-    // HOOK if (stage.strategy) solver.gives_up = stage.strategy->patience(system.space.ctx,
-    // options.tolerance);
+    if (stage.strategy)
+      solver.gives_up = stage.strategy->patience(system.space.ctx, options.tolerance);
     return solver.solve(b, guess, x);
   }
 

@@ -1,11 +1,9 @@
+#include <spadix/ops/solvers/direct.hpp>
 #include <spadix/spadix.hpp>
 
 #include "support/check.hpp"
 #include "support/containers.hpp"
 #include "support/tools.hpp"
-#ifdef SPADIX_HAS_SUITESPARSE
-#include "common/direct_solver.hpp"
-#endif
 
 namespace test {
 namespace {
@@ -76,17 +74,15 @@ void expect_right_adjoints(const Coo<double>& A, const std::vector<SolveOptions>
     SCOPED_TRACE(testing::Message() << "method " << int(options.method) << ", preconditioner "
                                     << int(options.preconditioner));
     EXPECT_NEAR(system.taylor_order(with_options(options)), 2, 0.1);
-#ifdef SPADIX_HAS_SUITESPARSE
-    if (uses_poison()) continue;  // on a CPU its mirrors are the poisoned views themselves
-    const example::DirectSolver direct;
+    if (!spadix::detail::has_direct_solver()) continue;
+    const spadix::Direct direct{std::make_shared<spadix::SolveReport>()};
     const auto [loss, dA, db] = system.value_and_grad(with_options(options));
-    const auto [exact, exact_dA, exact_db] = system.value_and_grad(
-        [&](const Expr& a, const Expr& b) { return solve(a, b, direct.callbacks()); });
-    EXPECT_EQ(direct.factorizations(), 1);
+    const auto [exact, exact_dA, exact_db] =
+        system.value_and_grad([&](const Expr& a, const Expr& b) { return solve(a, b, direct); });
+    EXPECT_EQ(direct.report->setups, 1);
     EXPECT_NEAR(loss / exact, 1, 1e-7);
     EXPECT_LT(evaluated(norm(Expr(dA) - exact_dA) / spadix::norm(exact_dA))[0], 1e-6);
     EXPECT_LT(evaluated(norm(Expr(db) - exact_db) / spadix::norm(exact_db))[0], 1e-6);
-#endif
   }
 }
 

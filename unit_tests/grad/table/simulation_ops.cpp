@@ -122,6 +122,10 @@ Expr solve_by_callbacks(const Expr& a, const Expr& b) {
   return holds_float(a) ? solve_by_callbacks_in<float>(a, b) : solve_by_callbacks_in<double>(a, b);
 }
 
+Expr solve_from_guess(const Expr& a, const Expr& b) {
+  return solve(a, b, {spadix::Krylov::bicgstab, spadix::Preconditioner::amg}, b / 10);
+}
+
 Expr in_checkpoints(const Expr& a, const Expr& v) {
   return two_by_two_steps(a, v, [](auto f) { return spadix::checkpoint(f); });
 }

@@ -18,6 +18,9 @@ inline Mat scaled_cube(const Mat& x, const Mat& s) { return s * pow(x, 3); }
 Expr solve_by_callbacks(const Expr& a, const Expr& b);
 inline Mat solve_by_callbacks(const Mat& a, const Mat& b) { return solve(a, b); }
 
+Expr solve_from_guess(const Expr& a, const Expr& b);
+inline Mat solve_from_guess(const Mat& a, const Mat& b) { return solve(a, b); }
+
 /// Nested checkpoints with two results, which capture their operands.
 Expr in_checkpoints(const Expr& a, const Expr& v);
 Mat in_checkpoints(const Mat& a, const Mat& v);
