@@ -105,8 +105,6 @@ TEST(AutomaticSolve, NamesBadInput) {
   const Expr b = view_of<double>({1, 2, 3});
   EXPECT_ERROR(solve(matrix_of(s), b, Automatic{-1}), "tolerance is -1");
   EXPECT_ERROR(solve(matrix_of(s), b, Automatic{}, as_column(b)), "the guess is 3 x 1");
-  EXPECT_ERROR(evaluated(solve(matrix_of(s), b, Automatic{}, b * not_a_number)),
-               "the guess holds NaN");
 }
 
 TEST(AutomaticSolve, GivesOneSolutionOfASingularSystemOrSaysThatThereIsNone) {

@@ -34,8 +34,10 @@ std::vector<SolveOptions> methods_for(const Operand& a, const MatrixProfile& pro
                                       bool is_symmetric) {
   using P = Preconditioner;
   const Offset n = a.rows();
-  if (profile.positive + profile.negative < n)
-    return {{is_symmetric ? Krylov::minres : Krylov::gmres, P::none}};
+  if (profile.positive + profile.negative < n) {
+    const Krylov method = is_symmetric ? Krylov::minres : Krylov::gmres;
+    return {{method, P::ilu}, {method, P::none}};
+  }
 
   const bool may_be_definite = is_symmetric && profile.positive == n;
   const Krylov short_method = may_be_definite ? Krylov::cg : Krylov::bicgstab;

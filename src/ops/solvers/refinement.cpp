@@ -13,6 +13,8 @@ namespace spadix::detail {
 namespace {
 
 constexpr double unit = epsilon_of(ScalarType::float64);
+/// Of a row's terms. Stable factors reach it at once, and one more solve would gain little.
+constexpr double small_enough = 64 * unit;
 constexpr int most_refinements = 10;
 constexpr double most_backward_error = 1e-12;
 
@@ -88,7 +90,7 @@ Array RefinedFactor::refined(const LinearSystem& system, bool transposed, const 
   Array x = zeros_like(ctx, b);
   factor_.solve(ctx, transposed, b, x);
   Defect defect(system, b, x);
-  for (int step = 0; step < most_refinements && defect.beside_terms > 8 * unit; ++step) {
+  for (int step = 0; step < most_refinements && defect.beside_terms > small_enough; ++step) {
     const Array next = zeros_like(ctx, b);
     factor_.solve(ctx, transposed, defect.r, next);
     axpby(ctx, 1, x, 1, next);
