@@ -19,6 +19,9 @@ SUITE = (
 SWEPT = ("cage11", "blogcatalog", "dlmc-transformer-95")
 GENERATORS = ("stencil", "power_law")
 KERNELS = ("spmm", "transposed", "sddmm")
+SOLVES = ("solve", "solve_jacobi", "solve_coefficient", "solve_plain")
+SOLVE_TOLERANCE = 1e-8  # as in worker/systems.hpp
+DIFFUSION = {"smooth_2d": 2, "smooth_3d": 3, "inclusions_2d": 2, "inclusions_3d": 3}
 
 
 class BenchmarkError(Exception):
@@ -50,6 +53,7 @@ class Inputs:
     graphs: list[str]
     threads: int = 1
     large: int = 20_000_000  # the entries of a large generated matrix
+    unknowns: int = 1_000_000  # of the largest systems
 
 
 def is_graph(folder: Path) -> bool:
@@ -128,6 +132,23 @@ def growth(_: Inputs) -> Iterator[Case]:
                 yield Case("growth", work, f"{name}:{entries}", 64, with_peers=False)
 
 
+def system(work: str, name: str, unknowns: float, with_peers: bool = False) -> Case:
+    # Elasticity has three unknowns a node.
+    side = unknowns ** (1 / DIFFUSION[name]) if name in DIFFUSION else (unknowns / 3) ** (1 / 3)
+    return Case("solves", work, f"{name}:{round(side)}", scalar="double", with_peers=with_peers)
+
+
+def solves(inputs: Inputs) -> Iterator[Case]:
+    most = inputs.unknowns
+    for name in DIFFUSION:
+        yield from (system("solve", name, most / part) for part in (100, 10))
+        yield system("solve", name, most, with_peers=True)
+        yield system("solve_coefficient", name, most)
+    yield system("solve", "elasticity", 0.3 * most)
+    for part in (100, 30, 10, 1):
+        yield system("solve_plain", "smooth_2d", most / part, with_peers=True)
+
+
 def gpu(inputs: Inputs) -> Iterator[Case]:
     """In the order of their worth, because a time limit cuts the last."""
 
@@ -137,6 +158,10 @@ def gpu(inputs: Inputs) -> Iterator[Case]:
     yield from filter(is_headline, main_set(inputs))
     yield from filter(is_headline, large(inputs))
     yield from models(inputs)
+    yield from (system("solve", name, inputs.unknowns) for name in DIFFUSION)
+    yield from (
+        system("solve_jacobi", name, inputs.unknowns) for name in ("smooth_2d", "smooth_3d")
+    )
     yield from (case for case in variants(inputs) if case.layout == "left")
     yield from (case for case in main_set(inputs) if not is_headline(case))
     for case in large(inputs):
@@ -167,6 +192,11 @@ def smoke(inputs: Inputs) -> Iterator[Case]:
     yield Case("sweep", "sddmm", "stencil:1000", 8)
     yield Case("threads", "spmm", "stencil:1000", 8, threads=1)
     yield from (Case("growth", "spmm", f"stencil:{n}", with_peers=False) for n in (100, 1000))
+    yield system("solve", "inclusions_2d", 900, with_peers=True)
+    yield system("solve", "elasticity", 100)
+    yield system("solve_jacobi", "smooth_3d", 100)
+    yield system("solve_coefficient", "inclusions_3d", 200)
+    yield system("solve_plain", "smooth_2d", 200, with_peers=True)
 
 
 SETS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
@@ -176,6 +206,7 @@ SETS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
     "large": large,
     "threads": threads,
     "growth": growth,
+    "solves": solves,
     "gpu": gpu,
     "sweep": sweep,
     "smoke": smoke,

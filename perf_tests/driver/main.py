@@ -7,18 +7,21 @@ import math
 import os
 import platform
 import re
+import shlex
 import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from cases import DEFAULT_SETS, SETS, BenchmarkError, Case, Inputs, find_inputs
+from cases import DEFAULT_SETS, SETS, SOLVES, BenchmarkError, Case, Inputs, find_inputs
 from measure import Bench, Record, measure
 from report import details, overview
+from solve_report import solve_routes, solve_targets, solve_times
 from sweep_report import all_variants, fastest_variants
-from workers import Limits, OutOfTime, Worker
+from workers import Limits, OutOfTime, Worker, WorkerError
 
 HERE = Path(__file__).resolve().parent
 
@@ -89,19 +92,34 @@ def parse_arguments() -> argparse.Namespace:
         metavar="ENTRIES",
         help="of the large generated matrices (default: %(default)s)",
     )
+    add(
+        "--unknowns",
+        type=int,
+        default=Inputs.unknowns,
+        metavar="COUNT",
+        help="of the largest systems that are solved (default: %(default)s)",
+    )
     add("--teams", action="store_true", help="run the GPU's schedule on a host")
     add(
         "--python",
         default=str(installed) if installed.exists() else sys.executable,
-        help="the Python that has PyTorch and Matplotlib (default: %(default)s)",
+        help="the Python that has the peers and Matplotlib (default: %(default)s)",
     )
     add("--worker", type=Path, default=default_worker(), help="(default: %(default)s)")
+    add(
+        "--mpiexec",
+        type=shlex.split,
+        default="mpiexec",
+        metavar="COMMAND",
+        help="starts hypre's ranks, given -n and their count (default: %(default)s)",
+    )
     add(
         "--require",
         action="append",
         default=[],
         metavar="PEER",
-        help="fail if it is absent: kokkos_kernels, mkl, eigen, pytorch or cusparse",
+        help="fail if it is absent: kokkos_kernels, mkl, eigen, pytorch, cusparse, hypre, scipy, "
+        "pyamg or torch_sla",
     )
     try:
         options = parser.parse_intermixed_args()
@@ -113,6 +131,8 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--limit and --patience must be above 0")
     if not 100 <= options.large <= 10**9:
         parser.error("--large must be from 100 to 1000000000")
+    if not 10**4 <= options.unknowns <= 10**8:
+        parser.error("--unknowns must be from 10000 to 100000000")
     if not re.fullmatch(r"\w[\w.-]*", options.name):
         parser.error("--name takes letters, digits, '_', '.' and '-'")
     return options
@@ -141,7 +161,9 @@ def save(results: Record, options: argparse.Namespace) -> None:
     """Each file is replaced whole, so it can be read however the run ends."""
     cases = results["cases"]
     results["headline"] = overview(results) + fastest_variants(cases)
+    results["headline"] += solve_times(cases) + solve_targets(cases)
     page = results["headline"] + details(cases, results["machine"]) + all_variants(cases)
+    page += solve_routes(cases)
     for suffix, text in (("json", json.dumps(results)), ("md", page)):
         draft = options.out / f"{options.name}.draft"
         draft.write_text(text, errors="replace")
@@ -158,9 +180,31 @@ def plot(options: argparse.Namespace) -> None:
         )
 
 
+def start_solvers(
+    worker: Callable[..., Worker], machine: Record, options: argparse.Namespace
+) -> list[Worker]:
+    """The peers of the solves that are present. Their versions are added to the machine's."""
+    solvers = []
+    if (program := options.worker.absolute().with_name("compare_hypre")).is_file():
+        hypre = worker(program.name, *options.mpiexec, "-n", str(machine["threads"]), str(program))
+        hypre.is_launcher = True
+        try:
+            machine["versions"] |= hypre.ask("describe", may_be_slow=True)
+            solvers.append(hypre)
+        except (WorkerError, OSError) as error:
+            print(f"compare: hypre is left out; see --mpiexec: {error}", file=sys.stderr)
+    if has_module(options.python, "scipy"):
+        python = worker("SciPy's worker", options.python, str(HERE / "solver_worker.py"))
+        python.use_threads(machine["threads"])
+        python.takes_turns = True
+        machine["versions"] |= python.ask("describe", may_be_slow=True)
+        solvers.append(python)
+    return solvers
+
+
 def measure_all(
     cases: list[Case],
-    workers: tuple[Worker, Worker | None],
+    workers: tuple[Worker, Worker | None, list[Worker]],
     results: Record,
     options: argparse.Namespace,
 ) -> None:
@@ -169,8 +213,8 @@ def measure_all(
             print(f"compare: {failure}", file=sys.stderr)
             results["failures"].append(failure)
 
-    native, pytorch = workers
-    bench = Bench(native, pytorch, options.rounds, options.seconds, report)
+    native, pytorch, solvers = workers
+    bench = Bench(native, pytorch, options.rounds, options.seconds, report, solvers=solvers)
     for number, case in enumerate(cases, 1):
         print(f"[{number}/{len(cases)}] {case}", file=sys.stderr)
         native.use_threads(case.threads)
@@ -201,22 +245,26 @@ def run(options: argparse.Namespace, stack: ExitStack) -> int:
     machine = native.ask("describe", may_be_slow=True)  # it loads the libraries
     machine |= {"processor": processor(machine["space"]), "system": platform.platform()}
     on_host = machine["space"] != "Cuda"
-    pytorch = None
-    if on_host and has_module(options.python, "torch"):
-        pytorch = worker("PyTorch's worker", options.python, str(HERE / "pytorch_worker.py"))
-        pytorch.use_threads(machine["threads"])
-        native.takes_turns = pytorch.takes_turns = True
-        machine["versions"] |= pytorch.ask("describe", may_be_slow=True)
-    if absent := set(options.require) - set(machine["versions"]):
-        raise BenchmarkError(f"not present: {', '.join(sorted(absent))}; see scripts/install_peers")
-
     inputs.threads = machine["threads"] if on_host else 1
-    inputs.large = options.large
+    inputs.large, inputs.unknowns = options.large, options.unknowns
     sets = options.sets or DEFAULT_SETS
     cases = [case for name in sets for case in SETS[name](inputs)]
     cases = [case for case in dict.fromkeys(cases) if options.only.search(str(case))]
     if not cases:
         raise BenchmarkError("no case is left to run")
+
+    pytorch, solvers = None, []
+    if on_host and has_module(options.python, "torch"):
+        pytorch = worker("PyTorch's worker", options.python, str(HERE / "pytorch_worker.py"))
+        pytorch.use_threads(machine["threads"])
+        native.takes_turns = pytorch.takes_turns = True
+        machine["versions"] |= pytorch.ask("describe", may_be_slow=True)
+    if on_host and any(case.work in SOLVES and case.with_peers for case in cases):
+        solvers = start_solvers(worker, machine, options)
+        native.takes_turns |= bool(solvers)
+    if absent := set(options.require) - set(machine["versions"]):
+        raise BenchmarkError(f"not present: {', '.join(sorted(absent))}; see scripts/install_peers")
+
     results: Record = {
         "date": time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime()),
         "machine": machine,
@@ -231,7 +279,7 @@ def run(options: argparse.Namespace, stack: ExitStack) -> int:
     for stale in ("speed-ups.png", "threads.png"):
         (options.out / stale).unlink(missing_ok=True)
     save(results, options)
-    measure_all(cases, (native, pytorch), results, options)
+    measure_all(cases, (native, pytorch, solvers), results, options)
     save(results, options)
     stack.close()
 

@@ -9,13 +9,16 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from cases import BenchmarkError, Case
+from cases import SOLVE_TOLERANCE, SOLVES, BenchmarkError, Case
 from workers import Worker, WorkerError
 
 Record = dict[str, Any]
 
 # The largest difference from spadix's result, relative to that result's largest element.
 TOLERANCE = {"float": 1e-3, "double": 1e-10}
+GRADIENT_TOLERANCE = 1e-5  # of a solve's gradient
+# A solve whose first call takes this many seconds gets so few rounds. With none, that call counts.
+FEW_ROUNDS = {3: 0, 0.25: 3}
 
 
 class RouteError(BenchmarkError):
@@ -34,6 +37,14 @@ def blaming(route: str) -> Iterator[None]:
         raise RouteError(route, error) from error
 
 
+@contextmanager
+def exported(native: Worker) -> Iterator[str]:
+    """A folder with the case's operands."""
+    with tempfile.TemporaryDirectory() as folder:
+        native.ask("export", folder)
+        yield folder
+
+
 def library_of(route: str) -> str:
     return route.partition("/")[0]
 
@@ -47,20 +58,40 @@ class Route:
     error: float
     bytes: int | None = None
     samples: list[float] = field(default_factory=list)
+    # Of a solve.
+    residual: float | None = None
+    rounding: float = 0  # the size of the residual that rounding x alone may leave
+    iterations: int | None = None
+    method: str = ""
 
     @property
     def library(self) -> str:
         return library_of(self.name)
 
+    def fault(self) -> str | None:
+        """What is wrong with a solve's answer."""
+        assert self.residual is not None
+        if not self.residual <= min(SOLVE_TOLERANCE + 4 * self.rounding, SOLVE_TOLERANCE**0.5):
+            return f"{self.name} leaves a relative residual of {self.residual:.2g}"
+        if not self.error <= GRADIENT_TOLERANCE:
+            return f"{self.name} has a gradient that is off by {self.error:.2g}"
+        return None
+
     def sample(self, seconds: float) -> None:
+        likely = self.first / 10  # without the set-up
+        if self.residual is not None:
+            likely = self.first
+            if any(likely >= slow and len(self.samples) >= n for slow, n in FEW_ROUNDS.items()):
+                self.samples = self.samples or [self.first]
+                return
         # A call that takes long is not changed by what the last route left in the caches.
-        if (self.samples[-1] if self.samples else self.first / 10) < 5 * seconds:
+        if (self.samples[-1] if self.samples else likely) < 5 * seconds:
             self.worker.ask("time", self.index, seconds / 2)
         self.samples.append(self.worker.ask("time", self.index, seconds))
 
     def record(self) -> Record:
         median = statistics.median(self.samples)
-        return {
+        record = {
             "route": self.name,
             "seconds": median,
             "setup_seconds": max(self.first - median, 0),
@@ -68,6 +99,10 @@ class Route:
             "error": None if self.library in ("spadix", "forward") else self.error,
             "samples": self.samples,
         }
+        if self.residual is None:
+            return record
+        solve = {"residual": self.residual, "iterations": self.iterations, "method": self.method}
+        return record | solve | {"setup_seconds": None, "error": self.error}
 
 
 @dataclass
@@ -79,6 +114,7 @@ class Bench:
     report: Callable[[str], None]  # is told of each failure that a case outlives
     # Each costs a new worker, so a variant that breaks one is not tried on that kernel again.
     broken: set[tuple[str, str, str]] = field(default_factory=set)
+    solvers: list[Worker] = field(default_factory=list)  # the peers of the solves
 
 
 def prepare(worker: Worker, names: dict[int, str], case: Case, bench: Bench) -> list[Route]:
@@ -96,6 +132,30 @@ def prepare(worker: Worker, names: dict[int, str], case: Case, bench: Bench) -> 
             raise BenchmarkError(message)
         bench.report(f"{case}: {message}")
     return routes
+
+
+def prepare_solves(
+    worker: Worker, names: dict[int, str], case: Case, bench: Bench, folder: str = ""
+) -> tuple[list[Route], list[str]]:
+    """The routes with a right answer, and the names of those that decline. A peer leaves its answer
+    in `folder`."""
+    routes, declined = [], []
+    for index, name in names.items():
+        with blaming(name):
+            reply = worker.ask("prepare", index)
+        if reply is None:
+            declined.append(name)
+            continue
+        if folder:
+            reply |= bench.native.ask("check", folder)
+        route = Route(worker, index, name, **reply)
+        if not (fault := route.fault()):
+            routes.append(route)
+        elif folder:
+            bench.report(f"{case}: {fault}")
+        else:
+            raise BenchmarkError(fault)
+    return routes, declined
 
 
 def measure(case: Case, bench: Bench) -> Record:
@@ -120,19 +180,28 @@ def measure_without(failed: set[str], case: Case, bench: Bench) -> Record:
             for index, name in enumerate(names)
             if name not in failed
             and (case.work, case.layout, name) not in bench.broken
-            and (case.with_peers or index == 0)
+            and (case.with_peers or index == 0 or case.work in SOLVES)
             and (case.group == "sweep" or library_of(name) != "variant")
         }
 
     native, pytorch = bench.native, bench.pytorch
     facts = native.ask("case", case.work, case.scalar, case.layout, case.width, case.source)
-    routes = prepare(native, wanted(facts.pop("routes")), case, bench)
+    own = wanted(facts.pop("routes"))
     record = {**asdict(case), "source": case.matrix, **facts}
-    if pytorch and case.with_peers:
-        with tempfile.TemporaryDirectory() as folder:
-            native.ask("export", folder)
-            names = pytorch.ask("case", json.dumps({**record, "folder": folder}))
-            routes += prepare(pytorch, wanted(names), case, bench)
+    if case.work in SOLVES:
+        routes, record["left_out"] = prepare_solves(native, own, case, bench)
+        for peer in bench.solvers if case.with_peers else ():
+            with exported(native) as folder:
+                names = peer.ask("case", case.work, case.source, folder)
+                more, declined = prepare_solves(peer, wanted(names), case, bench, folder)
+            routes += more
+            record["left_out"] += declined
+    else:
+        routes = prepare(native, own, case, bench)
+        if pytorch and case.with_peers:
+            with exported(native) as folder:
+                names = pytorch.ask("case", json.dumps({**record, "folder": folder}))
+                routes += prepare(pytorch, wanted(names), case, bench)
 
     shuffler = random.Random(0)
     contenders = routes

@@ -1,34 +1,26 @@
 """Runs PyTorch's routes for compare. workers.py lists the commands."""
 
 import json
-import sys
 import time
 import warnings
 from collections.abc import Callable
-from typing import Any
 
 import torch
-from pytorch_routes import Job, Operands, routes_of
-
-
-def seconds_per_call(call: Callable[[], object], least: float) -> float:
-    start = time.perf_counter()
-    calls = 0
-    while calls == 0 or time.perf_counter() - start < least:
-        call()
-        calls += 1
-    return (time.perf_counter() - start) / calls
+from pytorch_routes import Operands, routes_of
+from serving import serve
 
 
 class Session:
-    def __init__(self, case: dict[str, Any]) -> None:
-        self.operands = Operands(case)
+    def __init__(self, request: str) -> None:
+        self.operands = Operands(json.loads(request))
         self.routes = routes_of(self.operands)
-        self.jobs: dict[int, Job] = {}
+        self.names = list(self.routes)
+        self.calls: dict[int, Callable[[], object]] = {}
 
     def prepare(self, index: int) -> dict[str, float]:
         start = time.perf_counter()
-        job = self.jobs[index] = list(self.routes.values())[index]()
+        job = self.routes[self.names[index]]()
+        self.calls[index] = job.call
         results = job.call()
         first = time.perf_counter() - start
         errors = []
@@ -41,26 +33,6 @@ class Session:
         return {"first": first, "error": torch.stack(errors).max().item()}
 
 
-def main() -> None:
-    warnings.filterwarnings("ignore", "Sparse")
-    session = None
-    for line in sys.stdin:
-        command, _, rest = line.strip().partition(" ")
-        reply: object
-        if command == "describe":
-            reply = {"pytorch": torch.__version__, "pytorch_threads": torch.get_num_threads()}
-        elif command == "case":
-            session = Session(json.loads(rest))
-            reply = list(session.routes)
-        else:
-            assert session
-            route, _, seconds = rest.partition(" ")
-            if command == "prepare":
-                reply = session.prepare(int(route))
-            else:
-                reply = seconds_per_call(session.jobs[int(route)].call, float(seconds))
-        print("ok", json.dumps(reply), flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    warnings.filterwarnings("ignore", "Sparse")
+    serve({"pytorch": torch.__version__, "pytorch_threads": torch.get_num_threads()}, Session)

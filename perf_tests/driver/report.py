@@ -22,7 +22,8 @@ def best(case: Record) -> dict[str, Record]:
 def speed_ups(case: Record) -> dict[str, float]:
     routes = best(case)
     ours = routes.pop("spadix")["seconds"]
-    routes.pop("forward", None)
+    for yardstick in ("forward", "repeat"):
+        routes.pop(yardstick, None)
     return {library: route["seconds"] / ours for library, route in sorted(routes.items())}
 
 
@@ -54,10 +55,10 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
 
 
 def grouped(cases: list[Record]) -> dict[tuple[str, str], list[Record]]:
-    """The sweep repeats other cases, so it counts in its own table alone."""
+    """The sweep, which repeats other cases, and the solves count in their own tables alone."""
     groups = defaultdict(list)
     for case in cases:
-        if case["group"] == "sweep":
+        if case["group"] in ("sweep", "solves"):
             continue
         threads = f" {case['threads']}" if case["threads"] else ""
         groups[case["group"] + threads, case["work"]].append(case)
@@ -65,7 +66,8 @@ def grouped(cases: list[Record]) -> dict[tuple[str, str], list[Record]]:
 
 
 def libraries(cases: list[Record]) -> list[str]:
-    return sorted({library for case in cases for library in speed_ups(case)})
+    products = [case for case in cases if case["group"] != "solves"]
+    return sorted({library for case in products for library in speed_ups(case)})
 
 
 def ms(seconds: float) -> str:

@@ -4,7 +4,10 @@ describe                                 versions and, from the C++ worker, the 
 case WORK SCALAR LAYOUT WIDTH SOURCE     makes the operands, and lists the routes
 prepare ROUTE                            sets one up, runs it once and compares the result
 time ROUTE SECONDS                       the mean time of a call
-export FOLDER                            saves the operands and spadix's result for PyTorch
+export FOLDER                            saves the operands and spadix's result for a peer
+check FOLDER                             judges the answer to a system that a peer has left there
+
+A peer's worker takes a case as JSON if it is PyTorch's, and otherwise as WORK SOURCE FOLDER.
 """
 
 import json
@@ -46,6 +49,8 @@ class Worker:
         self.threads = 0  # 0 leaves it to the environment
         # Stops it between commands, or its idle threads would spin on another worker's cores.
         self.takes_turns = False
+        # mpiexec passes the end of its input on to its ranks, but not a kill.
+        self.is_launcher = False
         self.process: subprocess.Popen[bytes] | None = None
         self.unread = b""
 
@@ -58,6 +63,8 @@ class Worker:
         environment = {"OMP_PROC_BIND": "spread", "OMP_PLACES": "threads", **os.environ}
         if self.threads:
             environment |= dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(self.threads))
+        if self.is_launcher:  # it binds the ranks, and each is one thread
+            environment |= {"OMP_NUM_THREADS": "1", "OMP_PROC_BIND": "false"}
         # A stopped process group is hung up when it loses its parent. In one of its own, the worker
         # then ends with this process, and not with the shell that started it.
         return subprocess.Popen(
@@ -115,8 +122,11 @@ class Worker:
         process, self.process, self.unread = self.process, None, b""
         if process:
             assert process.stdin and process.stdout
-            process.kill()
             process.stdin.close()
+            if self.is_launcher:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(2)
+            process.kill()
             process.stdout.close()
             with suppress(subprocess.TimeoutExpired):  # it may be stuck in a GPU's driver
                 process.wait(5)

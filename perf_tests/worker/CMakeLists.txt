@@ -1,8 +1,8 @@
 # The peers' templates are instantiated here, and so get the same flags as spadix.
 add_executable(
   compare_worker
-  main.cpp clock.cpp difference.cpp machine.cpp matrices.cpp model_jobs.cpp product_jobs.cpp
-  "${PROJECT_SOURCE_DIR}/examples/graph_network/graph.cpp")
+  main.cpp clock.cpp difference.cpp judge.cpp machine.cpp matrices.cpp model_jobs.cpp
+  product_jobs.cpp solve_jobs.cpp systems.cpp "${PROJECT_SOURCE_DIR}/examples/graph_network/graph.cpp")
 set_target_properties(compare_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
 target_include_directories(compare_worker PRIVATE "${PROJECT_SOURCE_DIR}/examples")
 target_link_libraries(compare_worker PRIVATE spadix::spadix ${spadix_kernels})
@@ -17,7 +17,7 @@ endif()
 
 set(SPADIX_BENCHMARK_PEER_NAMES "." CACHE STRING "A regular expression for the peers that are built")
 mark_as_advanced(SPADIX_BENCHMARK_PEER_NAMES)
-set(peers kokkos_kernels cusparse eigen mkl)
+set(peers kokkos_kernels cusparse eigen mkl hypre)
 list(FILTER peers INCLUDE REGEX "${SPADIX_BENCHMARK_PEER_NAMES}")
 
 if("kokkos_kernels" IN_LIST peers)
@@ -42,6 +42,18 @@ if(Kokkos_ENABLE_CUDA)
     target_link_libraries(compare_worker PRIVATE CUDA::cusparse)
   endif()
   return()
+endif()
+
+# A program of its own, which mpiexec starts. cmake/hypre.cmake has found the library.
+if("hypre" IN_LIST peers AND TARGET spadix_dist AND SPADIX_ENABLE_HYPRE AND SPADIX_HYPRE_LINKS)
+  add_executable(compare_hypre hypre_worker.cpp systems.cpp)
+  set_target_properties(compare_hypre PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
+  target_compile_features(compare_hypre PRIVATE cxx_std_17)
+  target_include_directories(compare_hypre SYSTEM PRIVATE "${SPADIX_HYPRE_INCLUDE_DIR}")
+  target_link_libraries(compare_hypre PRIVATE ${SPADIX_HYPRE_LIBRARY} MPI::MPI_CXX)
+  spadix_compile_options(compare_hypre)
+  spadix_install_benchmark(compare_hypre)
+  add_dependencies(compare_worker compare_hypre)
 endif()
 
 find_package(Eigen3 QUIET NO_MODULE)

@@ -25,8 +25,9 @@ inline Scheduled instance() {
 }
 
 struct Job {
-  /// The first is spadix's, and the others must agree with it. Those named `forward` are yardsticks
-  /// that do part of the work, and those named `variant` are spadix's with other parameters.
+  /// The first is spadix's, and the others must agree with it. Those named `forward` or `repeat`
+  /// are yardsticks that do part of the work, and those named `variant` are spadix's with other
+  /// parameters.
   std::vector<Route> routes;
   /// What a peer in another process reads.
   std::map<std::string, Matrix> patterns;
@@ -37,6 +38,10 @@ struct Job {
   Call spoil = [] {};
   /// How many ops a call has, where the time of one is wanted.
   int ops = 1;
+  /// A solve has these in place of `results`. They give Judge::fields of the route that ran last,
+  /// and of the answer that a peer has saved in a folder.
+  std::function<std::string()> judge_last;
+  std::function<std::string(const std::string&)> judge_saved;
 };
 
 struct Form {
@@ -51,6 +56,10 @@ Job product_job(const std::string& work, const Matrix& matrix, Form form);
 Job likelihood_job(const Matrix& counts, int rank);
 Job graph_network_job(const std::string& folder);
 Job overhead_job();
+
+/// `work` is solve, solve_jacobi, solve_coefficient or solve_plain, and `source` is for
+/// make_system.
+Job solve_job(const std::string& work, const std::string& source);
 
 /// A file, or `stencil:N`, `power_law:N` or `counts:N` for about N entries. Its rows are sorted.
 Matrix load_matrix(const std::string& source);

@@ -52,6 +52,7 @@ class Worker {
     if (command == "describe") return describe();
     if (command == "case") return open(words);
     if (command == "export") return save(rest_of(words));
+    if (command == "check") return "{" + job_.judge_saved(rest_of(words)) + "}";
     std::size_t route = 0;
     double seconds = 0;
     words >> route;
@@ -93,6 +94,8 @@ class Worker {
       job_ = graph_network_job(source);
     } else if (work == "overhead") {
       job_ = overhead_job();
+    } else if (work.rfind("solve", 0) == 0) {
+      job_ = solve_job(work, source);
     } else {
       if (source != source_) matrix_ = load_matrix(source);
       source_ = source;
@@ -122,13 +125,17 @@ class Worker {
           0);
     }
     if (!call) return "null";
+    return join(R"({"first": )", seconds, R"(, "bytes": )", PeakMemory::peak.load(), ", ",
+                job_.judge_last ? job_.judge_last() : compare(route), "}");
+  }
+
+  std::string compare(std::size_t route) {
     double error = 0;
     for (const auto& [name, found] : job_.results()) {
       if (route == 0) expected_[name] = copy_of(found);
       error = std::max(error, difference(expected_.at(name), found, is_double_));
     }
-    return join(R"({"first": )", seconds, R"(, "error": )", error, R"(, "bytes": )",
-                PeakMemory::peak.load(), "}");
+    return join(R"("error": )", error);
   }
 
   std::string save(const std::string& folder) const {

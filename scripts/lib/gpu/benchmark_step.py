@@ -24,7 +24,11 @@ def run_benchmark(session: Session, step: Step, deadline: float) -> None:
     command += [f"--set={chosen}", f"--name={name}", f"--rounds={rounds}", f"--seconds={seconds}"]
     command += [f"--only={options.only.pattern}", f"--patience={options.patience or 30}"]
     command += [f"--limit={max(deadline - time.monotonic(), 0.01)}"]
-    command += ["--teams", "--large=1000000"] if session.on_host else ["--require=cusparse"]
+    command += (
+        ["--teams", "--large=1000000", "--unknowns=30000"]
+        if session.on_host
+        else ["--require=cusparse"]
+    )
     inputs = options.matrices or [session.data / "matrices"] * session.data.exists()
     if options.matrices and session.data.exists():
         inputs = [*inputs, session.data / "cora"]
