@@ -7,6 +7,10 @@ endif()
 file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/compare" "${CMAKE_CURRENT_BINARY_DIR}/compare" SYMBOLIC)
 add_test(NAME Benchmark.CompareRuns COMMAND "${CMAKE_CURRENT_BINARY_DIR}/compare" --set smoke --rounds 1
                                             --seconds 0 --python python3 --out smoke)
+# For hypre's ranks, as in unit_tests/dist.
+set(environment OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1
+                OMPI_MCA_btl=self,vader OMPI_MCA_rmaps_base_oversubscribe=1)
+set_tests_properties(Benchmark.CompareRuns PROPERTIES ENVIRONMENT "${environment}")
 add_test(NAME Benchmark.CompareDriver
          COMMAND python3 -B "${PROJECT_SOURCE_DIR}/unit_tests/programs/compare_test.py")
 add_test(NAME Benchmark.GpuCheck

@@ -105,7 +105,9 @@ def solve_times(cases: list[Record]) -> str:
         return "left out" if library in map(library_of, case["left_out"]) else ""
 
     solves = [case for work in SOLVES for case in of_work(cases, work)]
-    names = list(dict.fromkeys(library_of(r["route"]) for c in solves for r in c["routes"]))
+    timed = [route["route"] for case in solves for route in case["routes"]]
+    left_out = [name for case in solves for name in case["left_out"]]
+    names = list(dict.fromkeys(map(library_of, timed + left_out)))
     rows = [
         [case["work"], case["source"], case["rows"], *(cell(case, name) for name in names)]
         for case in solves

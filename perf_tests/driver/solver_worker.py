@@ -34,6 +34,7 @@ class Answer:
 
 
 Call: TypeAlias = Callable[[], Answer]
+Routes: TypeAlias = dict[str, Callable[[Matrix], Call] | None]
 
 
 def spsolve(a: Matrix) -> Call:
@@ -80,7 +81,7 @@ def torch_gradient(a: Matrix, **options: Any) -> Call:
     return call
 
 
-def routes_of(work: str, source: str, a: Matrix) -> dict[str, Callable[[Matrix], Call] | None]:
+def routes_of(work: str, source: str, a: Matrix) -> Routes:
     """None stands for a route that is left out, since it is slow and far from its library's best."""
     is_small, is_flat = a.shape[0] < 200_000, "_2d" in source
     if work == "solve":
@@ -93,7 +94,7 @@ def routes_of(work: str, source: str, a: Matrix) -> dict[str, Callable[[Matrix],
         }
     iterative = partial(torch_gradient, atol=SOLVE_TOLERANCE)
     cg = partial(iterative, backend="pytorch", method="cg")
-    routes = {
+    routes: Routes = {
         "torch_sla/default": torch_gradient,
         "torch_sla/cg+jacobi": partial(cg, preconditioner="jacobi") if is_small else None,
     }

@@ -10,6 +10,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "perf_tests/driver"
 from cases import SETS, BenchmarkError, Case, Inputs, find_inputs
 from measure import Bench, measure
 from report import fractions, goals, speed_ups, summary, table
+from solve_report import solve_targets, solve_times
 from sweep_report import ranking
 
 MACHINE = {"bandwidth": 100, "flops": {"float": 64}}
@@ -89,6 +90,91 @@ class Driver(unittest.TestCase):
                 find_inputs([Path(folder)])
             with self.assertRaisesRegex(BenchmarkError, "absent: no such file"):
                 find_inputs([Path(folder, "absent")])
+
+
+class KnownSolver:
+    """Stands for spadix's worker, which also judges the answers, or for a peer's."""
+
+    last = None  # the route that was prepared last, in any of them
+
+    def __init__(self, routes, rows=None):
+        self.routes = routes  # name: its seconds and other facts, or None to decline
+        self.rows = rows
+
+    def ask(self, command, *words):
+        names = list(self.routes)
+        if command == "case":
+            return {"rows": self.rows, "routes": names} if self.rows else names
+        if command == "time":
+            return self.routes[names[words[0]]]["first"] * 0.5
+        if command == "prepare":
+            KnownSolver.last = self.routes[names[words[0]]]
+            if not self.rows:
+                return KnownSolver.last and {"first": KnownSolver.last["first"]}
+        return {"residual": 9e-9, "error": 0, "iterations": 9, "bytes": 1} | (self.last or {})
+
+
+def solve(ours, peers=None, work="solve", source="smooth_2d:10", rows=100, report=None):
+    native = KnownSolver({"spadix/a": ours}, rows)
+    bench = Bench(native, None, 7, 0, report, solvers=[KnownSolver(peers or {})])
+    return measure(Case("solves", work, source, scalar="double"), bench)
+
+
+class Solves(unittest.TestCase):
+    def test_a_wrong_answer_of_ours_fails_the_case(self):
+        for facts, cause in (
+            ({"residual": 1.1e-8}, "residual of 1.1e-08"),
+            ({"residual": 1, "rounding": 1}, "residual of 1"),
+            ({"error": 1e-3}, "gradient that is off"),
+        ):
+            with self.assertRaisesRegex(BenchmarkError, cause):
+                solve({"first": 1} | facts)
+
+    def test_a_peer_counts_only_with_a_residual_that_rounding_explains(self):
+        failures = []
+        peers = {
+            "hypre/wrong": {"first": 0.1, "residual": 5e-7, "rounding": 1e-7},
+            "hypre/rounded": {"first": 2, "residual": 2e-7, "rounding": 1e-7},
+            "scipy/slow": None,
+            "pyamg/a": {"first": 5},
+        }
+        case = solve({"first": 1}, peers, report=failures.append)
+        self.assertRegex("".join(failures), "^[^:]+:[^:]+: hypre/wrong leaves [^:]+ 5e-07$")
+        self.assertRegex(solve_times([case]), r"0.500 \(9\) +\| 1.000 \(9\) +\| 5.000.*left out")
+        self.assertRegex(solve_targets([case]), r"hypre .* 2.00 +\| at least 1.25 +\| met")
+        self.assertEqual(summary([case], MACHINE), "")
+
+    def test_slow_routes_get_few_rounds(self):
+        case = solve({"first": 0.1}, {"hypre/a": {"first": 1}, "scipy/a": {"first": 4}})
+        samples = [route["samples"] for route in case["routes"]]
+        self.assertEqual(samples, [[0.05] * 7, [0.5] * 3, [4]])
+
+    def test_each_target_is_judged(self):
+        peers = {"torch_sla/default": {"first": 0.9}, "torch_sla/b": {"first": 0.5}}
+        text = solve_targets(
+            [
+                solve({"first": 0.1, "iterations": 25, "bytes": 10}),
+                solve({"first": 1.4, "bytes": 105}, source="smooth_2d:32", rows=1024),
+                solve({"first": 2.1}, work="solve_coefficient", source="smooth_2d:32"),
+                solve({"first": 1, "iterations": 49}, source="elasticity:3"),
+                solve({"first": 0.2}, peers, "solve_plain"),
+            ]
+        )
+        for row in (
+            "iterations .* smooth_2d:10 .* 25 .* under 25 .* missed",
+            "iterations .* elasticity:3 .* 49 .* under 50 .* met",
+            "the solve alone .* 1.50 .* at most 1.8 .* met",
+            "in time .* 14.00 .* at most 13 .* missed",
+            "in memory .* 10.50 .* at most 11 .* met",
+            "fastest route .* 2.50 .* at least 2 .* met",
+            "default .* 4.50 .* at least 5 .* missed",
+        ):
+            self.assertRegex(text, row)
+
+    def test_the_sizes_follow_the_unknowns(self):
+        sources = {case.source for case in SETS["solves"](Inputs([], []))}
+        wanted = {"smooth_2d:1000", "inclusions_2d:316", "smooth_3d:100", "elasticity:46"}
+        self.assertLessEqual(wanted, sources)
 
 
 if __name__ == "__main__":

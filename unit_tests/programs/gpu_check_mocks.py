@@ -71,12 +71,16 @@ def compare_worker():
         elif command == "case":
             suffer(words[0])
             reply = {"rows": 2, "cols": 3, "entries": 4, "ops": 1, "routes": list(SECONDS)}
+            if is_solve := words[0].startswith("solve"):
+                reply["routes"] = reply["routes"][:1]
         else:
             route, reply = list(SECONDS.items())[int(words[0])]
             suffer(route)
             is_spoilt |= FAULTS.get(route) == "fail"
             if command == "prepare":
                 reply = {"first": 9, "error": float(FAULTS.get(route) == "wrong")}
+                if is_solve:
+                    reply |= {"residual": 1e-9, "iterations": 7, "bytes": 1}
         print("error illegal address" if is_spoilt else f"ok {json.dumps(reply)}")
 
 

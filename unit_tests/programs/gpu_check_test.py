@@ -147,6 +147,11 @@ class GpuCheck(unittest.TestCase):
         self.assertIn("cusparse/b: illegal address", text)
         self.assertRegex(text, r"main +\| sddmm +\| 1 +\| 4.50")
 
+    def test_the_solves_run_alone(self):
+        text = self.summary(0, "bench", "--only", "solve")
+        self.assertIn("6 cases timed", text)
+        self.assertRegex(text, r"solve_jacobi +\| smooth_3d:100 +\| 2 +\| 9.000 \(7\)")
+
     def test_the_sweep_goes_on_past_a_variant_that_fails(self):
         for fault, cause in (("wrong", " differs"), ("crash", ": compare_worker ended")):
             faults = {"variant/a=1": fault}
