@@ -17,8 +17,8 @@ Record = dict[str, Any]
 # The largest difference from spadix's result, relative to that result's largest element.
 TOLERANCE = {"float": 1e-3, "double": 1e-10}
 GRADIENT_TOLERANCE = 1e-5  # of a solve's gradient
-# A solve whose first call takes this many seconds gets so few rounds. With none, that call counts.
-FEW_ROUNDS = {3: 0, 0.25: 3}
+# A solve whose first call takes this many seconds has so few samples, and that call is one.
+FEW_SAMPLES = {0.25: 3, 3: 1}
 
 
 class RouteError(BenchmarkError):
@@ -81,9 +81,10 @@ class Route:
         likely = self.first / 10  # without the set-up
         if self.residual is not None:
             likely = self.first
-            if any(likely >= slow and len(self.samples) >= n for slow, n in FEW_ROUNDS.items()):
+            if limits := [count for slow, count in FEW_SAMPLES.items() if self.first >= slow]:
                 self.samples = self.samples or [self.first]
-                return
+                if len(self.samples) >= min(limits):
+                    return
         # A call that takes long is not changed by what the last route left in the caches.
         if (self.samples[-1] if self.samples else likely) < 5 * seconds:
             self.worker.ask("time", self.index, seconds / 2)

@@ -82,15 +82,15 @@ def torch_gradient(a: Matrix, **options: Any) -> Call:
 
 
 def routes_of(work: str, source: str, a: Matrix) -> Routes:
-    """None stands for a route that is left out, since it is slow and far from its library's best."""
-    is_small, is_flat = a.shape[0] < 200_000, "_2d" in source
+    """None stands for a route that is left out, since it would take too long."""
+    is_small, is_flat, is_smooth = a.shape[0] < 200_000, "_2d" in source, "smooth" in source
     if work == "solve":
         classical = partial(multigrid, method="ruge_stuben")
         aggregation = partial(multigrid, method="smoothed_aggregation")
         return {
             "scipy/spsolve": spsolve if is_flat or a.shape[0] < 20_000 else None,
             "pyamg/ruge_stuben": classical,
-            "pyamg/smoothed_aggregation": aggregation,
+            "pyamg/smoothed_aggregation": aggregation if is_small or is_smooth else None,
         }
     iterative = partial(torch_gradient, atol=SOLVE_TOLERANCE)
     cg = partial(iterative, backend="pytorch", method="cg")

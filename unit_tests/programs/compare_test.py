@@ -144,10 +144,10 @@ class Solves(unittest.TestCase):
         self.assertRegex(solve_targets([case]), r"hypre .* 2.00 +\| at least 1.25 +\| met")
         self.assertEqual(summary([case], MACHINE), "")
 
-    def test_slow_routes_get_few_rounds(self):
+    def test_slow_routes_get_few_samples(self):
         case = solve({"first": 0.1}, {"hypre/a": {"first": 1}, "scipy/a": {"first": 4}})
         samples = [route["samples"] for route in case["routes"]]
-        self.assertEqual(samples, [[0.05] * 7, [0.5] * 3, [4]])
+        self.assertEqual(samples, [[0.05] * 7, [1, 0.5, 0.5], [4]])
 
     def test_each_target_is_judged(self):
         peers = {"torch_sla/default": {"first": 0.9}, "torch_sla/b": {"first": 0.5}}
