@@ -83,14 +83,16 @@ def torch_gradient(a: Matrix, **options: Any) -> Call:
 
 def routes_of(work: str, source: str, a: Matrix) -> Routes:
     """None stands for a route that is left out, since it would take too long."""
-    is_small, is_flat, is_smooth = a.shape[0] < 200_000, "_2d" in source, "smooth" in source
+    is_small = a.shape[0] < 200_000
     if work == "solve":
+        is_quick = is_small or "smooth" in source
+        factors_quickly = is_quick if "_2d" in source else a.shape[0] < 20_000
         classical = partial(multigrid, method="ruge_stuben")
         aggregation = partial(multigrid, method="smoothed_aggregation")
         return {
-            "scipy/spsolve": spsolve if is_flat or a.shape[0] < 20_000 else None,
+            "scipy/spsolve": spsolve if factors_quickly else None,
             "pyamg/ruge_stuben": classical,
-            "pyamg/smoothed_aggregation": aggregation if is_small or is_smooth else None,
+            "pyamg/smoothed_aggregation": aggregation if is_quick else None,
         }
     iterative = partial(torch_gradient, atol=SOLVE_TOLERANCE)
     cg = partial(iterative, backend="pytorch", method="cg")
