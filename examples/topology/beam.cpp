@@ -1,6 +1,5 @@
 #include "beam.hpp"
 
-#include <array>
 #include <cmath>
 
 #include "common/entries.hpp"
@@ -25,7 +24,10 @@ std::vector<double> element_stiffness() {
   std::vector<double> entries;
   for (int a = 0; a < 8; ++a) {
     for (int b = 0; b < 8; ++b) {
-      const auto [p, i, q, j] = std::array{a / 2, a % 2, b / 2, b % 2};
+      const int p = a / 2;
+      const int q = b / 2;
+      const int i = a % 2;
+      const int j = b % 2;
       const double laplace = i == j ? integral(p, 0, q, 0) + integral(p, 1, q, 1) : 0;
       entries.push_back(lame * integral(p, i, q, j) + shear * (integral(p, j, q, i) + laplace));
     }

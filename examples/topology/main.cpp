@@ -1,6 +1,7 @@
 // Finds the stiffest beam that a given amount of material can make, by the method of Sigmund
 // (2001): penalized densities, filtered sensitivities and optimality criteria. The sensitivities
 // come from spadix, through the assembly, the supports and the solve.
+#include <algorithm>
 #include <cstdio>
 #include <fstream>
 #include <spadix/spadix.hpp>
@@ -54,7 +55,7 @@ Vector improved(const Exec& exec, const Vector& x, const Expr& gain, double volu
   double high = 1e5;
   while (high < 1e100 && is_too_low(high)) high *= 2;
   double price = high;
-  while (high - low > std::max(1e-4, 1e-12 * high)) {
+  while (high > 1e-30 && high - low > std::clamp(1e-4, 1e-12 * high, 1e-3 * high)) {
     price = (low + high) / 2;
     (is_too_low(price) ? low : high) = price;
   }
