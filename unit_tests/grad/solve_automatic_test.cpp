@@ -172,7 +172,7 @@ TEST_F(AutomaticSolveOnData, IsBackwardStableOnEveryRealSystem) {
   }
 }
 
-constexpr int side = 110;
+constexpr int side = 120;
 
 bool is_on_edge(int k) {
   return k < side || k >= side * (side - 1) || k % side == 0 || k % side == side - 1;

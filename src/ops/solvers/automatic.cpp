@@ -8,18 +8,20 @@ namespace {
 
 /// Up to here any factorization is cheap, and its answer the most accurate.
 constexpr Offset few_rows = 2'000;
+/// Multigrid overtakes a factorization about here on diffusion in 2-D, and sooner in 3-D.
+constexpr Offset modest_rows = 12'000;
 /// From here on, ordering a pattern costs more than to try multigrid on it.
 constexpr Offset many_rows = 200'000;
 /// Right-hand sides over which a factorization may pay even where multigrid works well.
 constexpr double many_columns = 8;
 
 /// What multigrid takes on a matrix like a Laplacian, on another, and for its set-up.
-constexpr double easy_iterations = 20;
-constexpr double hard_iterations = 150;
-constexpr double set_up_iterations = 15;
+constexpr double easy_iterations = 13;
+constexpr double hard_iterations = 100;
+constexpr double set_up_iterations = 10;
 
 // Measured on two cores. Only their ratios matter.
-constexpr double iteration_seconds_per_entry = 4e-9;
+constexpr double iteration_seconds_per_entry = 6e-9;
 constexpr double factor_seconds_per_flop = 2e-11;
 constexpr double factor_seconds_per_byte = 6e-10;
 constexpr double factor_seconds_per_row = 6.5e-7;
@@ -105,12 +107,17 @@ bool Strategy::prefers_direct(const Context& ctx) {
   const Offset n = a_.rows();
   if (iterative_.empty() || n <= few_rows || profile_.positive + profile_.negative < n) return true;
   if (direct_.front() == Attempt::Kind::shifted) return true;
-  if (attempts_ > 0) return direct_iterations(ctx) <= 4 * hard_iterations;
+  if (attempts_ > 0) return direct_iterations(ctx) <= 6 * hard_iterations;
   const double set_up = set_up_iterations / columns_;
   if (is_dominant(profile_)) {
-    return columns_ >= many_columns && n < many_rows &&
-           iterative_.front().preconditioner == Preconditioner::amg &&
-           direct_iterations(ctx) <= easy_iterations + set_up;
+    const bool is_local = iterative_.front().preconditioner == Preconditioner::jacobi;
+    // Convection, unlike a few rows of a boundary, makes it hard.
+    if (is_local || profile_.mean_asymmetry <= 0.1) {
+      const bool may_pay =
+          n <= modest_rows || (columns_ >= many_columns && n < many_rows && !is_local);
+      return may_pay &&
+             direct_iterations(ctx) <= (is_symmetric_ ? 1 : 3) * easy_iterations + set_up;
+    }
   }
   if (is_symmetric_ && profile_.positive == n && n >= many_rows) return false;
   return direct_iterations(ctx) <= hard_iterations + set_up;

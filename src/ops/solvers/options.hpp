@@ -13,7 +13,7 @@ enum class Diagonal { stored, unit };
 /// `cg` needs a symmetric positive definite matrix, and `minres` a symmetric one.
 enum class Krylov { gmres, cg, minres, bicgstab };
 /// `ilu` is the incomplete factorization on the matrix's own pattern, and `amg` is algebraic
-/// multigrid. They and `jacobi` need a diagonal without zeros.
+/// multigrid. That and `jacobi` need a diagonal without zeros.
 enum class Preconditioner { ilu, jacobi, none, amg };
 
 /// What the solves of the last call did, those of its derivatives among them.

@@ -9,6 +9,7 @@ constexpr Offset rows_in_a_piece = 32;
 
 struct PieceProfile {
   double asymmetry;
+  double asymmetries;
   double imbalance;
   double largest_ratio;
   double ratios;
@@ -78,7 +79,11 @@ struct ProfileRows {
       }
     }
     const double size = magnitude(diagonal) + others;
-    if (difference > 0) raise(piece.asymmetry, difference < size ? difference / size : 1);
+    if (difference > 0) {
+      const double share = difference < size ? difference / size : 1;
+      raise(piece.asymmetry, share);
+      piece.asymmetries += share;
+    }
     if (size > 0) raise(piece.imbalance, magnitude(sum) / size);
     const double ratio =
         others < most_ratio * magnitude(diagonal) ? others / magnitude(diagonal) : most_ratio;
@@ -123,6 +128,7 @@ MatrixProfile profile_of(const Context& ctx, const Operand& a) {
   Offset untripled = 0;
   for (const PieceProfile& piece : ctx.read(pieces, count)) {
     all.asymmetry = std::max(all.asymmetry, piece.asymmetry);
+    all.mean_asymmetry += piece.asymmetries / static_cast<double>(rows);
     all.imbalance = std::max(all.imbalance, piece.imbalance);
     all.largest_ratio = std::max(all.largest_ratio, piece.largest_ratio);
     all.mean_ratio += piece.ratios / static_cast<double>(rows);

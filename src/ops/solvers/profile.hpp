@@ -7,8 +7,9 @@ namespace spadix::detail {
 
 /// A row's size is the sum of its magnitudes, and its ratio that of the others to its diagonal's.
 struct MatrixProfile {
-  /// The largest share of a row's size by which it differs from its column.
+  /// The largest share of a row's size by which it differs from its column, and the mean.
   double asymmetry = 0;
+  double mean_asymmetry = 0;
   /// The largest share of a row's size that its sum has.
   double imbalance = 0;
   double largest_ratio = 0;
