@@ -1,5 +1,6 @@
 // solve(A, b) finds an answer where there is one, and says why where there is none.
 #include <cmath>
+#include <spadix/ops/solvers/automatic.hpp>
 #include <spadix/ops/solvers/direct.hpp>
 #include <spadix/spadix.hpp>
 
@@ -212,6 +213,25 @@ TEST(AutomaticSolveLarge, FallsBackOnceForAllTheSolvesOfACall) {
   EXPECT_TRUE(near(values_of(db), ones, 1e-5));
   EXPECT_EQ(options.report->method, "ldlt after cg+amg");
   EXPECT_EQ(options.report->setups, 2);
+}
+
+TEST(AutomaticSolveLarge, GivesUpEarlyOnAMethodThatStalls) {
+  NEEDS_DIRECT();
+  using namespace spadix::detail;
+  const Context ctx = make_context(exec());
+  const Operand a = describe(matrix_of(systems::diffusion(2, side)));
+  const auto stops_at = [&](double rate) {
+    Strategy strategy(a, profile_of(ctx, a), ScalarType::float64, 1);
+    EXPECT_EQ(strategy.next(ctx).value().options.preconditioner, spadix::Preconditioner::amg);
+    const auto gives_up = strategy.patience(ctx, 1e-10);
+    for (int k = 1; k < 10'000 && std::pow(rate, k) > 1e-10; ++k) {
+      if (gives_up(k, std::pow(rate, k))) return k;
+    }
+    return 0;
+  };
+  EXPECT_EQ(stops_at(0.7), 0);
+  EXPECT_THAT(stops_at(0.99), testing::AllOf(testing::Gt(10), testing::Lt(100)));
+  EXPECT_THAT(stops_at(1.01), testing::AllOf(testing::Gt(10), testing::Lt(100)));
 }
 
 TEST(AutomaticSolveLarge, SolvesStokesHelmholtzAndConvection) {

@@ -21,7 +21,8 @@ constexpr double hard_iterations = 100;
 constexpr double set_up_iterations = 10;
 
 // Measured on two cores. Only their ratios matter.
-constexpr double iteration_seconds_per_entry = 6e-9;
+constexpr double iteration_seconds_per_entry = 3e-9;
+constexpr double iteration_seconds_per_row = 2e-8;
 constexpr double factor_seconds_per_flop = 2e-11;
 constexpr double factor_seconds_per_byte = 6e-10;
 constexpr double factor_seconds_per_row = 6.5e-7;
@@ -80,13 +81,15 @@ Strategy::Strategy(Operand a, const MatrixProfile& profile, ScalarType precision
       iterative_(methods_for(a_, profile, is_symmetric_)) {
   if (has_direct_solver()) {
     direct_ = {Attempt::Kind::direct, Attempt::Kind::shifted};
-  } else if (iterative_.back().preconditioner != Preconditioner::none) {
-    iterative_.push_back({Krylov::gmres, Preconditioner::none});
+    return;
   }
-  // Without factors, a long recurrence is the surest way through a small system.
-  for (SolveOptions& options : iterative_) {
-    if (a_.rows() <= few_rows) options.restart = static_cast<int>(few_rows);
-  }
+  // The last resort: on a small system it never restarts, and so must end.
+  SolveOptions plain{Krylov::gmres, Preconditioner::none};
+  if (a_.rows() <= few_rows) plain.restart = static_cast<int>(few_rows);
+  const SolveOptions& last = iterative_.back();
+  if (last.method == plain.method && last.preconditioner == plain.preconditioner)
+    iterative_.pop_back();
+  iterative_.push_back(plain);
 }
 
 double Strategy::direct_iterations(const Context& ctx) {
@@ -97,8 +100,8 @@ double Strategy::direct_iterations(const Context& ctx) {
                            factor_seconds_per_byte * cost.bytes + factor_seconds_per_row * rows;
   const double substitution =
       substitution_seconds_per_byte * cost.bytes + substitution_seconds_per_row * rows;
-  const double iteration = iteration_seconds_per_entry *
-                           (static_cast<double>(a_.support.nnz()) + rows) /
+  const double iteration = (iteration_seconds_per_entry * static_cast<double>(a_.support.nnz()) +
+                            iteration_seconds_per_row * rows) /
                            (ctx.on_device() ? device_speed : 1);
   return direct_iterations_.emplace((factoring / columns_ + substitution) / iteration);
 }
@@ -119,7 +122,10 @@ bool Strategy::prefers_direct(const Context& ctx) {
              direct_iterations(ctx) <= (is_symmetric_ ? 1 : 3) * easy_iterations + set_up;
     }
   }
-  if (is_symmetric_ && profile_.positive == n && n >= many_rows) return false;
+  // As diffusion on an unstructured mesh is.
+  const bool is_nearly_dominant = is_symmetric_ && profile_.positive == n &&
+                                  profile_.block_size == 1 && profile_.mean_ratio <= 1.5;
+  if (is_nearly_dominant && n >= many_rows) return false;
   return direct_iterations(ctx) <= hard_iterations + set_up;
 }
 

@@ -207,7 +207,7 @@ TEST(Solve, TakesOneMoreSolveForAllTheGradientsAndAllocatesNothingAgain) {
   const auto A = laplacian(10, 1);
   const auto b = make<Vector<double>>(Generator(3).sample(Form::vector, 1, 100));
   const auto f = spadix::value_and_grad(
-      exec(), [](const Expr& a, const Expr& rhs) { return norm(solve(a, rhs)); });
+      exec(), [](const Expr& a, const Expr& rhs) { return norm(solve(a, rhs, {})); });
   f(A, b);
   const Recorder recorder;
   f(A, b);
