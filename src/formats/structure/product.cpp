@@ -54,6 +54,7 @@ constexpr Offset list_padding = 8;
 void list_rows(const RowEntries a, const RowEntries b, Offset first, Offset end, Offset* seen,
                Offset slots, Index* list, Offset* lengths) {
   std::fill_n(seen, slots, -1);
+  const Offset last_ahead = b.listed == nullptr ? a.offsets[end] - 2 * rows_ahead : 0;
   for (Offset i = first; i < end; list += *lengths++, ++i) {
     const Span own = a.line(i);
     // The unknowns of one node of a mesh have the same row.
@@ -66,12 +67,14 @@ void list_rows(const RowEntries a, const RowEntries b, Offset first, Offset end,
     }
     Offset count = 0;
     for (Offset p = own.begin; p < own.end; ++p) {
+      if (p < last_ahead) prefetch_rows(b, a.columns + p);
       const Span met = b.row(a.columns[p]);
       for (Offset q = met.begin; q < met.end; ++q) {
         const Index column = b.columns[q];
         const Offset key = i << 32 | column;
-        list[count] = column;
-        count += std::exchange(seen[column & (slots - 1)], key) != key ? 1 : 0;
+        if (seen[column & (slots - 1)] == key) continue;
+        seen[column & (slots - 1)] = key;
+        list[count++] = column;
       }
     }
     *lengths = sort_distinct(list, count);
@@ -230,10 +233,12 @@ StructurePtr build_product(const Context& ctx, const Support& left, const Suppor
   exclusive_scan(ctx, "spadix::spgemm::scan", least, rows);
   check(ctx.read(least + rows));
 
-  // No row meets a row of b twice, so any one row's list fits.
-  const Offset capacity =
-      std::min(ctx.read(starts + rows), std::max(left.nnz() + right.nnz(), Offset{1} << 22));
+  // No row meets a row of b twice, so any one row's list fits. A CPU touches only the memory that
+  // the lists take without their repeats.
   const bool by_teams = ctx.schedule() == Schedule::teams;
+  const Offset capacity =
+      std::min(ctx.read(starts + rows),
+               std::max((by_teams ? 1 : 4) * (left.nnz() + right.nnz()), Offset{1} << 22));
   const auto lists = ctx.allocate<Index>(
       "spadix::spgemm::lists", by_teams ? 0 : capacity + most_list_parts(ctx) * list_padding);
   std::vector<Batch> batches;

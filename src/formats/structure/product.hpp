@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <spadix/formats/structure/structure.hpp>
+#include <spadix/formats/structure/entry_loops.hpp>
 
 namespace spadix::detail {
 
@@ -11,5 +11,16 @@ namespace spadix::detail {
 /// throw.
 Support product_support(const Context& ctx, const Support& a, const Support& b,
                         const std::function<void(Offset)>& check);
+
+/// The short rows that a product meets are too many streams for a CPU to foresee. Given the rows
+/// that come next, 2 `rows_ahead` of them, this starts to load a later one, and returns its
+/// position.
+inline constexpr Offset rows_ahead = 12;
+inline Offset prefetch_rows(const RowEntries& rows, const Index* next) {
+  prefetch(rows.offsets + next[2 * rows_ahead - 1]);
+  const Offset position = rows.offsets[next[rows_ahead]];
+  prefetch(rows.columns + position);
+  return position;
+}
 
 }  // namespace spadix::detail

@@ -1,10 +1,26 @@
 // c = a b and db = a^T dc are one product, at the entries of its result, and da = dc b^T is a dot
 // product for each entry. One thread owns each entry of a result, so there are no atomics.
+#include <spadix/formats/structure/product.hpp>
 #include <spadix/ops/products/shared_columns.hpp>
 #include <spadix/ops/products/spgemm.hpp>
 
 namespace spadix::detail {
 namespace {
+
+/// Calls visit(line, positions) for the rows, or parts of rows, in a run of positions.
+template <class Visit>
+KOKKOS_FORCEINLINE_FUNCTION void for_lines(const RowEntries& rows, Offset begin, Offset end,
+                                           const Visit& visit) {
+  for (Offset line = 0; begin < end; ++line) {
+    if (rows.offsets[line + 1] <= begin) {
+      line +=
+          bisect(rows.lines - line, [&](Offset k) { return rows.offsets[line + k + 1] > begin; });
+    }
+    const Offset stop = rows.offsets[line + 1] < end ? rows.offsets[line + 1] : end;
+    visit(line, Span{begin, stop});
+    begin = stop;
+  }
+}
 
 /// Adds a_ik times row k of b to row i of c, for each entry of row i of a.
 template <class Scalar>
@@ -39,75 +55,87 @@ struct AddRows {
     }
   }
 
-  /// The same sums in the same order, in a dense row of the `width` columns from c's first. The
-  /// element after those takes all other columns, and like the gaps it is never read.
-  KOKKOS_FORCEINLINE_FUNCTION void add_in_window(Span c_i, Span a_i, Scalar* window,
-                                                 std::uint32_t width) const {
-    const Index first = c_rows.columns[c_i.begin];
-    for (Offset q = c_i.begin; q < c_i.end; ++q) window[c_rows.columns[q] - first] = 0;
-    for (Offset p = a_i.begin; p < a_i.end; ++p) {
-      const Span b_k = b_rows.row(a_rows.columns[p]);
-      const Scalar a_ik = a[a_rows.entry(p)];
-      const auto add = [&](Offset in_b, Offset /*in_c*/) {
-        const auto place = static_cast<std::uint32_t>(b_rows.columns[in_b] - first);
-        window[place < width ? place : width] += a_ik * b[b_rows.entry(in_b)];
-      };
-      if (b_k.size() > 16 * c_i.size()) {
-        search(b_k, c_i, add);
-      } else {
-        SPADIX_ROLLED
-        for (Offset q = b_k.begin; q < b_k.end; ++q) add(q, 0);
-      }
-    }
-    for (Offset q = c_i.begin; q < c_i.end; ++q)
-      c[c_rows.entry(q)] = window[c_rows.columns[q] - first];
-  }
-
-  /// For a run of c's positions. Rows that span fewer than `room` columns go through the window.
-  KOKKOS_FORCEINLINE_FUNCTION void operator()(Offset begin, Offset end, Scalar* window = nullptr,
-                                              Offset room = 0) const {
-    for (Offset line = 0, ready = 0; begin < end; ++line) {
-      if (c_rows.offsets[line + 1] <= begin) {
-        line += bisect(c_rows.lines - line,
-                       [&](Offset k) { return c_rows.offsets[line + k + 1] > begin; });
-      }
-      const Offset stop = c_rows.offsets[line + 1] < end ? c_rows.offsets[line + 1] : end;
-      const Span a_i = a_rows.row(c_rows.row_of(line));
-      const Offset width = Offset{c_rows.columns[stop - 1]} - c_rows.columns[begin] + 1;
-      if (window != nullptr && width < room) {
-        while (ready <= width) window[ready++] = 0;
-        add_in_window({begin, stop}, a_i, window, static_cast<std::uint32_t>(width));
-      } else {
-        add_in_place({begin, stop}, a_i);
-      }
-      begin = stop;
-    }
+  /// For a run of c's positions.
+  KOKKOS_FUNCTION void operator()(Offset begin, Offset end) const {
+    for_lines(c_rows, begin, end,
+              [&](Offset line, Span c_i) { add_in_place(c_i, a_rows.row(c_rows.row_of(line))); });
   }
 };
 
-/// On a CPU each part has a window. Together those take no more memory than the entries do.
+/// A dense row of `width` columns from `first` on, in which a CPU's thread adds up the same sums in
+/// the same order without searching. The gaps between c's columns are never read.
+template <class Scalar>
+struct RowWindow {
+  Scalar* sums;
+  Index first;
+  std::uint32_t width;
+
+  /// Stops at a row of b with over `most` entries, and returns a's position there. It is a function
+  /// of its own so that its loops keep everything in registers.
+  template <bool is_plain>
+  [[gnu::noinline]] Offset add(const AddRows<Scalar>& rows, Span a_i, Offset most) const {
+    const RowWindow own = *this;
+    const RowEntries a_rows = rows.a_rows;
+    const RowEntries b_rows = rows.b_rows;
+    const Offset last_ahead = a_rows.offsets[a_rows.lines] - 2 * rows_ahead;
+    for (Offset p = a_i.begin; p < a_i.end; ++p) {
+      if (is_plain && p < last_ahead) {
+        prefetch(rows.b + prefetch_rows(b_rows, a_rows.columns + p));
+        prefetch(rows.a + a_rows.entry(p + rows_ahead));
+      }
+      const Span b_k = is_plain ? b_rows.line(a_rows.columns[p]) : b_rows.row(a_rows.columns[p]);
+      if (b_k.size() > most) return p;
+      const Scalar a_ik = rows.a[a_rows.entry(p)];
+      for (Offset q = b_k.begin; q < b_k.end; ++q) {
+        const auto place = static_cast<std::uint32_t>(b_rows.columns[q] - own.first);
+        if (place < own.width) own.sums[place] += a_ik * rows.b[is_plain ? q : b_rows.entry(q)];
+      }
+    }
+    return a_i.end;
+  }
+
+  void multiply(const AddRows<Scalar>& rows, Span c_i, Span a_i) const {
+    const Index* columns = rows.c_rows.columns;
+    const bool is_plain = rows.b_rows.listed == nullptr && rows.b_rows.order == nullptr;
+    const Offset most = 16 * c_i.size();
+    for (Offset q = c_i.begin; q < c_i.end; ++q) sums[columns[q] - first] = 0;
+    for (;; ++a_i.begin) {
+      a_i.begin = is_plain ? add<true>(rows, a_i, most) : add<false>(rows, a_i, most);
+      if (a_i.size() == 0) break;
+      const Scalar a_ik = rows.a[rows.a_rows.entry(a_i.begin)];
+      rows.search(rows.b_rows.row(rows.a_rows.columns[a_i.begin]), c_i,
+                  [&](Offset in_b, Offset in_c) {
+                    sums[columns[in_c] - first] += a_ik * rows.b[rows.b_rows.entry(in_b)];
+                  });
+    }
+    for (Offset q = c_i.begin; q < c_i.end; ++q)
+      rows.c[rows.c_rows.entry(q)] = sums[columns[q] - first];
+  }
+};
+
+/// The parts' windows together take no more memory than the entries do. A row that is too wide for
+/// one is summed in place.
 template <class Scalar>
 void add_rows_in_windows(const Context& ctx, const AddRows<Scalar>& rows, const Support& c,
                          Offset all_entries, Offset work_per_entry) {
   const int parts = std::min(count_parts(ctx, c.nnz() * work_per_entry), 4 * ctx.threads());
-  constexpr Offset line = cache_line / sizeof(Scalar);
-  const Offset room = (std::min(c.cols(), all_entries / parts) / line + 2) * line;
+  constexpr Offset per_line = cache_line / sizeof(Scalar);
+  const Offset room = (std::min(c.cols(), all_entries / parts) / per_line + 1) * per_line;
   const Array windows =
       scratch_array(ctx, "spadix::spgemm::windows", scalar_type_of<Scalar>(), parts, room);
   for_parts(ctx, "spadix::spgemm::rows", parts, [&](int part) {
-    AddRows<Scalar> own = rows;
-    const auto run = [&]() __attribute__((always_inline)) {
-      own(part_start(c.nnz(), parts, part), part_start(c.nnz(), parts, part + 1),
-          windows.as<Scalar>() + part * room, room);
-    };
-    // The usual case is compiled apart, without the tests in its inner loops.
-    if (own.b_rows.listed == nullptr && own.b_rows.order == nullptr &&
-        own.c_rows.order == nullptr) {
-      own.b_rows.listed = nullptr;
-      own.b_rows.order = own.c_rows.order = nullptr;
-      return run();
-    }
-    run();
+    Scalar* sums = windows.as<Scalar>() + part * room;
+    Offset ready = 0;
+    for_lines(rows.c_rows, part_start(c.nnz(), parts, part), part_start(c.nnz(), parts, part + 1),
+              [&](Offset line, Span c_i) {
+                const Span a_i = rows.a_rows.row(rows.c_rows.row_of(line));
+                const Index first = rows.c_rows.columns[c_i.begin];
+                const Offset width = Offset{rows.c_rows.columns[c_i.end - 1]} - first + 1;
+                if (width > room) return rows.add_in_place(c_i, a_i);
+                while (ready < width) sums[ready++] = 0;
+                RowWindow<Scalar>{sums, first, static_cast<std::uint32_t>(width)}.multiply(
+                    rows, c_i, a_i);
+              });
   });
 }
 
