@@ -55,12 +55,12 @@ void spmm_update(const Context& ctx, double alpha, const Operand& a, const Array
   }
   with_scalar(y.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    const auto data_of = [](Addend w) { return w.array ? w.array->as<const Scalar>() : nullptr; };
     sum_rows_of_column(
         ctx, "spadix::spmm::update", *plan,
         SpmvUpdate<Scalar>{plan->columns.get(), a.values.as<const Scalar>(), x.as<const Scalar>(),
-                           data_of(u), data_of(v), y.as<Scalar>(), static_cast<Scalar>(alpha),
-                           static_cast<Scalar>(u.factor), static_cast<Scalar>(v.factor)});
+                           u.data<Scalar>(), v.data<Scalar>(), y.as<Scalar>(),
+                           static_cast<Scalar>(alpha), static_cast<Scalar>(u.factor),
+                           static_cast<Scalar>(v.factor)});
   });
 }
 

@@ -8,9 +8,14 @@ namespace spadix::detail {
 struct Addend {
   double factor = 0;
   const Array* array = nullptr;
+
+  template <class Scalar>
+  const Scalar* data() const {
+    return array != nullptr ? array->as<const Scalar>() : nullptr;
+  }
 };
 
-/// y = alpha a x + u + v, for a compressed a and contiguous arrays: a residual or a step of a
+/// y = alpha a x + u + v, for an a in row order and contiguous arrays: a residual or a step of a
 /// smoother. For one column it is one pass. y may be u's array, but not x or v's.
 void spmm_update(const Context& ctx, double alpha, const Operand& a, const Array& x, Addend u,
                  Addend v, const Array& y);

@@ -92,7 +92,15 @@ NodeGraph graph_of_blocks(const Context& ctx, const Grid& grid) {
   return graph;
 }
 
-/// Strength is relative, since the entries of a wide stencil are all small beside its diagonal.
+/// A link is strong if it has over this share of its row's strongest. The diagonal is no measure,
+/// since all the entries of a wide stencil are small beside it.
+float strength_threshold(const Grid& grid) {
+  if (!grid.is_scalar()) return 0.1F;
+  // Stretched bilinear elements have links of a quarter across the direction that matters. The
+  // links that smoothing makes on a coarse grid are small, but count.
+  return grid.masses && !grid.mirrored ? 0.06F : 0.3F;
+}
+
 Buffer<char> classify_links(const Context& ctx, const LinkStrengths& strength, const Support& graph,
                             float threshold) {
   const char* label = "spadix::amg::links";
@@ -131,6 +139,8 @@ Buffer<char> classify_links(const Context& ctx, const LinkStrengths& strength, c
 struct RootClaims {
   NodeLinks links;
   Index* roots;
+  /// Whether a root within a run, if it has over four neighbours, also takes their free ones.
+  bool reaches_further;
 
   /// Whether node i has mutual neighbours, and it and all of them are such.
   template <class Such>
@@ -163,7 +173,16 @@ struct RootClaims {
     for (Offset i = begin; i < end; ++i) roots[i] = unclaimed;
     const auto is_free = [&](Offset j) { return j >= begin && j < end && roots[j] == unclaimed; };
     for (Offset i = begin; i < end; ++i) {
-      if (all_around(i, is_free)) claim(i);
+      if (!all_around(i, is_free)) continue;
+      claim(i);
+      int claimed = 0;
+      each_around(i, [&](Offset) { ++claimed; });
+      if (!reaches_further || claimed <= 5) continue;
+      each_around(i, [&](Offset j) {
+        each_around(j, [&](Offset k) {
+          if (is_free(k)) roots[k] = static_cast<Index>(i);
+        });
+      });
     }
   }
 };
@@ -254,21 +273,22 @@ Offset number_roots(const Context& ctx, Index* roots, Offset nodes, Index* numbe
 }  // namespace
 
 Aggregation aggregate(const Context& ctx, const Grid& grid) {
-  const bool is_scalar = grid.block == 1 && grid.candidates.cols == 1;
+  const bool is_scalar = grid.is_scalar();
   const NodeGraph graph = is_scalar ? graph_of_unknowns(ctx, grid) : graph_of_blocks(ctx, grid);
   const Support& support = graph.matrix.support;
   const Offset nodes = support.rows();
   const LinkStrengths strength{row_entries(ctx, support), graph.matrix.values.as<const double>(),
                                graph.factors.as<const double>()};
-  const auto kinds = classify_links(ctx, strength, support,
-                                    !is_scalar    ? 0.1
-                                    : grid.masses ? 0.15
-                                                  : 0.3);
+  const auto kinds = classify_links(ctx, strength, support, strength_threshold(grid));
   const NodeLinks links{strength.rows, kinds.get()};
 
   const auto roots = ctx.allocate<Index>("spadix::amg::aggregates", nodes);
   const auto spare = ctx.allocate<Index>("spadix::amg::aggregates", nodes);
-  choose_roots(ctx, {links, roots.get()}, 4 + mean_length(support));
+  // Seven points in space give aggregates that are small for the number that they touch, and the
+  // products would take most of the time.
+  const bool reaches_further =
+      is_scalar && !grid.masses && !grid.mirrored && mean_length(support) <= 7;
+  choose_roots(ctx, {links, roots.get(), reaches_further}, 4 + mean_length(support));
   join_neighbours(ctx, links, strength, roots.get(), spare.get(), false);
   join_neighbours(ctx, links, strength, spare.get(), roots.get(), true);
   return {{number_roots(ctx, roots.get(), nodes, spare.get()), roots}, support, kinds};

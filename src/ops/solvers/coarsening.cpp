@@ -10,73 +10,88 @@
 namespace spadix::detail {
 namespace {
 
-/// Counts the entries of each row of P or, given `columns`, lists them.
+/// The sizes of a node on the two levels, which are known at compile time if they are 1.
+template <bool is_scalar>
+struct NodeSizes {
+  Index fine;
+  Index coarse;
+
+  KOKKOS_FORCEINLINE_FUNCTION Index node_of(Index i) const { return is_scalar ? i : i / fine; }
+  KOKKOS_FORCEINLINE_FUNCTION Offset block() const { return is_scalar ? 1 : fine; }
+  KOKKOS_FORCEINLINE_FUNCTION Offset count() const { return is_scalar ? 1 : coarse; }
+};
+
+/// Counts the entries of a node's rows of P or, given `columns`, lists them.
+template <bool is_scalar>
 struct ProlongatorRows {
   /// A hub that reaches more aggregates keeps to its own, or it would couple them all.
   static constexpr int most_reached = 32;
 
+  NodeSizes<is_scalar> sizes;
   NodeLinks links;
   const Index* aggregates;
-  Offset block;
-  Index count;  // of the candidates
   bool smooths;
   Offset* offsets;
   Index* columns;
 
-  KOKKOS_FORCEINLINE_FUNCTION int list_reached(Offset node, Index* reached) const {
-    reached[0] = aggregates[node];
-    if (reached[0] < 0 || !smooths) return reached[0] < 0 ? 0 : 1;
-    int size = 1;
-    for (Offset p = links.rows.offsets[node]; p < links.rows.offsets[node + 1]; ++p) {
-      const Index other = aggregates[links.rows.columns[p]];
-      bool is_new = links.kinds[p] != NodeLinks::weak && other >= 0;
-      for (int k = 0; k < size; ++k) is_new &= reached[k] != other;
-      reached[size] = other;
-      size += is_new ? 1 : 0;
-      if (size > most_reached) return 1;
-    }
-    return size;
-  }
-
   KOKKOS_FUNCTION void operator()(Offset node) const {
-    Index reached[most_reached + 1];
-    const int size = list_reached(node, reached);
-    for (Offset i = node * block; i < (node + 1) * block; ++i) {
-      if (columns == nullptr) offsets[i] = Offset{size} * count;
-      for (int k = 0; columns != nullptr && k < size; ++k) {
-        Offset place = 0;
-        for (int other = 0; other < size; ++other) place += reached[other] < reached[k] ? 1 : 0;
-        for (Index c = 0; c < count; ++c)
-          columns[offsets[i] + place * count + c] = reached[k] * count + c;
+    Index reached[most_reached + 1];  // ascending
+    const Index own = reached[0] = aggregates[node];
+    int size = own < 0 ? 0 : 1;
+    const Span line = own >= 0 && smooths ? links.rows.line(node) : Span{0, 0};
+    for (Offset p = line.begin; p < line.end && size <= most_reached; ++p) {
+      const Index other = aggregates[links.rows.columns[p]];
+      if (other == own || other < 0 || links.kinds[p] == NodeLinks::weak) continue;
+      Index last = other;
+      for (int k = 0; k < size && last >= 0; ++k) {
+        const Index here = reached[k];
+        reached[k] = here < last ? here : last;
+        last = here == last ? -1 : here < last ? last : here;
+      }
+      if (last >= 0) reached[size++] = last;
+    }
+    if (size > most_reached) {
+      reached[0] = own;
+      size = 1;
+    }
+    const Offset count = sizes.count();
+    for (Offset i = node * sizes.block(); i < (node + 1) * sizes.block(); ++i) {
+      if (columns == nullptr) {
+        offsets[i] = size * count;
+        continue;
+      }
+      Index* next = columns + offsets[i];
+      for (int k = 0; k < size; ++k) {
+        for (Offset c = 0; c < count; ++c) *next++ = static_cast<Index>(reached[k] * count + c);
       }
     }
   }
 };
 
+template <bool is_scalar>
 Support prolongator_support(const Context& ctx, const Grid& fine, const Aggregation& found,
                             bool smooths) {
   const char* label = "spadix::amg::prolongator";
   const Offset n = fine.a.rows();
+  const Offset count = fine.candidates.cols;
   const Offset work = 8 * mean_length(found.graph);
   const auto offsets = ctx.allocate<Offset>(label, n + 1);
-  ProlongatorRows rows{{row_entries(ctx, found.graph), found.kinds.get()},
-                       found.aggregates.of_node.get(),
-                       fine.block,
-                       static_cast<Index>(fine.candidates.cols),
-                       smooths,
-                       offsets.get(),
-                       nullptr};
+  ProlongatorRows<is_scalar> rows{{fine.block, static_cast<Index>(count)},
+                                  {row_entries(ctx, found.graph), found.kinds.get()},
+                                  found.aggregates.of_node.get(),
+                                  smooths,
+                                  offsets.get(),
+                                  nullptr};
   for_each(ctx, label, n / fine.block, rows, work);
   exclusive_scan(ctx, label, offsets.get(), n);
   const Offset nnz = ctx.read(offsets.get() + n);
   const auto columns = ctx.allocate<Index>(label, nnz);
   rows.columns = columns.get();
   for_each(ctx, label, n / fine.block, rows, work);
-  return {
-      Structure::compressed(ctx, n, found.aggregates.count * rows.count, nnz, offsets, columns)};
+  return {Structure::compressed(ctx, n, found.aggregates.count * count, nnz, offsets, columns)};
 }
 
-/// Whether A P and P^T A P stay sparse, as they do not on a graph in which all nodes are close.
+/// Whether P^T A and P^T A P stay sparse, as they do not on a graph in which all nodes are close.
 bool stays_sparse(const Context& ctx, const Support& a, const Support& p) {
   struct FillsIn {};
   const auto at_most = [&](Offset times) {
@@ -85,22 +100,12 @@ bool stays_sparse(const Context& ctx, const Support& a, const Support& p) {
     };
   };
   try {
-    product_support(ctx, p.flipped(), product_support(ctx, a, p, at_most(6)), at_most(2));
+    product_support(ctx, product_support(ctx, p.flipped(), a, at_most(6)), p, at_most(2));
   } catch (const FillsIn&) {
     return false;
   }
   return true;
 }
-
-/// The sizes of a node on the two levels, which are known at compile time if they are 1.
-template <bool is_scalar>
-struct NodeSizes {
-  Index fine;
-  Index coarse;
-
-  KOKKOS_FORCEINLINE_FUNCTION Index node_of(Index i) const { return is_scalar ? i : i / fine; }
-  KOKKOS_FORCEINLINE_FUNCTION Offset count() const { return is_scalar ? 1 : coarse; }
-};
 
 /// R is the Cholesky factor of B^T W B. A candidate that depends on those before gets a row of
 /// zeros, and so a coarse unknown that nothing is coupled to.
@@ -158,14 +163,14 @@ struct SmoothProlongator {
     const Span row = prolongator.line(i);
     if (row.size() == 0) return;
     const auto place_of = [&](Index aggregate, Offset otherwise) {
-      for (Offset q = row.begin; q < row.end; q += k)
-        otherwise = prolongator.columns[q] == aggregate * k ? q : otherwise;
+      for (Offset q = row.begin; q < row.end; q += k) {
+        if (prolongator.columns[q] == aggregate * k) return q;
+      }
       return otherwise;
     };
     const auto add = [&](Offset q, double factor, Offset j) {
       for (Offset c = 0; c < k; ++c) out[q + c] += factor * candidates[j * k + c];
     };
-    for (Offset q = row.begin; q < row.end; ++q) out[q] = 0;
     const Offset own = place_of(aggregates[sizes.node_of(static_cast<Index>(i))], 0);
     add(own, 1, i);
     const double step = -omega * scales[i] * scales[i];
@@ -201,15 +206,16 @@ void interpolate(const Context& ctx, const Grid& fine, const Coarsening& plan, c
   const double* scales = fine.scales.as<const double>();
   const double* candidates = fine.candidates.as<const double>();
   for_each(ctx, "spadix::amg::candidates", plan.aggregates.count,
-           FactorCandidates<is_scalar>{sizes, row_entries(ctx, plan.restrictor), aggregates, scales,
-                                       candidates, factors.as<double>()},
-           4 * mean_length(plan.restrictor) * factors.cols * factors.cols);
+           FactorCandidates<is_scalar>{sizes, row_entries(ctx, plan.prolongator.flipped()),
+                                       aggregates, scales, candidates, factors.as<double>()},
+           4 * mean_length(plan.prolongator.flipped()) * factors.cols * factors.cols);
+  fill(ctx, values, 0);
   for_each(ctx, "spadix::amg::smooth", fine.a.rows(),
            SmoothProlongator<is_scalar>{
                sizes, row_entries(ctx, fine.a.support), row_entries(ctx, plan.prolongator),
                fine.a.values.as<const double>(),
                fine.mirrored ? fine.mirrored->as<const double>() : nullptr, aggregates, scales,
-               candidates, factors.as<const double>(), 4.0 / 3 / fine.radius, values.as<double>()},
+               candidates, factors.as<const double>(), 1.5 / fine.radius, values.as<double>()},
            8 * mean_length(fine.a.support) * factors.cols);
 }
 
@@ -243,13 +249,10 @@ std::optional<Coarsening> plan_coarsening(const Context& ctx, const Grid& fine) 
   const Aggregation found = aggregate(ctx, fine);
   const Offset coarse = found.aggregates.count * fine.candidates.cols;
   if (coarse == 0 || 10 * coarse > 9 * fine.a.rows()) return std::nullopt;
-  Support p = prolongator_support(ctx, fine, found, true);
-  if (!stays_sparse(ctx, fine.a.support, p)) p = prolongator_support(ctx, fine, found, false);
-  const auto columns = row_groups(ctx, p.flipped());
-  return Coarsening{
-      found.aggregates,
-      p,
-      {Structure::compressed(ctx, coarse, p.rows(), p.nnz(), columns->offsets, columns->columns)}};
+  const auto support = fine.is_scalar() ? prolongator_support<true> : prolongator_support<false>;
+  Support p = support(ctx, fine, found, true);
+  if (!stays_sparse(ctx, fine.a.support, p)) p = support(ctx, fine, found, false);
+  return Coarsening{found.aggregates, p};
 }
 
 Coarsened coarsen(const Context& ctx, const Grid& fine, const Coarsening& plan) {
@@ -259,11 +262,10 @@ Coarsened coarsen(const Context& ctx, const Grid& fine, const Coarsening& plan) 
   coarse.block = static_cast<int>(count);
   coarse.noise = fine.noise;
   coarse.candidates = grid_array(ctx, p.cols(), count);
-  (fine.block == 1 && count == 1 ? interpolate<true> : interpolate<false>)(ctx, fine, plan,
-                                                                           p.values,
-                                                                           coarse.candidates);
+  (fine.is_scalar() ? interpolate<true> : interpolate<false>)(ctx, fine, plan, p.values,
+                                                              coarse.candidates);
   coarse.masses = coarse_masses(ctx, fine, p);
-  coarse.a = grid_product(ctx, p.transposed(), grid_product(ctx, fine.a, p));
+  coarse.a = grid_product(ctx, grid_product(ctx, p.transposed(), fine.a), p);
   if (fine.mirrored) coarse.mirrored = mirrored_values(ctx, coarse.a);
   return {p, coarse};
 }

@@ -9,8 +9,6 @@ namespace spadix::detail {
 struct Coarsening {
   Aggregates aggregates;
   Support prolongator;
-  /// Its transpose, in row order.
-  Support restrictor;
 };
 
 /// None if the grid needs no coarser one, or aggregates would hardly make it smaller.

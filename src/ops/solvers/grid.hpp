@@ -8,7 +8,7 @@
 namespace spadix::detail {
 
 struct Grid {
-  /// Compressed, sorted and without repeats.
+  /// In row order, without repeats.
   Operand a;
   /// The values of the transpose, on the same pattern. None if it is symmetric.
   std::optional<Array> mirrored;
@@ -32,6 +32,8 @@ struct Grid {
   double largest_weight = 0;
   /// The least ratio of a weight to its mass, which bounds the finest level's least eigenvalue.
   double least_quotient = 1;
+
+  bool is_scalar() const { return block == 1 && candidates.cols == 1; }
 };
 
 /// Finds the smoother's weights. It also zeroes the candidates in rows that the smoother solves

@@ -1,17 +1,19 @@
 #include <cmath>
 #include <spadix/backends/primitives/slices.hpp>
+#include <spadix/ops/solvers/coarsening.hpp>
 #include <spadix/ops/solvers/finest_grid.hpp>
 #include <spadix/ops/solvers/linear_system.hpp>
 #include <spadix/ops/solvers/multigrid.hpp>
-#include <spadix/ops/solvers/v_cycle.hpp>
+#include <spadix/ops/solvers/multigrid_cycle.hpp>
 
 namespace spadix::detail {
 namespace {
 
 /// A cycle in float errs by its epsilon times the root of the condition number in the norm that CG
-/// works in. The other methods go by residuals, which have the whole condition number.
+/// works in, and on a level that is visited twice by that level's whole condition number. The other
+/// methods go by residuals, in which the error is larger.
 bool float_serves(Krylov method, const Grid& finest, double least_quotient) {
-  return method == Krylov::cg && least_quotient > 1e-10 &&
+  return method == Krylov::cg && least_quotient > 1e-8 &&
          finest.largest_weight < 1e20 * finest.least_weight;
 }
 
@@ -44,8 +46,8 @@ struct LargestScaled {
 template <class From, class To>
 struct Rescale {
   const double* scales;
-  const From* from;
-  To* to;
+  Strided<const From> from;
+  Strided<To> to;
   Offset cols;
   const Offset* exponents;  // with their bias
   int sign;
@@ -58,13 +60,11 @@ struct Rescale {
                                                                : e > 1000 ? 1000
                                                                           : e))
                                                << 52);
-      const auto set = [&](Offset k, Offset i) {
-        to[k] = static_cast<To>(scales[i] * from[k] * power);
-      };
-      if (cols == 1) {
-        for (Offset i = begin; i < end; ++i) set(i, i);
+      const auto scaled = [&](Offset i, From x) { return static_cast<To>(scales[i] * x * power); };
+      if (from.row_stride == 1 && to.row_stride == 1) {
+        for (Offset i = begin; i < end; ++i) to.data[i] = scaled(i, from.data[i]);
       } else {
-        for (Offset i = begin; i < end; ++i) set(i * cols + j, i);
+        for (Offset i = begin; i < end; ++i) to(i, j) = scaled(i, from(i, j));
       }
     }
   }
@@ -74,23 +74,28 @@ template <class From, class To>
 void rescale(const Context& ctx, const Array& scales, const Array& from, const Array& to,
              const Offset* exponents, int sign) {
   const Offset run = ctx.schedule() == Schedule::tiles ? 512 : 1;
-  const Rescale<From, To> body{
-      scales.as<const double>(), from.as<const From>(), to.as<To>(), to.cols, exponents, sign};
+  const Rescale<From, To> body{scales.as<const double>(),
+                               from.strided<const From>(),
+                               to.strided<To>(),
+                               to.cols,
+                               exponents,
+                               sign};
   for_each<true>(ctx, "spadix::amg::rescale", ceil_div(to.rows, run),
                  BlockBody<Rescale<From, To>>{body, to.rows, run}, 2 * run * to.cols);
 }
 
+/// r and z are some columns of row-major arrays.
 template <class Outer, class Inner>
-void run_cycle(const Context& ctx, const VCycle& cycle, bool transposed, const Array& scales_in,
-               const Array& scales_out, const Array& r, const Array& z) {
+void run_cycle(const Context& ctx, const MultigridCycle& cycle, bool transposed,
+               const Array& scales_in, const Array& scales_out, const Array& r, const Array& z) {
   const char* label = "spadix::amg::exponents";
   const Buffer<char> memory = ctx.scratch(label, r.cols * Offset{sizeof(Offset)});
   auto* exponents = reinterpret_cast<Offset*>(memory.get());
   const Slices slices(ctx, r.rows);
   set_numbers(ctx, label, exponents, r.cols, 0);
   for_elements(ctx, label, r.cols, slices.count,
-               LargestScaled<Outer>{slices, scales_in.as<const double>(),
-                                    r.reshaped(r.rows, r.cols).strided<const Outer>(), exponents},
+               LargestScaled<Outer>{slices, scales_in.as<const double>(), r.strided<const Outer>(),
+                                    exponents},
                2 * slices.length);
   const Array b = scratch_array(ctx, "spadix::amg::vectors", cycle.type(), r.rows, r.cols);
   rescale<Outer, Inner>(ctx, scales_in, r, b, exponents, -1);
@@ -111,7 +116,7 @@ struct Multigrid::Hierarchy {
   std::vector<Size> sizes;
   Array row_scales;
   Array column_scales;
-  std::optional<VCycle> cycle;
+  std::optional<MultigridCycle> cycle;
 };
 
 void Multigrid::Hierarchy::build(const Context& ctx, const Operand& a,
@@ -158,8 +163,8 @@ void Multigrid::Hierarchy::build(const Context& ctx, const Operand& a,
   }
   // A matrix that is inverted whole keeps the accuracy of that.
   const bool narrows = !plans.empty() && float_serves(method, grids.front(), least_quotient);
-  cycle.emplace(ctx, narrows ? ScalarType::float32 : a.values.type, grids, plans, prolongators,
-                std::move(coarsest));
+  cycle.emplace(ctx, narrows ? ScalarType::float32 : a.values.type, std::move(grids),
+                std::move(prolongators), std::move(coarsest));
   ctx.fence();  // another instance may be the next to use it
 }
 
@@ -194,8 +199,12 @@ void Multigrid::apply(const Context& ctx, bool transposed, const Array& r, const
   const auto run = r.type == ScalarType::float32
                        ? (is_narrow ? run_cycle<float, float> : run_cycle<float, double>)
                        : (is_narrow ? run_cycle<double, float> : run_cycle<double, double>);
-  run(ctx, *own.cycle, transposed, transposed ? own.column_scales : own.row_scales,
-      transposed ? own.row_scales : own.column_scales, r, z);
+  const Offset width = own.cycle->takes_one_column() ? 1 : r.cols;
+  for (Offset j = 0; j < r.cols; j += width) {
+    run(ctx, *own.cycle, transposed, transposed ? own.column_scales : own.row_scales,
+        transposed ? own.row_scales : own.column_scales,
+        r.reshaped(r.rows, r.cols).columns(j, width), z.reshaped(r.rows, r.cols).columns(j, width));
+  }
 }
 
 const std::vector<Multigrid::Size>& Multigrid::sizes() const { return hierarchy_->sizes; }

@@ -7,6 +7,8 @@
 namespace spadix::detail {
 
 /// Smoothed aggregation: `apply` is one cycle, which is linear, and symmetric if the matrix is.
+/// With CG or MINRES in the options the matrix is trusted to be so, and for CG the cycle may be in
+/// float.
 class Multigrid final : public Preconditioning {
  public:
   /// `a` is square and `in_row_order`, and is not needed afterwards. Throws Error for a block size
