@@ -160,6 +160,8 @@ std::shared_ptr<const Halo> make_halo(const Context& ctx, Offset own_rows, Offse
   halo->first_col = col_starts[group.rank()];
   halo->own_rows = own_rows;
   halo->own_cols = own_cols;
+  for (int r = 0; r < group.size(); ++r)
+    halo->most_own_rows = std::max(halo->most_own_rows, row_starts[r + 1] - row_starts[r]);
   Offsets ghosts;
   coordinated(ctx, [&] {
     ghosts = number_columns(ctx, *halo, row_offsets, columns);

@@ -64,6 +64,7 @@ struct Halo : Links {
   Offset first_col = 0;
   Offset own_rows = 0;
   Offset own_cols = 0;
+  Offset most_own_rows = 0;  // of any rank
 
   Buffer<Offset> global_columns;
   StructurePtr given;

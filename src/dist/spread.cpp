@@ -1,7 +1,9 @@
 #include <spadix/dist/collective.hpp>
 #include <spadix/dist/spread.hpp>
+#include <spadix/formats/structure/reformat.hpp>
 #include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/ops/products/extended.hpp>
+#include <spadix/ops/solvers/triangular.hpp>
 
 namespace spadix::detail {
 
@@ -31,6 +33,10 @@ void SpreadRows::exact_residual(const Array& b, const Array& x, const Array& r) 
   extended_product(ctx_, own.transposed(), x, all);
   fold(ctx_, halo_, all, r);
   axpby(ctx_, 1, b, -1, r);
+}
+
+std::optional<Array> SpreadRows::diagonal() const {
+  return diagonal_of(ctx_, in_row_order(ctx_, block(true)));
 }
 
 Operand SpreadRows::block(bool only_diagonal) const {

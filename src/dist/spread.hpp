@@ -12,6 +12,7 @@ class SpreadVectors final : public VectorSpace {
       : VectorSpace(its_ctx, its_type, halo.own_rows), halo_(halo) {}
 
   Offset dimension() const override { return halo_.rows; }
+  Offset longest_share() const { return halo_.most_own_rows; }
   void add_shares(const Array& sums) const override { halo_.group->add_up(ctx, sums); }
   void maximize_shares(std::vector<double>& peaks) const override;
   std::optional<Offset> first_coordinate(Offset element) const override;
@@ -36,6 +37,7 @@ class SpreadRows final : public LinearOperator {
   void apply_magnitudes(const Array& x, const Array& y) const override;
   void exact_residual(const Array& b, const Array& x, const Array& r) const override;
   Array values() const override { return values_.all; }
+  std::optional<Array> diagonal() const override;
 
   /// The rank's diagonal block of A, never transposed. With `only_diagonal`, the rest may be
   /// absent.

@@ -125,11 +125,13 @@ TEST_F(Solves, TakeManyRightHandSidesInFewAllReduces) {
                             dist::solve(part, spadix::slice_columns(bs, 0, columns), options));
     return std::pair(seen().all_reduces - before, report->iterations);
   };
-  for (const Count columns : {1, 8}) {
-    const auto [few, early] = cost(Krylov::cg, 1e-10, columns);
-    const auto [many, late] = cost(Krylov::cg, 1e-13, columns);
-    EXPECT_GT(late, early);
-    EXPECT_LE(many - few, 2 * (late - early)) << columns;
+  for (const Krylov method : {Krylov::cg, Krylov::gmres, Krylov::minres, Krylov::bicgstab}) {
+    for (const Count columns : {1, 8}) {
+      const auto [few, early] = cost(method, 1e-8, columns);
+      const auto [many, late] = cost(method, 1e-11, columns);
+      EXPECT_GT(late, early);
+      EXPECT_LE(many - few, 2 * (late - early)) << static_cast<int>(method) << ", " << columns;
+    }
   }
 }
 
