@@ -180,6 +180,7 @@ bool is_on_edge(int k) {
 }
 
 TEST(AutomaticSolveLarge, TakesMultigridForDiffusionInItsUsualDisguises) {
+  if (uses_teams()) GTEST_SKIP() << "the schedule does not change the choice";
   const Equations s = systems::diffusion(2, side);
   EXPECT_EQ(expect_recovers(s), "cg+amg");
   EXPECT_EQ(expect_recovers(changed(s, [](Entry& e) { e.value *= -1; })), "cg+amg");
@@ -235,6 +236,7 @@ TEST(AutomaticSolveLarge, GivesUpEarlyOnAMethodThatStalls) {
 }
 
 TEST(AutomaticSolveLarge, SolvesStokesHelmholtzAndConvection) {
+  if (uses_teams()) GTEST_SKIP() << "the schedule does not change the choice";
   NEEDS_DIRECT();
   for (const Equations& s :
        {systems::stokes(256), systems::helmholtz(256), systems::convection(256, 100)}) {

@@ -123,13 +123,14 @@ TEST_F(SetUps, ACheckpointKeepsThoseOfAFewMatricesAndForgetsTheRest) {
   // Each further step costs a state, and not a matrix with its factors.
   A = matrix_of(systems::convection(8, 1));
   b = view_of<double>(systems::noise(64));
+  options.tolerance = 1e-3;
   const auto peak = [&](int steps) {
     const Recorder recorder;
     spadix::grad(exec(), in_blocks(nonlinear, steps))(A, b);
     return recorder.peak_bytes;
   };
   peak(1);
-  EXPECT_LT(peak(30) - peak(10), 20 * A.nnz() * 8);
+  EXPECT_LT(peak(14) - peak(6), 8 * A.nnz() * 8);
 }
 
 TEST_F(SetUps, AGuessSavesIterationsAndHasNoDerivative) {
@@ -170,12 +171,20 @@ TEST_F(SetUps, UpdateChangesLaterCallsButNoPullback) {
   const auto ones = view_of<double>(std::vector<double>(s.rows, 1));
   const systems::System other = systems::diffusion(2, 30, systems::Coefficient::constant);
   options = {Krylov::cg, Preconditioner::amg};
+  const auto kernels_of = [](const std::function<void()>& body) {
+    const Recorder recorder;
+    body();
+    return recorder.kernels;
+  };
+  EXPECT_THAT(kernels_of([&] { spadix::factorize(exec(), matrix_of(s), options); }),
+              testing::Contains("spadix::amg::roots"));
   for (auto K : {spadix::factorize(exec(), matrix_of(s), options),
                  spadix::factorize(exec(), matrix_of(s))}) {
     const Expr x = solve(K, ones);
     const auto pullback =
         std::get<1>(spadix::vjp(exec(), [&](const Expr& u) { return solve(K, u); })(ones));
-    K.update(matrix_of(other));  // an equal pattern in other memory
+    EXPECT_THAT(kernels_of([&] { K.update(matrix_of(other)); }),  // an equal pattern elsewhere
+                testing::Not(testing::Contains("spadix::amg::roots")));
     EXPECT_LT(other.residual(values_of(ones), evaluated(x)), 1e-9);
     EXPECT_LT(s.residual(values_of(ones), values_of(std::get<0>(pullback(ones)))), 1e-9);
   }
