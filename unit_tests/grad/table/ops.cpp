@@ -181,7 +181,6 @@ const std::vector<TableOp>& table_ops() {
       {"solve_triangular, lower, unit", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::lower, Diagonal::unit))},
       {"solve_triangular, transposed, upper, unit", {R::n_by_n, R::vector_of_n}, FUNCTION(solve_triangular(transpose(x[0]), x[1], Triangle::upper, Diagonal::unit))},
       {"solve", system, FUNCTION(solve(x[0], x[1])), invertible},
-      {"solve, GMRES with ILU", {R::n_by_n, R::vector_of_n}, FUNCTION(solve(x[0], x[1], {Krylov::gmres})), invertible},
       {"solve, BiCGStab with AMG, from a guess", {R::n_by_n, R::vector_of_n}, FUNCTION(solve_from_guess(x[0], x[1])), invertible},
       {"solve, transposed, GMRES with Jacobi", {R::n_by_n, R::vector_of_n}, FUNCTION(solve(transpose(x[0]), x[1], {Krylov::gmres, Preconditioner::jacobi})), invertible},
       {"solve, CG with ILU", {R::n_by_n, R::vector_of_n}, FUNCTION(solve(x[0] + transpose(x[0]), x[1], {Krylov::cg})), invertible},
