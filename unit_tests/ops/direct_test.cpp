@@ -54,7 +54,10 @@ Numbers solution(const DirectFactor& factors, const Numbers& b, bool transposed 
 
 double largest(const Numbers& v) {
   double most = 0;
-  for (const double item : v) most = std::isnan(item) ? infinity : std::max(most, std::abs(item));
+  for (const double item : v) {
+    if (std::isnan(item)) return infinity;
+    most = std::max(most, std::abs(item));
+  }
   return most;
 }
 

@@ -20,10 +20,7 @@ enum class MumpsJob { start = -1, end = -2, plan = 1, factor = 2, solve = 3 };
 
 constexpr int mumps_allocation_failed = -13;
 
-struct FreeMemory {
-  void operator()(double* memory) const { std::free(memory); }
-};
-using FactorMemory = std::unique_ptr<double, FreeMemory>;
+using FactorMemory = std::unique_ptr<double, void (*)(void*)>;
 
 /// Null if there is none. In small pages, first touches would take a fifth of a factorization.
 FactorMemory allocate_factors(std::size_t count) {
@@ -31,11 +28,11 @@ FactorMemory allocate_factors(std::size_t count) {
   const std::size_t bytes = count * sizeof(double);
   const std::size_t alignment = bytes < 2 * huge_page ? std::size_t{cache_line} : huge_page;
   void* memory = nullptr;
-  if (posix_memalign(&memory, alignment, bytes) != 0) return nullptr;
+  if (posix_memalign(&memory, alignment, bytes) != 0) return {nullptr, std::free};
 #ifdef MADV_HUGEPAGE
   if (alignment == huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
-  return FactorMemory(static_cast<double*>(memory));
+  return {static_cast<double*>(memory), std::free};
 }
 
 /// MUMPS writes a count that may exceed 32 bits as minus its millions.
@@ -62,7 +59,7 @@ struct Mumps::State {
   double bytes = 0;
   double workspace = 0;  // in doubles
   // It is ours, because MUMPS before 5.6 cannot free the factors and keep the plan.
-  FactorMemory factors;
+  FactorMemory factors{nullptr, std::free};
 };
 
 Mumps::Mumps(const MumpsPattern& pattern) : state_(std::make_unique<State>()) {
