@@ -14,41 +14,6 @@ namespace {
 
 using RequestKind = SolveRequest::Kind;
 
-/// A matrix that is `in_row_order`, as the methods see it.
-struct OwnedSystem {
-  OwnedSystem(const Context& ctx, Operand matrix)
-      : a(std::move(matrix)),
-        space(ctx, a.values.type, a.rows()),
-        product(ctx, a),
-        system(space, product) {}
-  OwnedSystem(const OwnedSystem&) = delete;
-  OwnedSystem& operator=(const OwnedSystem&) = delete;
-
-  void use(const Context& ctx) {
-    space.ctx = ctx;
-    product = SparseOperator(ctx, a);
-  }
-
-  Operand a;
-  VectorSpace space;
-  SparseOperator product;
-  LinearSystem system;
-};
-
-/// A method that is set up, and what is left to try after it.
-struct Stage {
-  std::optional<Strategy> strategy;
-  SolveOptions options;
-  std::shared_ptr<const Preconditioning> preconditioner;
-  std::optional<RefinedFactor> factor;
-  std::string method;
-  std::string abandoned;  // the methods before it
-
-  std::string history() const {
-    return abandoned.empty() ? method : join(method, " after ", abandoned);
-  }
-};
-
 Array scaled_copy(const Context& ctx, const Array& source, ScalarType type, double factor) {
   Array result = scratch_array(ctx, "spadix::solve::copy", type, source.rows, source.cols);
   copy(ctx, source, result);
@@ -113,6 +78,41 @@ class PreparedSolver::State {
   }
 
  private:
+  /// A matrix that is `in_row_order`, as the methods see it.
+  struct OwnedSystem {
+    OwnedSystem(const Context& ctx, Operand matrix)
+        : a(std::move(matrix)),
+          space(ctx, a.values.type, a.rows()),
+          product(ctx, a),
+          system(space, product) {}
+    OwnedSystem(const OwnedSystem&) = delete;
+    OwnedSystem& operator=(const OwnedSystem&) = delete;
+
+    void use(const Context& ctx) {
+      space.ctx = ctx;
+      product = SparseOperator(ctx, a);
+    }
+
+    Operand a;
+    VectorSpace space;
+    SparseOperator product;
+    LinearSystem system;
+  };
+
+  /// A method that is set up, and what is left to try after it.
+  struct Stage {
+    std::optional<Strategy> strategy;
+    SolveOptions options;
+    std::shared_ptr<const Preconditioning> preconditioner;
+    std::optional<RefinedFactor> factor;
+    std::string method;
+    std::string abandoned;  // the methods before it
+
+    std::string history() const {
+      return abandoned.empty() ? method : join(method, " after ", abandoned);
+    }
+  };
+
   struct Problem {
     const char* op;
     const SolveOptions& limits;
