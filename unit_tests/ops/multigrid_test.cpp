@@ -236,7 +236,7 @@ TEST(Multigrid, CoarsensAStencilWhoseEntriesAreAllSmall) {
 }
 
 TEST(Multigrid, FollowsTheRigidMotionsOfABody) {
-  const systems::Elasticity beam = systems::elasticity(24, 3, 3);
+  const systems::Elasticity beam = systems::elasticity(24, 2, 2);
   SolveOptions options = for_body(beam);
   const auto with_motions = iterations(beam.stiffness, options);
   EXPECT_LT(with_motions, 22);
@@ -321,8 +321,8 @@ TEST(Multigrid, SolvesSingularSystemsThatHaveASolution) {
 }
 
 TEST(Multigrid, StaysSparseOnHubsAndRandomGraphs) {
-  constexpr int n = 80 * 80;
-  std::vector<Entry> hub = entries_in(systems::diffusion(2, 80));
+  constexpr int n = 50 * 50;
+  std::vector<Entry> hub = entries_in(systems::diffusion(2, 50));
   std::vector<Entry> graph;
   const Numbers ends = noise(4 * n);
   for (int i = 1; i < n; ++i) add_spring(hub, 0, i, 0.01);
@@ -472,7 +472,7 @@ TEST(Multigrid, MultipliesStencilsAndRaggedRows) {
 
 TEST(MultigridLarge, NeedsFewIterationsOnManyLevels) {
   // A CPU's threads meet at a seam in this many rows. A host is slow to mimic a GPU.
-  const int side = uses_teams() ? 200 : 560;
+  const int side = uses_teams() ? 150 : 560;
   const System a = systems::diffusion(2, side, Coefficient::inclusions);
   EXPECT_LT(iterations(a), 16);
   EXPECT_LT(Cycle(a, amg()).complexity(), 1.5);

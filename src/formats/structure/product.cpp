@@ -51,16 +51,15 @@ constexpr Offset list_padding = 8;
 
 /// Lists the rows [first, end) one after another, and notes their lengths. `seen` has the last row
 /// and column for each of its `slots`. Columns that share a slot are merely listed again.
-void list_rows(const RowEntries a, const RowEntries b, Offset first, Offset end, Offset* seen,
-               Offset slots, Index* list, Offset* lengths) {
+void list_rows(const RowEntries a, const RowEntries b, Offset first, Offset end, Offset cols,
+               Offset* seen, Offset slots, Index* list, Offset* lengths) {
   std::fill_n(seen, slots, -1);
   const Offset last_ahead = b.listed == nullptr ? a.offsets[end] - 2 * rows_ahead : 0;
   for (Offset i = first; i < end; list += *lengths++, ++i) {
     const Span own = a.line(i);
     // The unknowns of one node of a mesh have the same row.
-    if (i > first &&
-        std::equal(a.columns + own.begin, a.columns + own.end, a.columns + a.offsets[i - 1],
-                   a.columns + own.begin, [](Index x, Index y) { return x == y; })) {
+    if (i > first && std::equal(a.columns + own.begin, a.columns + own.end,
+                                a.columns + a.offsets[i - 1], a.columns + own.begin)) {
       *lengths = lengths[-1];
       std::copy(list - *lengths, list, list);
       continue;
@@ -77,7 +76,16 @@ void list_rows(const RowEntries a, const RowEntries b, Offset first, Offset end,
         list[count++] = column;
       }
     }
-    *lengths = sort_distinct(list, count);
+    if (cols > slots || 16 * count < cols) {
+      *lengths = sort_distinct(list, count);
+      continue;
+    }
+    // The table has this row in order, and is not much longer.
+    *lengths = count;
+    for (Offset column = 0, k = 0; k < count; ++column) {
+      list[k] = static_cast<Index>(column);
+      k += seen[column] >> 32 == i ? 1 : 0;
+    }
   }
 }
 
@@ -113,13 +121,16 @@ Batch list_batch(const Context& ctx, RowEntries a, RowEntries b, const Offset* s
   while (slots < std::min({cols, listed / parts, std::max(8 * listed / rows, Offset{1} << 14)}))
     slots *= 2;
   const auto seen = ctx.allocate<Offset>("spadix::spgemm::seen", parts * slots);
-  const auto before = [&](Offset r) { return starts[first_row + r] - starts[first_row]; };
   const auto first_of = [&](int part) {
     const Offset load = part_start(listed + rows, parts, part);
-    return bisect(rows, [&](Offset r) { return before(r) + r >= load; });
+    const Offset* own = starts + first_row;
+    const auto is_before = [&](const Offset& start) {
+      return start - *own + (&start - own) < load;
+    };
+    return std::partition_point(own, own + rows, is_before) - own;
   };
   const auto list_of = [&](int part) {
-    return lists + before(first_of(part)) + part * list_padding;
+    return lists + (starts[first_row + first_of(part)] - starts[first_row]) + part * list_padding;
   };
 
   Batch batch{first_row, end_row, ctx.allocate<Offset>("spadix::spgemm::offsets", rows + 1),
@@ -127,7 +138,7 @@ Batch list_batch(const Context& ctx, RowEntries a, RowEntries b, const Offset* s
   Offset* offsets = batch.offsets.get();
   for_parts(ctx, "spadix::spgemm::list", parts, [&](int part) {
     vectorised(ctx, [&] {
-      list_rows(a, b, first_row + first_of(part), first_row + first_of(part + 1),
+      list_rows(a, b, first_row + first_of(part), first_row + first_of(part + 1), cols,
                 seen.get() + part * slots, slots, list_of(part), offsets + first_of(part));
     });
   });

@@ -16,7 +16,7 @@ Support product_support(const Context& ctx, const Support& a, const Support& b,
 /// that come next, 2 `rows_ahead` of them, this starts to load a later one, and returns its
 /// position.
 inline constexpr Offset rows_ahead = 12;
-inline Offset prefetch_rows(const RowEntries& rows, const Index* next) {
+KOKKOS_INLINE_FUNCTION Offset prefetch_rows(const RowEntries& rows, const Index* next) {
   prefetch(rows.offsets + next[2 * rows_ahead - 1]);
   const Offset position = rows.offsets[next[rows_ahead]];
   prefetch(rows.columns + position);

@@ -99,7 +99,7 @@ RowGroups count_columns(const Context& ctx, const Structure& s) {
     Offset* own = table.get() + part * s.cols;
     const Offset end = part_start(s.nnz, parts, part + 1);
     Offset p = part_start(s.nnz, parts, part);
-    for (Offset i = bisect(s.rows, [&](Offset k) { return offsets[k + 1] > p; }); p < end; ++i) {
+    for (Offset i = std::upper_bound(offsets, offsets + s.rows, p) - offsets - 1; p < end; ++i) {
       for (const Offset stop = std::min(offsets[i + 1], end); p < stop; ++p)
         visit(own[columns[p]]++, i, p);
     }

@@ -73,7 +73,8 @@ struct RowWindow {
   /// Stops at a row of b with over `most` entries, and returns a's position there. It is a function
   /// of its own so that its loops keep everything in registers.
   template <bool is_plain>
-  [[gnu::noinline]] Offset add(const AddRows<Scalar>& rows, Span a_i, Offset most) const {
+  [[gnu::noinline]] KOKKOS_FUNCTION Offset add(const AddRows<Scalar>& rows, Span a_i,
+                                               Offset most) const {
     const RowWindow own = *this;
     const RowEntries a_rows = rows.a_rows;
     const RowEntries b_rows = rows.b_rows;
@@ -94,7 +95,7 @@ struct RowWindow {
     return a_i.end;
   }
 
-  void multiply(const AddRows<Scalar>& rows, Span c_i, Span a_i) const {
+  KOKKOS_FORCEINLINE_FUNCTION void multiply(const AddRows<Scalar>& rows, Span c_i, Span a_i) const {
     const Index* columns = rows.c_rows.columns;
     const bool is_plain = rows.b_rows.listed == nullptr && rows.b_rows.order == nullptr;
     const Offset most = 16 * c_i.size();
@@ -113,8 +114,22 @@ struct RowWindow {
   }
 };
 
-/// The parts' windows together take no more memory than the entries do. A row that is too wide for
-/// one is summed in place.
+/// For a run of c's positions. A row that spans over `room` columns is summed in place.
+template <class Scalar>
+KOKKOS_FUNCTION void add_through_window(const AddRows<Scalar>& rows, Offset begin, Offset end,
+                                        Scalar* sums, Offset room) {
+  Offset ready = 0;
+  for_lines(rows.c_rows, begin, end, [&](Offset line, Span c_i) {
+    const Span a_i = rows.a_rows.row(rows.c_rows.row_of(line));
+    const Index first = rows.c_rows.columns[c_i.begin];
+    const Offset width = Offset{rows.c_rows.columns[c_i.end - 1]} - first + 1;
+    if (width > room) return rows.add_in_place(c_i, a_i);
+    while (ready < width) sums[ready++] = 0;
+    RowWindow<Scalar>{sums, first, static_cast<std::uint32_t>(width)}.multiply(rows, c_i, a_i);
+  });
+}
+
+/// The parts' windows together take no more memory than the entries do.
 template <class Scalar>
 void add_rows_in_windows(const Context& ctx, const AddRows<Scalar>& rows, const Support& c,
                          Offset all_entries, Offset work_per_entry) {
@@ -124,18 +139,8 @@ void add_rows_in_windows(const Context& ctx, const AddRows<Scalar>& rows, const 
   const Array windows =
       scratch_array(ctx, "spadix::spgemm::windows", scalar_type_of<Scalar>(), parts, room);
   for_parts(ctx, "spadix::spgemm::rows", parts, [&](int part) {
-    Scalar* sums = windows.as<Scalar>() + part * room;
-    Offset ready = 0;
-    for_lines(rows.c_rows, part_start(c.nnz(), parts, part), part_start(c.nnz(), parts, part + 1),
-              [&](Offset line, Span c_i) {
-                const Span a_i = rows.a_rows.row(rows.c_rows.row_of(line));
-                const Index first = rows.c_rows.columns[c_i.begin];
-                const Offset width = Offset{rows.c_rows.columns[c_i.end - 1]} - first + 1;
-                if (width > room) return rows.add_in_place(c_i, a_i);
-                while (ready < width) sums[ready++] = 0;
-                RowWindow<Scalar>{sums, first, static_cast<std::uint32_t>(width)}.multiply(
-                    rows, c_i, a_i);
-              });
+    add_through_window(rows, part_start(c.nnz(), parts, part), part_start(c.nnz(), parts, part + 1),
+                       windows.as<Scalar>() + part * room, room);
   });
 }
 

@@ -24,7 +24,7 @@ struct LargestScaled {
   Strided<const Scalar> r;
   Offset* largest;
 
-  KOKKOS_FUNCTION void operator()(Offset j, Offset slice) const {
+  KOKKOS_FUNCTION void operator()(Offset slice, Offset j) const {
     // The upper half of the bits has the exponent, and is compared in vectors on any processor.
     std::int32_t most = 0;
     const auto note = [&](double x) {
@@ -84,7 +84,6 @@ void rescale(const Context& ctx, const Array& scales, const Array& from, const A
                  BlockBody<Rescale<From, To>>{body, to.rows, run}, 2 * run * to.cols);
 }
 
-/// r and z are some columns of row-major arrays.
 template <class Outer, class Inner>
 void run_cycle(const Context& ctx, const MultigridCycle& cycle, bool transposed,
                const Array& scales_in, const Array& scales_out, const Array& r, const Array& z) {
@@ -93,11 +92,11 @@ void run_cycle(const Context& ctx, const MultigridCycle& cycle, bool transposed,
   auto* exponents = reinterpret_cast<Offset*>(memory.get());
   const Slices slices(ctx, r.rows);
   set_numbers(ctx, label, exponents, r.cols, 0);
-  for_elements(ctx, label, r.cols, slices.count,
+  for_elements(ctx, label, slices.count, r.cols,
                LargestScaled<Outer>{slices, scales_in.as<const double>(), r.strided<const Outer>(),
                                     exponents},
                2 * slices.length);
-  const Array b = scratch_array(ctx, "spadix::amg::vectors", cycle.type(), r.rows, r.cols);
+  const Array b = cycle.right_hand_sides(ctx, r.rows, r.cols);
   rescale<Outer, Inner>(ctx, scales_in, r, b, exponents, -1);
   rescale<Inner, Outer>(ctx, scales_out, cycle.solve(ctx, transposed, b), z, exponents, 1);
 }
@@ -195,16 +194,12 @@ Multigrid::Multigrid(const Context& ctx, const Operand& a, const Multigrid& befo
 void Multigrid::apply(const Context& ctx, bool transposed, const Array& r, const Array& z) const {
   const Hierarchy& own = *hierarchy_;
   if (!own.cycle || r.size() == 0) return;
-  const bool is_narrow = own.cycle->type() == ScalarType::float32;
-  const auto run = r.type == ScalarType::float32
-                       ? (is_narrow ? run_cycle<float, float> : run_cycle<float, double>)
-                       : (is_narrow ? run_cycle<double, float> : run_cycle<double, double>);
-  const Offset width = own.cycle->takes_one_column() ? 1 : r.cols;
-  for (Offset j = 0; j < r.cols; j += width) {
-    run(ctx, *own.cycle, transposed, transposed ? own.column_scales : own.row_scales,
-        transposed ? own.row_scales : own.column_scales,
-        r.reshaped(r.rows, r.cols).columns(j, width), z.reshaped(r.rows, r.cols).columns(j, width));
-  }
+  const auto run = r.type == ScalarType::float32              ? run_cycle<float, float>
+                   : own.cycle->type() == ScalarType::float32 ? run_cycle<double, float>
+                                                              : run_cycle<double, double>;
+  run(ctx, *own.cycle, transposed, transposed ? own.column_scales : own.row_scales,
+      transposed ? own.row_scales : own.column_scales, r.reshaped(r.rows, r.cols),
+      z.reshaped(r.rows, r.cols));
 }
 
 const std::vector<Multigrid::Size>& Multigrid::sizes() const { return hierarchy_->sizes; }

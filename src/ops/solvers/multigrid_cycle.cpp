@@ -51,6 +51,21 @@ Array MultigridCycle::vectors(const Context& ctx, Offset rows, Offset cols) cons
   return scratch_array(ctx, "spadix::amg::vectors", type_, rows, cols);
 }
 
+Array MultigridCycle::right_hand_sides(const Context& ctx, Offset rows, Offset cols) const {
+  return takes_one_column_ ? vectors(ctx, cols, rows).transposed() : vectors(ctx, rows, cols);
+}
+
+Array MultigridCycle::solve(const Context& ctx, bool transposed, const Array& b) const {
+  if (!takes_one_column_) return descend(ctx, 0, transposed, b);
+  for (Offset j = 0; j < b.cols; ++j) {
+    const Array column = b.columns(j, 1).reshaped(b.rows, 1);
+    Array x = descend(ctx, 0, transposed, column);
+    if (b.cols == 1) return x;
+    copy(ctx, x, column);
+  }
+  return b;
+}
+
 Array MultigridCycle::descend(const Context& ctx, std::size_t depth, bool transposed,
                               const Array& b) const {
   if (depth == levels_.size()) {

@@ -15,14 +15,12 @@ class MultigridCycle {
   MultigridCycle(const Context& ctx, ScalarType type, std::vector<Grid> grids,
                  std::vector<Operand> prolongators, std::optional<CoarsestInverse> coarsest);
 
-  /// An approximate solution for the finest scaled matrix or its transpose, in scratch memory.
-  Array solve(const Context& ctx, bool transposed, const Array& b) const {
-    return descend(ctx, 0, transposed, b);
-  }
+  /// Uninitialized, in scratch memory and in the layout that `solve` needs.
+  Array right_hand_sides(const Context& ctx, Offset rows, Offset cols) const;
+  /// An approximate solution for the finest scaled matrix or its transpose. It may overwrite b.
+  Array solve(const Context& ctx, bool transposed, const Array& b) const;
 
   ScalarType type() const { return type_; }
-  /// Whether `solve` must be given one column at a time.
-  bool takes_one_column() const { return takes_one_column_; }
 
  private:
   struct Transfers {
