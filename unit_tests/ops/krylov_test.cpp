@@ -3,6 +3,7 @@
 #include <cmath>
 #include <spadix/ops/solvers/krylov.hpp>
 #include <spadix/spadix.hpp>
+#include <utility>
 
 #include "support/check.hpp"
 #include "support/containers.hpp"
@@ -165,6 +166,18 @@ TEST(KrylovMethods, GmresKeepsALongBasisOrthogonal) {
                    solve(a, b), 1e-11));
 }
 
+TEST(KrylovMethods, GmresProjectsAgainWhereASubtractionCancels) {
+  // Each product is little but a multiple of the first unit vector.
+  constexpr int n = 24;
+  const Mat a = generate({n, n}, [](int i, int j) {
+    return i == j ? 1 + i / 24.0 : i == 0 ? 3e9 : 0;
+  });
+  const Mat wanted = Generator(5).matrix(n, 2);
+  EXPECT_TRUE(
+      same(Bench(a, {Krylov::gmres, Preconditioner::none, 1e-12, 3 * n}).solve(matmul(a, wanted)),
+           wanted, 1e-4));
+}
+
 TEST(KrylovMethods, NameTheirBreakdowns) {
   const Mat first{{1}, {0}};
   EXPECT_ERROR(Bench(Mat{{0, 1}, {-1, 0}}, {Krylov::bicgstab, Preconditioner::none}).solve(first),
@@ -277,6 +290,26 @@ TEST(KrylovCosts, AnIterationWaitsOnceAndReducesTwiceForAllTheColumns) {
       for (std::size_t k = 0; k < more.size(); ++k) more[k] -= fewer[k];
       EXPECT_THAT(more, testing::ElementsAre(3, 3, 0, 6, method == Krylov::bicgstab ? 6 : 3));
     }
+  }
+}
+
+TEST(KrylovCostsLarge, OrdinaryDiffusionNeedsNoSecondSolve) {
+  struct Counted final : detail::Preconditioning {
+    void apply(const detail::Context& ctx, bool transposed, const detail::Array& r,
+               const detail::Array& z) const override {
+      ++calls;
+      inner->apply(ctx, transposed, r, z);
+    }
+    std::shared_ptr<const detail::Preconditioning> inner;
+    mutable int calls = 0;
+  };
+  for (const auto coefficient : {systems::Coefficient::smooth, systems::Coefficient::inclusions}) {
+    const System system = systems::diffusion(2, 128, coefficient);
+    Bench bench(system, {Krylov::cg, Preconditioner::amg, 1e-8});
+    const auto counted = std::make_shared<Counted>();
+    counted->inner = std::exchange(bench.preconditioner, counted);
+    bench.solve(generate({system.rows, 1}, [](int, int) { return 1; }));
+    EXPECT_EQ(counted->calls, bench.reached.iterations);
   }
 }
 

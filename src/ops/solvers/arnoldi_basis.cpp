@@ -99,7 +99,7 @@ void ArnoldiBasis::append(const Array& w, const std::vector<double>& lengths) {
 void ArnoldiBasis::reserve() {
   capacity_ = std::max<Offset>(64, 2 * capacity_);
   products_ = run_.numbers(2 * capacity_);
-  coefficients_ = run_.numbers(capacity_ + 1);
+  coefficients_ = run_.numbers(2 * capacity_ + 1);
   const Array larger = run_.numbers(capacity_ * (capacity_ + 1) / 2);
   if (gram_.size() > 0) copy(run_.ctx, gram_, larger.reshaped(gram_.rows, gram_.cols));
   gram_ = larger;
@@ -107,21 +107,41 @@ void ArnoldiBasis::reserve() {
 
 std::vector<double> ArnoldiBasis::orthogonalize(const Array& w) {
   const auto count = static_cast<Offset>(vectors_.size());
+  const Offset width = run_.width;
+  const Offset repeat = cancels_ ? count : 0;  // the first row of the last coefficients
+  project_out(w, 0);
+  if (cancels_) project_out(w, repeat);
+  run_.add_up(coefficients_, repeat + count, 1);
+  std::vector<double> found = run_.read(coefficients_, repeat + count + 1);
+  for (Offset k = 0; k < repeat * width; ++k) found[repeat * width + k] += found[k];
+  found.erase(found.begin(), found.begin() + repeat * width);
+
+  for (Offset j = 0; j < width; ++j) {
+    double removed = 0;
+    for (Offset i = 0; i < count; ++i) removed += found[i * width + j] * found[i * width + j];
+    cancels_ |= found[count * width + j] < 100 * epsilon_of(w.type) * removed;
+  }
+  return found;
+}
+
+void ArnoldiBasis::project_out(const Array& w, Offset first_row) const {
+  const auto count = static_cast<Offset>(vectors_.size());
   find_products(w);
   run_.add_up(products_, 0, 2 * count);
-  for_each(run_.ctx, "spadix::gmres::coefficients", count * run_.width,
-           BothRounds{products_.strided<const double>(), gram_.strided<double>(),
-                      coefficients_.strided<double>(), count - 1, run_.width},
+  for_each(run_.ctx, "spadix::gmres::coefficients", count * w.cols,
+           BothRounds{products_.strided<const double>(),
+                      gram_.strided<double>(),
+                      {coefficients_.as<double>() + first_row * w.cols, w.cols, 1},
+                      count - 1,
+                      w.cols},
            count);
-  subtract(w);
-  run_.add_up(coefficients_, count, 1);
-  return run_.read(coefficients_, count + 1);
+  subtract(w, first_row);
 }
 
 void ArnoldiBasis::combine(const std::vector<double>& c, const Array& out) const {
   run_.ctx.upload(coefficients_.data, c.data(), static_cast<Offset>(c.size() * sizeof(double)));
   fill(run_.ctx, out, 0);
-  subtract(out);
+  subtract(out, 0);
 }
 
 void ArnoldiBasis::find_products(const Array& w) const {
@@ -136,17 +156,18 @@ void ArnoldiBasis::find_products(const Array& w) const {
   });
 }
 
-void ArnoldiBasis::subtract(const Array& w) const {
+void ArnoldiBasis::subtract(const Array& w, Offset first_row) const {
   const auto count = static_cast<Offset>(vectors_.size());
   with_scalar(w.type, [&](auto zero) {
     using Scalar = decltype(zero);
     // Backwards, since the caches still hold the last vectors that were read.
     constexpr Offset size = BasisGroup<Scalar>::size;
     for (Offset first = (count - 1) / size * size; first >= 0; first -= size) {
-      const Strided<const double> own{coefficients_.as<double>() + first * w.cols, w.cols, 1};
+      const Strided<const double> own{coefficients_.as<double>() + (first_row + first) * w.cols,
+                                      w.cols, 1};
       sweep_panel(run_.ctx, "spadix::gmres::subtract", w,
                   SubtractBasis<Scalar>{{}, {vectors_, first}, own, w.as<Scalar>()}, coefficients_,
-                  count);
+                  first_row + count);
     }
   });
 }

@@ -138,12 +138,31 @@ struct EliminateRow {
   KOKKOS_FORCEINLINE_FUNCTION void subtract(const Crew& crew, const Row& rest, Scalar factor,
                                             Span other) const {
     constexpr Offset cost_of_search = 16;
-    if (is_sequential && other.size() <= cost_of_search * rest.size()) {
+    if constexpr (!is_sequential) {
+      subtract_by_search(crew, rest, factor, other);
+    } else if (other.size() > cost_of_search * rest.size()) {
+      subtract_long_row(*this, rest, factor, other);
+    } else {
       for (Offset q = other.begin; q < other.end; ++q) {
         const Offset target = places[upper.columns[q]];
         if (target >= 0) values[target] -= factor * values[first_upper + q];
       }
-    } else if (other.size() <= rest.size()) {
+    }
+  }
+
+  /// Apart, so that the usual path keeps its registers.
+  [[gnu::noinline, gnu::cold]] KOKKOS_FUNCTION static void subtract_long_row(EliminateRow self,
+                                                                             Row rest,
+                                                                             Scalar factor,
+                                                                             Span other) {
+    self.subtract_by_search(Alone(), rest, factor, other);
+  }
+
+  /// The shorter of the two rows is walked, and the other searched.
+  template <class Crew>
+  KOKKOS_FORCEINLINE_FUNCTION void subtract_by_search(const Crew& crew, const Row& rest,
+                                                      Scalar factor, Span other) const {
+    if (other.size() <= rest.size()) {
       crew.each(other, [&](Offset q) {
         const Offset j = upper.columns[q];
         const Offset t = bisect(rest.size(), [&](Offset s) { return column(rest, s) >= j; });
