@@ -12,7 +12,7 @@ class SpreadVectors final : public VectorSpace {
       : VectorSpace(its_ctx, its_type, halo.own_rows), halo_(halo) {}
 
   Offset dimension() const override { return halo_.rows; }
-  Offset longest_share() const { return halo_.most_own_rows; }
+  Offset longest_share() const override { return halo_.most_own_rows; }
   void add_shares(const Array& sums) const override { halo_.group->add_up(ctx, sums); }
   void maximize_shares(std::vector<double>& peaks) const override;
   std::optional<Offset> first_coordinate(Offset element) const override;

@@ -167,15 +167,12 @@ TEST(KrylovMethods, GmresKeepsALongBasisOrthogonal) {
 }
 
 TEST(KrylovMethods, GmresProjectsAgainWhereASubtractionCancels) {
-  // Each product is little but a multiple of the first unit vector.
+  // Each product is little but a multiple of the vector of ones.
   constexpr int n = 24;
-  const Mat a = generate({n, n}, [](int i, int j) {
-    return i == j ? 1 + i / 24.0 : i == 0 ? 3e9 : 0;
-  });
-  const Mat wanted = Generator(5).matrix(n, 2);
+  const Mat a = generate({n, n}, [](int i, int j) { return j == 0 ? 1e11 : i == j ? 1 + i : 0; });
+  const Mat b = Generator(5).matrix(n, 2);
   EXPECT_TRUE(
-      same(Bench(a, {Krylov::gmres, Preconditioner::none, 1e-12, 3 * n}).solve(matmul(a, wanted)),
-           wanted, 1e-4));
+      same(Bench(a, {Krylov::gmres, Preconditioner::none, 1e-4, n}).solve(b), solve(a, b), 1e-3));
 }
 
 TEST(KrylovMethods, NameTheirBreakdowns) {

@@ -69,8 +69,9 @@ Offset KrylovSolver::panel_width(Offset columns) const {
   const Offset vectors =
       12 + (may_use_gmres ? std::min({Offset{options_.restart}, options_.max_iterations, dimension})
                           : 0);
-  const double fitting = most_bytes / static_cast<double>(vectors) /
-                         static_cast<double>(dimension * size_of(system_.space.type) + 1);
+  const double fitting =
+      most_bytes / static_cast<double>(vectors) /
+      static_cast<double>(system_.space.longest_share() * size_of(system_.space.type) + 1);
   // A CPU has saved most of the matrix's traffic by then, and wider panels crowd its caches.
   const int most = system_.space.ctx.schedule() == Schedule::teams ? most_panel_columns : 8;
   const auto widest = static_cast<Offset>(std::clamp<double>(fitting, 1, most));

@@ -21,6 +21,8 @@ class VectorSpace {
   virtual ~VectorSpace() = default;
 
   virtual Offset dimension() const { return length; }
+  /// The most elements that one owner has.
+  virtual Offset longest_share() const { return length; }
   /// Where the elements are spread over several owners, each of these replaces an owner's numbers
   /// with the sum, or the largest, over all. The sums are contiguous doubles in the instance's
   /// memory, and the others are not NaN.
