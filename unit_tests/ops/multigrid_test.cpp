@@ -475,7 +475,13 @@ TEST(MultigridLarge, NeedsFewIterationsOnManyLevels) {
   const int side = uses_teams() ? 150 : 560;
   const System a = systems::diffusion(2, side, Coefficient::inclusions);
   EXPECT_LT(iterations(a), 16);
-  EXPECT_LT(Cycle(a, amg()).complexity(), 1.5);
+  const Cycle cycle(a, amg(Krylov::minres));
+  EXPECT_LT(cycle.complexity(), 1.5);
+  // Here some levels are visited twice.
+  const Numbers u = noise(a.rows, 1);
+  const Numbers v = noise(a.rows, 2);
+  const Numbers z = cycle(u);
+  EXPECT_NEAR(inner(v, z), inner(u, cycle(v)), 1e-9 * inner(u, z));
 }
 
 }  // namespace

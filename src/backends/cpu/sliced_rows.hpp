@@ -44,7 +44,7 @@ void set_sliced_values(const Context& ctx, const char* label, const SlicedRows& 
       }
     }
   };
-  for_ranges(ctx, label, sliced.slices, 4 * height * (1 + sliced.steps / sliced.slices), set);
+  for_ranges(ctx, label, sliced.slices, (1 + sliced.steps / sliced.slices) * 4 * height, set);
 }
 
 /// y = alpha A x + beta u + gamma v, where u and v may be null.
