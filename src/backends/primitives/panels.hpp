@@ -139,15 +139,15 @@ void join_parts(const Context& ctx, const char* label, Reduction reduction, cons
 template <class Kernel>
 void for_panel(const Context& ctx, const char* label, Offset rows, Offset columns,
                const Kernel& kernel, double* totals = nullptr) {
-  using Slices = PanelSlices<Kernel>;
+  using OnCpu = PanelSlices<Kernel>;
   constexpr Offset most_teams = 1024;
   const int width = static_cast<int>(columns);
   const bool by_teams = ctx.schedule() == Schedule::teams;
   const int team_lanes = lanes_for(width);
   const int height =
-      by_teams ? lanes_for(rows, most_team_threads / team_lanes) : Slices::most_lanes / team_lanes;
+      by_teams ? lanes_for(rows, most_team_threads / team_lanes) : OnCpu::most_lanes / team_lanes;
   const Offset parts = by_teams ? std::min(most_teams, ceil_div(rows, Offset{4} * height))
-                                : ceil_div(rows, Offset{Slices::steps} * height);
+                                : ceil_div(rows, Offset{OnCpu::steps} * height);
   const Offset count = Kernel::total_count * columns;
   const bool joins = count > 0 && parts != 1;
   const Buffer<char> memory =
@@ -157,8 +157,8 @@ void for_panel(const Context& ctx, const char* label, Offset rows, Offset column
     for_teams(ctx, label, parts, height * team_lanes,
               PanelTeams<Kernel>{kernel, rows, width, team_lanes, parts, partial});
   } else {
-    const Slices slices{kernel, rows * width, width, height * width, partial};
-    for_ranges(ctx, label, parts, Offset{2} * Slices::steps * slices.lanes,
+    const OnCpu slices{kernel, rows * width, width, height * width, partial};
+    for_ranges(ctx, label, parts, Offset{2} * OnCpu::steps * slices.lanes,
                [&](Offset begin, Offset end) { vectorised(ctx, [&] { slices(begin, end); }); });
   }
   if (joins) join_parts(ctx, label, Kernel::reduction, partial, parts, count, totals);
