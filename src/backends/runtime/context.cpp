@@ -1,3 +1,5 @@
+#include <sys/mman.h>
+
 #include <cstring>
 #include <spadix/backends/runtime/buffer_pool.hpp>
 #include <spadix/backends/runtime/compat.hpp>
@@ -15,6 +17,16 @@ Buffer<T> allocate_in(const char* label, Offset count) {
   using View = Kokkos::View<T*, MemorySpace>;
   const auto view = allocate_view<View>(label, count);
   return {view.data(), KeepAlive<View>{view}};
+}
+
+/// A solver's set-up would spend a fifth of its time on the faults of small pages. This is advice,
+/// which a system may ignore.
+void ask_for_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t page = std::size_t{2} << 20;
+  if (std::align(page, page, start, bytes) != nullptr)
+    madvise(start, bytes / page * page, MADV_HUGEPAGE);
+#endif
 }
 
 // Copies and fences are regions, so that a tool sees them on a host too, and on a Kokkos that
@@ -64,8 +76,10 @@ int Context::threads() const {
 
 template <class T>
 Buffer<T> Context::allocate(const char* label, Offset count) const {
-  return on_device_ ? allocate_in<T, DeviceMemory>(label, count)
-                    : allocate_in<T, HostExec::memory_space>(label, count);
+  if (on_device_) return allocate_in<T, DeviceMemory>(label, count);
+  Buffer<T> buffer = allocate_in<T, HostExec::memory_space>(label, count);
+  ask_for_huge_pages(buffer.get(), count * sizeof(T));
+  return buffer;
 }
 template Buffer<Index> Context::allocate(const char*, Offset) const;
 template Buffer<Offset> Context::allocate(const char*, Offset) const;
