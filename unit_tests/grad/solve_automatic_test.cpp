@@ -128,6 +128,17 @@ TEST(AutomaticSolve, GivesOneSolutionOfASingularSystemOrSaysThatThereIsNone) {
   }
 }
 
+TEST(AutomaticSolve, SaysOnlyWhatItKnowsOfAnUnsymmetricSingularSystem) {
+  const Equations walk = changed(chain(9, 1), [](Entry& e) { e.value *= 1 + e.row % 3; });
+  EXPECT_ERROR(solved(walk, Numbers(9, 1), true), "no solution: its columns sum to zero");
+  NEEDS_DIRECT();
+  const Numbers b = walk.times(systems::noise(9));  // whose sum is not zero
+  EXPECT_LT(walk.residual(b, solved(walk, b).x), 1e-10);
+  // It has the solution (0, 1, 1), so the message must not deny that there is one.
+  EXPECT_ERROR(solved(systems::from_entries(3, {{0, 1, 1}, {1, 2, 1}}), {1, 1, 0}),
+               "no solution was found");
+}
+
 TEST(AutomaticSolve, DirectReportsItsFactorizationAndDoesNotFallBack) {
   const spadix::Direct direct{std::make_shared<SolveReport>()};
   const auto method = [&](const Equations& s) {

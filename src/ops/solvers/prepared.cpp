@@ -231,7 +231,8 @@ class PreparedSolver::State {
     if (!std::isfinite(largest_magnitude(ctx, problem.b)))
       fail_solve(problem.op, "the right-hand side holds NaN or infinity");
     if (sign_ != 1 || x.type != type()) problem.b = scaled_copy(ctx, problem.b, type(), sign_);
-    require_balance(problem.op, problem.system, *profile_, precision_, problem.b);
+    require_balance(problem.op, problem.system, *profile_, problem.transposed, precision_,
+                    problem.b);
     if (x.type == type()) return reporter.add_solve(run_or_fall_back(problem, x, reporter));
 
     if (problem.guess) problem.guess = in_double(ctx, *problem.guess);

@@ -79,6 +79,7 @@ RefinedFactor::RefinedFactor(const char* op, const LinearSystem& system, const O
     : factor_(system.space.ctx, is_shifted ? with_shift(system, a, shift_for(precision)) : a,
               is_symmetric, op),
       precision_(precision),
+      is_symmetric_(is_symmetric),
       is_shifted_(is_shifted) {}
 
 std::string RefinedFactor::method() const {
@@ -114,8 +115,11 @@ std::optional<std::string> RefinedFactor::fault_of(const LinearSystem& system, b
   if (is_shifted_) {
     const double inconsistency = allowed_inconsistency(precision_);
     const bool is_rounding = r_size <= 8 * unit * x_size && r_size <= 1e3 * inconsistency * b_size;
-    if (!(answer.relative_residual <= inconsistency) && !is_rounding) return unsolvable;
-    return std::nullopt;
+    if (answer.relative_residual <= inconsistency || is_rounding) return std::nullopt;
+    // A shift misses the solutions where the eigenvalue 0 is defective.
+    return is_symmetric_ ? unsolvable
+                         : "the matrix is singular, or too nearly so for this precision, and no "
+                           "solution was found";
   }
   if (!(r_size <= most_backward_error * (x_size + b_size))) {
     return join("refinement leaves a backward error of ", std::setprecision(2),

@@ -28,6 +28,7 @@ class RefinedFactor {
 
   DirectFactor factor_;
   ScalarType precision_;
+  bool is_symmetric_;
   bool is_shifted_;
 };
 

@@ -21,17 +21,18 @@ struct ScatterSigns {
 }  // namespace
 
 void require_balance(const char* op, const LinearSystem& system, const MatrixProfile& profile,
-                     ScalarType precision, const Array& b) {
+                     bool transposed, ScalarType precision, const Array& b) {
   const double unit = epsilon_of(precision);
-  if (profile.asymmetry > 4 * unit || profile.imbalance > unit) return;
+  const bool is_symmetric = profile.asymmetry <= 4 * unit;
+  if (!(is_symmetric || transposed) || profile.imbalance > unit) return;
   const VectorSpace& space = system.space;
   const Array ones = space.vector();
   fill(space.ctx, ones, 1);
   for (Offset j = 0; j < b.cols; ++j) {
     const Array column = contiguous(space.ctx, b.columns(j, 1));
     if (std::abs(space.dot(column, ones)) > 1e-4 * space.dot(magnitudes(space.ctx, column), ones)) {
-      fail_solve(op, unsolvable, ": its rows sum to zero, but right-hand side ", j, " does not",
-                 singular_remedy);
+      fail_solve(op, unsolvable, ": its ", is_symmetric ? "rows" : "columns",
+                 " sum to zero, but right-hand side ", j, " does not", singular_remedy);
     }
   }
 }

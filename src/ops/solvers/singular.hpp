@@ -13,9 +13,10 @@ inline constexpr const char* singular_remedy =
     ". Fix enough unknowns to make the matrix regular, as with spadix::dirichlet, or take the part "
     "outside its range out of the right-hand side";
 
-/// The most common case needs no solve to tell: no fixed boundary, and a net source.
+/// The most common case needs no solve to tell: no fixed boundary, and a net source. With
+/// `transposed`, the system is that of the transpose of the matrix that has the profile.
 void require_balance(const char* op, const LinearSystem& system, const MatrixProfile& profile,
-                     ScalarType precision, const Array& b);
+                     bool transposed, ScalarType precision, const Array& b);
 
 /// For a matrix that was rounded to float: x must not be an effect of that rounding. If it is large
 /// enough to be one, this solves once more, for a change of the rounding's size.
