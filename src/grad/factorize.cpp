@@ -70,6 +70,12 @@ class Factorization::State {
         PreparedSolver::Use{kept_columns, true, before.get()});
     const std::lock_guard lock(mutex_);
     solver_ = std::move(next);
+    ++edition_;
+  }
+
+  std::uint64_t edition() const {
+    const std::lock_guard lock(mutex_);
+    return edition_;
   }
 
   std::shared_ptr<const PreparedSolver> solver() const {
@@ -85,6 +91,7 @@ class Factorization::State {
  private:
   mutable std::mutex mutex_;
   std::shared_ptr<const PreparedSolver> solver_;
+  std::uint64_t edition_ = 0;
 };
 
 void Factorization::update(const Expr& a) {
@@ -125,12 +132,13 @@ Expr detail::solve_factorized(const Factorization& matrix, const Expr& b, const 
     return Value{term::constant(0, state->type, 1, state->support.nnz()), state->support};
   });
   pattern->type = state->type;
-  return solve_expr(op, expr_of(pattern), b, guess, [state] {
+  return solve_expr(op, expr_of(pattern), b, guess, [state, edition = state->edition()] {
     const auto inverse = [solver = state->solver(), request = state->request](
                              const Context& ctx, const SolveCall& call, const Array& x) {
       solver->solve(ctx, call.op(), request, call.is_adjoint, call.b, call.guess, x);
     };
-    return SolveMethod{inverse, SetUpKey{address_of(state.get())}, state->request.options.report};
+    return SolveMethod{inverse, SetUpKey{address_of(state.get())}, state->request.options.report,
+                       nullptr, edition};
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <spadix/backends/runtime/instance.hpp>
 #include <spadix/grad/ir/expr.hpp>
+#include <spadix/grad/trace/eager_calls.hpp>
 #include <spadix/ops/solvers/prepared.hpp>
 
 namespace spadix {
@@ -13,6 +14,15 @@ namespace detail {
 template <class Options>
 using IfSolveOptions =
     std::enable_if_t<std::is_same_v<Options, Automatic> || std::is_same_v<Options, Direct>, int>;
+
+/// An instance reaches `factorize` by this conversion, so that a program's own function of that
+/// name is the better match, even if it is a template.
+struct AnyInstance {
+  template <class Exec, std::enable_if_t<is_instance<Exec>, int> = 0>
+  AnyInstance(const Exec& exec) : ctx(make_context(exec)) {}
+
+  Context ctx;
+};
 
 Factorization factorize_with(const Context& ctx, const Expr& a, const SolveRequest& request);
 Expr solve_factorized(const Factorization& matrix, const Expr& b, const Expr* guess);
@@ -40,18 +50,19 @@ class Factorization {
 
 /// Evaluates the square matrix `a`, and sets up for solves with it as the options say. Throws Error
 /// if that fails. Fences.
-template <class Exec>
-Factorization factorize(const Exec& exec, const Expr& a) {
-  return detail::factorize_with(detail::make_context(exec), a, Automatic{});
+template <class = void>
+Factorization factorize(const detail::AnyInstance& exec, const Expr& a) {
+  return detail::factorize_with(exec.ctx, a, Automatic{});
 }
-template <class Exec>
-Factorization factorize(const Exec& exec, const Expr& a, const SolveOptions& options) {
-  return detail::factorize_with(detail::make_context(exec), a, options);
+template <class = void>
+Factorization factorize(const detail::AnyInstance& exec, const Expr& a,
+                        const SolveOptions& options) {
+  return detail::factorize_with(exec.ctx, a, options);
 }
 /// For Automatic and Direct.
-template <class Exec, class Options, detail::IfSolveOptions<Options> = 0>
-Factorization factorize(const Exec& exec, const Expr& a, const Options& options) {
-  return detail::factorize_with(detail::make_context(exec), a, options);
+template <class Options, detail::IfSolveOptions<Options> = 0>
+Factorization factorize(const detail::AnyInstance& exec, const Expr& a, const Options& options) {
+  return detail::factorize_with(exec.ctx, a, options);
 }
 
 /// A^-1 b, where A is a constant. Only b has derivatives.

@@ -190,6 +190,23 @@ TEST_F(SetUps, UpdateChangesLaterCallsButNoPullback) {
   }
 }
 
+TEST_F(SetUps, AnUpdateBetweenTheSolvesOfOneCallIsRefused) {
+  auto K = spadix::factorize(exec(), A);
+  const auto other = spadix::factorize(exec(), A);
+  const auto step = spadix::checkpoint([&](const Expr& u) { return solve(K, u); });
+  const auto loop = [&](const Expr& u) {
+    const Expr first = step(u);
+    K.update(2 * Expr(A));
+    return sum(step(first));
+  };
+  const char* message = "a Factorization was updated between two solves of one call";
+  EXPECT_ERROR(evaluated(loop(b)), message);
+  EXPECT_ERROR(spadix::grad(exec(), loop)(b), message);
+  EXPECT_ERROR(spadix::vjp(exec(), loop)(b), message);
+  EXPECT_TRUE(
+      near(evaluated(2 * solve(K, solve(other, b))), evaluated(solve(A, solve(A, b))), 1e-9));
+}
+
 TEST_F(SetUps, AFailureLeavesAFactorizationUsable) {
   auto K = spadix::factorize(exec(), A);
   const std::vector<double> x = evaluated(solve(K, b));
@@ -218,6 +235,11 @@ TEST_F(SetUps, AFailureLeavesAFactorizationUsable) {
 
 // An application's functions that spadix has since come to have too.
 int factorize(const Exec& /*exec*/, const Expr& /*a*/) { return 1; }
+template <class Instance>
+int factorize(const Instance& /*exec*/, const Expr& /*a*/, const SolveOptions& /*options*/) {
+  return 3;
+}
+int factorize(const Expr& /*left*/, const Expr& /*right*/) { return 4; }
 int solve(const Expr& /*a*/, const Expr& /*b*/, const SolveOptions& /*options*/,
           const Expr& /*x*/) {
   return 2;
@@ -226,6 +248,8 @@ int solve(const Expr& /*a*/, const Expr& /*b*/, const SolveOptions& /*options*/,
 TEST_F(SetUps, AnApplicationsOwnFunctionsStillWin) {
   EXPECT_EQ(factorize(Exec(), A), 1);
   EXPECT_EQ(solve(A, b, options, b), 2);
+  EXPECT_EQ(factorize(Exec(), A, options), 3);
+  EXPECT_EQ(factorize(A, b), 4);
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include <map>
+#include <spadix/error.hpp>
 #include <spadix/grad/ir/rebuild.hpp>
 #include <spadix/grad/passes/share.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -82,6 +83,19 @@ std::vector<Terms> within_checkpoints(std::vector<Terms> groups) {
   return result;
 }
 
+/// A solve reads a Factorization when the call runs, so an update between two would reach both.
+void require_one_edition(const Terms& solves) {
+  std::map<SetUpKey, std::uint64_t> editions;
+  for (const Term& solve : solves) {
+    const term::SetUp& op = set_up_of(solve);
+    if (op.edition == 0 || editions.try_emplace(op.key, op.edition).first->second == op.edition)
+      continue;
+    fail("solve",
+         "a Factorization was updated between two solves of one call, and both would get "
+         "its last values: call factorize for each matrix, or write both solves after the update");
+  }
+}
+
 Term leaf_for(const Terms& group, bool outlives_call) {
   term::SetUp op;
   op.key = set_up_of(group[0]).key;
@@ -115,6 +129,7 @@ Terms share_set_ups(const Terms& roots, bool outlive_call) {
     matrices.push_back(matrix_of(x));
   }
   if (solves.empty()) return roots;
+  require_one_edition(solves);
 
   const std::vector<std::size_t> numbers = value_numbers(matrices);
   std::unordered_map<const Node*, Term> leaves;

@@ -29,8 +29,10 @@ Array SetUp::view(const Node& self, const Arrays& /*in*/) const {
   return value;
 }
 
-Term set_up(ScalarType scalar, SetUpKey key, const std::shared_ptr<SolveReport>& report) {
+Term set_up(ScalarType scalar, SetUpKey key, const std::shared_ptr<SolveReport>& report,
+            std::uint64_t edition) {
   SetUp op;
+  op.edition = edition;
   op.key = std::move(key);
   if (report) op.reports.push_back(report);
   return set_up(scalar, op);

@@ -36,13 +36,16 @@ struct SetUp final : ViewOp {
   SetUpKey key;
   /// A call that runs this leaf resets them first.
   std::vector<std::shared_ptr<SolveReport>> reports;
+  /// Of a Factorization's values when the solve was written, from 1; otherwise 0.
+  std::uint64_t edition = 0;
   bool is_shared = false;  // whether the pass has been here
   SetUpSlot empty;
   std::optional<Array> kept;  // the slot of an earlier call
 };
 
 /// The leaf for one solve and its adjoints. The report may be null.
-Term set_up(ScalarType scalar, SetUpKey key, const std::shared_ptr<SolveReport>& report);
+Term set_up(ScalarType scalar, SetUpKey key, const std::shared_ptr<SolveReport>& report,
+            std::uint64_t edition = 0);
 Term set_up(ScalarType scalar, const SetUp& op);
 /// The leaf `like`, with the value that it had in an earlier call.
 Term kept_set_up(const Term& like, const Array& value);

@@ -68,7 +68,7 @@ Expr solve_expr(const char* op, const Expr& a, const Expr& b, const Expr* guess,
     for (std::size_t k = 1; k < in.size(); ++k)
       inputs.push_back(is_vector ? term::transpose(dense_term(in[k])) : dense_term(in[k]));
     const Term rhs = inputs[1];
-    if (own->key) inputs.push_back(term::set_up(rhs->scalar, *own->key, own->report));
+    if (own->key) inputs.push_back(term::set_up(rhs->scalar, *own->key, own->report, own->edition));
     const Term x = make_term<Solve>(std::move(inputs), rhs->rows, rhs->cols, support, own, false);
     return Value{is_vector ? term::transpose(x) : x, {}};
   };

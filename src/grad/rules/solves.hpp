@@ -26,6 +26,7 @@ struct SolveMethod {
   std::shared_ptr<SolveReport> report = nullptr;
   /// Picks the entries of the matrix that count.
   std::function<Support(const Context&, const Support&)> used = nullptr;
+  std::uint64_t edition = 0;  // as in term::SetUp
 };
 
 /// The method is made for each call that evaluates the expression. The guess may be null.
