@@ -5,9 +5,10 @@ from fnmatch import fnmatchcase
 
 KERNELS = ("Tunings/*", "LongLines/*", "Scan.*", "Spmm.*", "Sddmm.*")
 ON_A_STREAM = ("Spmm*", "Sddmm*", "RoundTrips*", "Instances*")
+SOLVERS = ("SolveTriangular.*", "KrylovPanels.*", "IncompleteLu.*", "Multigrid.*")
 OTHER_KERNELS = (
     *("Sort.*", "Search.*", "Convert.*", "SparseProduct.*", "Stored.*", "Sums.*", "Indexing.*"),
-    *("SolveTriangular.*", "Optimizers.*", "RoundTrips.*"),
+    *("Optimizers.*", "RoundTrips.*", "Dirichlet.*", *SOLVERS),
 )
 TOOLS = ("memcheck", "racecheck", "synccheck")
 
@@ -49,6 +50,6 @@ STAGES: dict[str, list[list[Group]]] = {
     "sanitize": [
         [Group(tool, KERNELS, tool=tool) for tool in TOOLS],
         [Group("memcheck", OTHER_KERNELS, tool="memcheck")],
-        [Group(tool, ("SolveTriangular.*",), tool=tool) for tool in TOOLS[1:]],
+        [Group(tool, SOLVERS, tool=tool) for tool in TOOLS[1:]],
     ],
 }
