@@ -194,14 +194,28 @@ TEST(KrylovMethods, NameTheirBreakdowns) {
 
 TEST(KrylovMethods, GiveUpWhenAsked) {
   for (const Krylov method : methods) {
-    Bench bench(systems::diffusion(2, 8), {method, Preconditioner::none, 0, 100, 2});
-    std::vector<std::int64_t> asked;
-    bench.gives_up = [&](std::int64_t iterations, double /*residual*/) {
-      asked.push_back(iterations);
-      return iterations == 5;
-    };
-    EXPECT_ERROR(bench.solve(Generator(1).matrix(64, 2)), "5 iterations");
-    EXPECT_THAT(asked, testing::ElementsAre(1, 2, 3, 4, 5));
+    for (const int restart : {2, 5}) {
+      Bench bench(systems::diffusion(2, 8), {method, Preconditioner::none, 0, 100, restart});
+      std::vector<std::int64_t> asked;
+      bench.gives_up = [&](std::int64_t iterations, double /*residual*/) {
+        asked.push_back(iterations);
+        return iterations == 5;
+      };
+      EXPECT_ERROR(bench.solve(Generator(1).matrix(64, 2)), "5 iterations");
+      EXPECT_THAT(asked, testing::ElementsAre(1, 2, 3, 4, 5));
+    }
+  }
+}
+
+TEST(KrylovMethods, ADivergingBicgstabDoesNotCallTheMatrixSingular) {
+  // Whether it diverges here is up to rounding, but it usually does.
+  const System a = systems::diffusion(2, 16, systems::Coefficient::inclusions);
+  for (const Preconditioner kind : {Preconditioner::ilu, Preconditioner::none}) {
+    try {
+      Bench<float>(a, {Krylov::bicgstab, kind, 0, 400}).solve(Generator(1).matrix(a.rows, 1));
+    } catch (const spadix::Error& error) {
+      EXPECT_THAT(error.what(), testing::Not(testing::HasSubstr("singular")));
+    }
   }
 }
 

@@ -113,6 +113,10 @@ Array gmres_cycle(Iteration& run) {
       if (column.is_active) lengths[j] = rest;
     }
   }
+  if (count == 0) {  // given up at a restart
+    fill(run.ctx, z, 0);
+    return z;
+  }
 
   std::vector<double> coefficients(count * width);
   for (int j = 0; j < width; ++j) {

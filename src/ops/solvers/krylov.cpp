@@ -134,10 +134,13 @@ Convergence KrylovSolver::solve_panel(Panel& panel) const {
     const Verdict verdict(system_, panel.sides[j].b, x.columns(j, 1), r.columns(j, 1),
                           std::max({column.condition(), preconditioner_.pivot_ratio,
                                     column.is_from_guess ? link : link_from_zero}));
-    if (column.failure)
+    if (column.failure) {
+      // BiCGStab can diverge on a regular matrix, so the size of its x then tells nothing.
+      const bool has_diverged = is_blind && !(column.residual < 1);
       reject(j, *column.failure,
-             join(verdict.remark(column.met_null_vector), preconditioner_.remark, ". ",
-                  column.remedy));
+             join(has_diverged ? "" : verdict.remark(column.met_null_vector),
+                  preconditioner_.remark, ". ", column.remedy));
+    }
     worst = worse_of(worst, {column.iterations, column.residual});
     if (!verdict.is_in_doubt()) continue;
     doubts.emplace_back(j, verdict);
