@@ -6,8 +6,7 @@
 #include <spadix/ops/solvers/multigrid.hpp>
 #include <spadix/spadix.hpp>
 
-#include "support/containers.hpp"
-#include "support/systems.hpp"
+#include "support/system_matrices.hpp"
 #include "support/tools.hpp"
 
 namespace test::multigrid {
@@ -23,16 +22,6 @@ using systems::System;
 using Numbers = std::vector<double>;
 
 SolveOptions amg(Krylov method = Krylov::cg) { return {method, spadix::Preconditioner::amg}; }
-
-template <class Scalar = double>
-Csr<Scalar> csr_of(const System& a) {
-  return {exec(),
-          a.rows,
-          a.rows,
-          view_of<std::int64_t>(a.offsets),
-          view_of<int>(a.columns),
-          view_of<Scalar>(a.values)};
-}
 
 template <class View = Dense<double>>
 View columns_of(const Numbers& by_rows, int cols) {
@@ -78,7 +67,7 @@ struct Cycle {
   Cycle(const System& a, const Cycle& before) : cycle(ctx, operand(a), before.cycle) {}
 
   detail::Operand operand(const System& a) const {
-    return detail::in_row_order(ctx, detail::describe(csr_of(a)));
+    return detail::in_row_order(ctx, detail::describe(matrix_of(a)));
   }
   Numbers operator()(const Numbers& r, bool transposed = false, int cols = 1) const {
     const auto z = columns_of(Numbers(r.size(), not_a_number), cols);
@@ -104,7 +93,7 @@ std::int64_t iterations(const System& a, SolveOptions options = amg(), bool tran
   options.tolerance = std::is_same_v<Scalar, float> ? 1e-5 : 1e-8;
   options.report = std::make_shared<spadix::SolveReport>();
   const Numbers b = a.times(noise(a.rows), transposed);
-  const spadix::Expr matrix = csr_of<Scalar>(a);
+  const spadix::Expr matrix = matrix_of<Scalar>(a);
   const auto x = spadix::evaluate<Vector<Scalar>>(
       exec(), spadix::solve(transposed ? transpose(matrix) : matrix, view_of<Scalar>(b), options));
   EXPECT_LT(a.residual(b, values_of(x), transposed), 2 * options.tolerance);
@@ -316,7 +305,7 @@ TEST(Multigrid, SolvesSingularSystemsThatHaveASolution) {
   }
   EXPECT_LT(iterations(systems::from_entries(3900, entries)), 14);
   EXPECT_ERROR(spadix::evaluate<Vector<double>>(
-                   exec(), spadix::solve(csr_of(a), view_of<double>(Numbers(a.rows, 1)), amg())),
+                   exec(), spadix::solve(matrix_of(a), view_of<double>(Numbers(a.rows, 1)), amg())),
                "spadix::solve");
 }
 
@@ -372,9 +361,9 @@ TEST(Multigrid, KeepsItsAggregatesForNewValues) {
   const System before = systems::diffusion(2, 50, Coefficient::constant);
   const System after = systems::diffusion(2, 50);
   const Numbers r = noise(after.rows);
-  auto K = spadix::factorize(exec(), csr_of(before), amg());
+  auto K = spadix::factorize(exec(), matrix_of(before), amg());
   const Recorder recorder;
-  K.update(csr_of(after));
+  K.update(matrix_of(after));
   using testing::Contains;
   EXPECT_THAT(recorder.kernels, Contains("spadix::amg::smooth"));
   EXPECT_THAT(recorder.kernels, testing::Not(Contains("spadix::amg::roots")));
@@ -391,6 +380,24 @@ TEST(Multigrid, KeepsItsAggregatesForNewValues) {
   EXPECT_EQ(first(r), z);
 }
 
+TEST(Multigrid, AggregatesAfreshWhereNewValuesNeedWhatTheOldDidNot) {
+  const System after = systems::diffusion(2, 50, Coefficient::constant);
+  const Numbers r = noise(after.rows);
+  const Cycle fresh(after, amg());
+  const System half_fixed = changed(after, [](int i, int j, double value) {
+    return i % 50 < 25 || j % 50 < 25 ? (i == j ? 1 : 0) : value;
+  });
+  EXPECT_EQ(Cycle(after, Cycle(half_fixed, amg()))(r), fresh(r));
+  const Numbers ones(after.rows, 1);
+  // After a short time step, it is the coarse levels that lack aggregates.
+  for (const double mass : {5, 12}) {
+    const System before =
+        changed(after, [&](int i, int j, double v) { return i == j ? v + mass : v; });
+    const Numbers z = Cycle(after, Cycle(before, amg()))(ones);
+    EXPECT_GT(inner(z, ones), 0.5 * inner(fresh(ones), ones));
+  }
+}
+
 TEST(Multigrid, NamesWhatIsWrongWithItsInput) {
   const System a = systems::diffusion(2, 12);
   const auto with_entry = [&](int row, int column, double value) {
@@ -403,7 +410,7 @@ TEST(Multigrid, NamesWhatIsWrongWithItsInput) {
     EXPECT_ERROR(Cycle(with_entry(7, 8, bad), amg(Krylov::gmres)), "holds NaN or infinity");
   }
   SolveOptions options = amg();
-  for (const int block : {0, -1, 5}) {
+  for (const int block : {0, -1, 5, 72}) {
     options.block_size = block;
     EXPECT_ERROR(iterations(a, options), "block_size is " + std::to_string(block));
   }
@@ -414,8 +421,9 @@ TEST(Multigrid, NamesWhatIsWrongWithItsInput) {
   };
   EXPECT_ERROR(with_vectors(view_of<double>(noise(5))), "a vector of 5, but must have");
   EXPECT_ERROR(with_vectors(columns_of(noise(288), 144)), "is 2 x 144, but must have");
+  EXPECT_ERROR(with_vectors(columns_of(noise(144 * 65), 65)), "65 vectors, but multigrid takes");
   EXPECT_ERROR(with_vectors(Dense<double>("none", 144, 0)), "a column for each vector");
-  EXPECT_ERROR(with_vectors(csr_of(a)), "must be a dense view");
+  EXPECT_ERROR(with_vectors(matrix_of(a)), "must be a dense view");
   EXPECT_ERROR(with_vectors(view_of<double>(Numbers(144))), "vector 0 of near_null_space is zero");
   Numbers vectors = noise(288);
   vectors[101] = not_a_number;
@@ -432,7 +440,7 @@ void check_level_matrix(const System& a, bool transposed, bool for_one_column) {
   const Numbers x = noise(a.rows, 2);
   const Numbers u = noise(a.rows, 3);
   const detail::Array factors = array(columns_of(scales, 1));
-  const detail::Operand matrix = detail::describe(csr_of(a));
+  const detail::Operand matrix = detail::describe(matrix_of(a));
   const detail::LevelMatrix level(ctx, detail::scalar_type_of<Scalar>(),
                                   transposed ? matrix.transposed() : matrix, {factors, transposed},
                                   {factors}, for_one_column);

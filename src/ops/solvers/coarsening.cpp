@@ -243,6 +243,28 @@ Array coarse_masses(const Context& ctx, const Grid& fine, const Operand& prolong
   return result;
 }
 
+/// The unknowns that the smoother cannot solve alone, and that have no aggregate at or beside them.
+Offset count_left_out(const Context& ctx, const Grid& fine, const Aggregates& aggregates) {
+  const RowEntries rows = row_entries(ctx, fine.a.support);
+  const double* values = fine.a.values.as<const double>();
+  const Index* of_node = aggregates.of_node.get();
+  const auto candidates = fine.candidates.strided<const double>();
+  const Offset count = fine.candidates.cols;
+  const Index block = fine.block;
+  const auto is_left_out = KOKKOS_LAMBDA(Offset i) {
+    if (of_node[static_cast<Index>(i) / block] >= 0) return false;
+    bool is_coupled = false;
+    for (Offset p = rows.offsets[i]; p < rows.offsets[i + 1]; ++p) {
+      const Index j = rows.columns[p];
+      if (of_node[j / block] >= 0) return false;
+      for (Offset c = 0; c < count; ++c)
+        is_coupled |= values[p] * candidates(i, c) * candidates(j, c) < 0;
+    }
+    return is_coupled;
+  };
+  return find_all(ctx, "spadix::amg::left_out", rows.lines, is_left_out).count;
+}
+
 }  // namespace
 
 std::optional<Coarsening> plan_coarsening(const Context& ctx, const Grid& fine) {
@@ -252,7 +274,12 @@ std::optional<Coarsening> plan_coarsening(const Context& ctx, const Grid& fine) 
   const auto support = fine.is_scalar() ? prolongator_support<true> : prolongator_support<false>;
   Support p = support(ctx, fine, found, true);
   if (!stays_sparse(ctx, fine.a.support, p)) p = support(ctx, fine, found, false);
-  return Coarsening{found.aggregates, p};
+  return Coarsening{found.aggregates, p, count_left_out(ctx, fine, found.aggregates)};
+}
+
+bool still_covers(const Context& ctx, const Coarsening& plan, const Grid& fine) {
+  const Offset few = fine.masses ? 10 : 100;  // a patch that the smoother still copes with
+  return count_left_out(ctx, fine, plan.aggregates) <= plan.left_out + few;
 }
 
 Coarsened coarsen(const Context& ctx, const Grid& fine, const Coarsening& plan) {

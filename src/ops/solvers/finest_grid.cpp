@@ -9,6 +9,9 @@
 namespace spadix::detail {
 namespace {
 
+/// The set-up's memory grows with their number, and its time with the square of that.
+constexpr Offset most_candidates = 64;
+
 template <class... Parts>
 [[noreturn]] void refuse_matrix(const Parts&... cause) {
   throw SolveFailure(join("spadix::solve: ", cause...));
@@ -102,12 +105,20 @@ std::optional<Array> checked_candidates(const Context& ctx, Offset rows,
          ", but must be at least 1 and divide the matrix's ", rows, " rows");
   }
   const Operand& given = operand_of(options.near_null_space);
-  if (!given.support && given.values.rows == 0 && given.values.cols == 0) return std::nullopt;
+  if (!given.support && given.values.rows == 0 && given.values.cols == 0) {
+    if (options.block_size <= most_candidates) return std::nullopt;
+    fail(op, "block_size is ", options.block_size, ", but a node of over ", most_candidates,
+         " unknowns needs a near_null_space, in place of a constant for each");
+  }
   if (given.support) fail(op, "near_null_space is sparse, but must be a dense view");
   const Array vectors = given.rank == 1 ? given.values.transposed() : given.values;
   if (vectors.rows != rows || vectors.cols < 1) {
     fail(op, "near_null_space is ", to_string(given.shape()), ", but must have the matrix's ", rows,
          " rows, and a column for each vector");
+  }
+  if (vectors.cols > most_candidates) {
+    fail(op, "near_null_space has ", vectors.cols, " vectors, but multigrid takes at most ",
+         most_candidates);
   }
   check_operands(ctx, op, {{"near_null_space", given}});
   Array result = grid_array(ctx, rows, vectors.cols);

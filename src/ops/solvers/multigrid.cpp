@@ -104,8 +104,8 @@ void run_cycle(const Context& ctx, const MultigridCycle& cycle, bool transposed,
 }  // namespace
 
 struct Multigrid::Hierarchy {
-  /// Without `kept` plans it makes its own.
-  void build(const Context& ctx, const Operand& a, const std::vector<Coarsening>* kept);
+  /// It makes its own plans from the first level on that has no `kept` one to suit it.
+  void build(const Context& ctx, const Operand& a, std::vector<Coarsening> kept);
 
   Krylov method = Krylov::gmres;
   int block = 1;
@@ -119,7 +119,7 @@ struct Multigrid::Hierarchy {
 };
 
 void Multigrid::Hierarchy::build(const Context& ctx, const Operand& a,
-                                 const std::vector<Coarsening>* kept) {
+                                 std::vector<Coarsening> kept) {
   constexpr std::size_t most_levels = 25;
   const Region region("spadix::amg::setup");
   if (a.rows() == 0) return;
@@ -136,10 +136,10 @@ void Multigrid::Hierarchy::build(const Context& ctx, const Operand& a,
   std::vector<Operand> prolongators;
   while (grids.back().a.rows() > CoarsestInverse::most_rows && grids.size() < most_levels) {
     Grid& fine = grids.back();
-    const std::optional<Coarsening> plan = kept == nullptr ? plan_coarsening(ctx, fine)
-                                           : plans.size() < kept->size()
-                                               ? std::optional((*kept)[plans.size()])
-                                               : std::nullopt;
+    const std::size_t depth = plans.size();
+    if (depth < kept.size() && !still_covers(ctx, kept[depth], fine)) kept.clear();
+    const std::optional<Coarsening> plan =
+        depth < kept.size() ? std::optional(kept[depth]) : plan_coarsening(ctx, fine);
     if (!plan) break;
     Coarsened next = coarsen(ctx, fine, *plan);
     weigh(ctx, next.grid);
@@ -172,7 +172,7 @@ Multigrid::Multigrid(const Context& ctx, const Operand& a, const SolveOptions& o
   own->method = options.method;
   own->block = options.block_size;
   own->candidates = checked_candidates(ctx, a.rows(), options);
-  own->build(ctx, a, nullptr);
+  own->build(ctx, a, {});
   hierarchy_ = own;
 }
 
@@ -186,8 +186,7 @@ Multigrid::Multigrid(const Context& ctx, const Operand& a, const Multigrid& befo
   own->method = old.method;
   own->block = old.block;
   own->candidates = old.candidates;
-  // A matrix that needed no coarse level may now do so.
-  own->build(ctx, a, old.plans.empty() ? nullptr : &old.plans);
+  own->build(ctx, a, old.plans);
   hierarchy_ = own;
 }
 

@@ -15,7 +15,8 @@ class Multigrid final : public Preconditioning {
   /// or a near null space that does not suit it, and SolveFailure for a zero on its diagonal or a
   /// value that is not finite.
   Multigrid(const Context& ctx, const Operand& a, const SolveOptions& options);
-  /// For new values on the pattern of `before`, whose aggregates it keeps. That one stays as it is.
+  /// For new values on the pattern of `before`, whose aggregates it keeps unless they leave out a
+  /// region that now needs some. That one stays as it is.
   Multigrid(const Context& ctx, const Operand& a, const Multigrid& before);
 
   void apply(const Context& ctx, bool transposed, const Array& r, const Array& z) const override;
