@@ -89,8 +89,20 @@ class SpreadSolve {
                           ", so it needs another preconditioner or order of rows"),
                      options.method);
     }
-    return make_boomer_amg(ctx, op_, halo_, matrix_.values(), problem_.transposed,
-                           options.block_size);
+    const Array values =
+        options.method == Krylov::minres ? with_positive_trace() : matrix_.values();
+    return make_boomer_amg(ctx, op_, halo_, values, problem_.transposed, options.block_size);
+  }
+
+  /// MINRES needs a positive definite preconditioner for a negative definite matrix too.
+  Array with_positive_trace() const {
+    const Array values = matrix_.values();
+    const Array ones = constant_array(space_.ctx, space_.type, space_.length, 1, 1);
+    if (space_.dot(matrix_.diagonal().value(), ones) >= 0) return values;
+    Array negated =
+        scratch_array(space_.ctx, "spadix::solve::negated", values.type, values.rows, values.cols);
+    axpby(space_.ctx, -1, values, 0, negated);
+    return negated;
   }
 
   const char* op_;

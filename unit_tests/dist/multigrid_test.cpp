@@ -92,6 +92,15 @@ TEST_F(Multigrid, SetsUpTheTransposeOnlyIfItDiffers) {
   }
 }
 
+TEST_F(Multigrid, ServesMinresForEitherSign) {
+  options.method = spadix::Krylov::minres;
+  Whole a = grid(12);
+  for (int partition = 0; partition < partitions; ++partition) {
+    for (double& value : a.values) value = -value;
+    EXPECT_LE(iterations_for(a, partition), 14) << partition;
+  }
+}
+
 TEST_F(Multigrid, CoarsensEachUnknownOfANodeApart) {
   const Whole a = grid(24, 0, 2);
   const Count as_scalars = iterations_for(a, 0);
