@@ -96,7 +96,7 @@ class SpreadSolve {
 
   /// MINRES needs a positive definite preconditioner for a negative definite matrix too.
   Array with_positive_trace() const {
-    const Array values = matrix_.values();
+    Array values = matrix_.values();
     const Array ones = constant_array(space_.ctx, space_.type, space_.length, 1, 1);
     if (space_.dot(matrix_.diagonal().value(), ones) >= 0) return values;
     Array negated =
