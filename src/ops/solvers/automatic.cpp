@@ -83,12 +83,22 @@ Strategy::Strategy(Operand a, const MatrixProfile& profile, ScalarType precision
     direct_ = {Attempt::Kind::direct, Attempt::Kind::shifted};
     return;
   }
+  const auto drop = [&](const SolveOptions& method) {
+    const auto is_it = [&](const SolveOptions& other) {
+      return other.method == method.method && other.preconditioner == method.preconditioner;
+    };
+    iterative_.erase(std::remove_if(iterative_.begin(), iterative_.end(), is_it), iterative_.end());
+  };
   // The last resort: on a small system it never restarts, and so must end.
   SolveOptions plain{Krylov::gmres, Preconditioner::none};
-  if (a_.rows() <= few_rows) plain.restart = static_cast<int>(few_rows);
-  const SolveOptions& last = iterative_.back();
-  if (last.method == plain.method && last.preconditioner == plain.preconditioner)
-    iterative_.pop_back();
+  if (a_.rows() <= few_rows) {
+    plain.restart = static_cast<int>(few_rows);
+    // It comes nearest to a factorization, and on a tiny system is as exact.
+    const SolveOptions first{Krylov::gmres, Preconditioner::ilu};
+    drop(first);
+    iterative_.insert(iterative_.begin(), first);
+  }
+  drop(plain);
   iterative_.push_back(plain);
 }
 
