@@ -11,7 +11,7 @@ namespace {
 
 using example::to_view;
 using spadix::Expr;
-using Vector = Kokkos::View<double*>;
+using Column = Kokkos::View<double*>;
 using Sparse = spadix::Csr<double>;
 
 /// A system in the default memory space, and what the last call made of it.
@@ -44,13 +44,13 @@ struct Solves {
   System system;
   Kokkos::View<std::int64_t*> offsets;
   Kokkos::View<int*> columns;
-  Vector values;
-  Vector b;
+  Column values;
+  Column b;
   Sparse known;
 
   std::shared_ptr<spadix::SolveReport> report = std::make_shared<spadix::SolveReport>();
-  Vector x;
-  Vector gradient;
+  Column x;
+  Column gradient;
 };
 using Shared = std::shared_ptr<Solves>;
 
@@ -68,7 +68,7 @@ Route on_known_pattern(const std::string& name, const Shared& s, const Work& wor
 std::vector<Route> solve_routes(const Shared& s, const std::string& name,
                                 spadix::Preconditioner preconditioner) {
   const auto work = [s, options = s->cg_with(preconditioner)](const Sparse& A) {
-    s->x = spadix::evaluate<Vector>(instance(), solve(Expr(A), s->b, options));
+    s->x = spadix::evaluate<Column>(instance(), solve(Expr(A), s->b, options));
   };
   return {on_new_pattern("spadix/" + name, s, work), on_known_pattern("repeat/" + name, s, work)};
 }
@@ -98,24 +98,24 @@ class Diffusion {
   }
 
  private:
-  Vector walls_;
-  Vector is_face_;
-  Vector is_diagonal_;
+  Column walls_;
+  Column is_face_;
+  Column is_diagonal_;
 };
 
 std::vector<Route> coefficient_routes(const Shared& s) {
-  const Vector k = to_view(s->system.coefficient);
+  const Column k = to_view(s->system.coefficient);
   const auto solution = [s, matrix = Diffusion(s->system),
                          options = s->cg_with(spadix::Preconditioner::amg)](const Sparse& pattern,
                                                                             const Expr& of) {
     return solve(matrix(pattern, of), s->b, options);
   };
   const auto value = [=](const Sparse& pattern) {
-    s->x = spadix::evaluate<Vector>(instance(), solution(pattern, k));
+    s->x = spadix::evaluate<Column>(instance(), solution(pattern, k));
   };
   const auto value_and_gradient = [=](const Sparse& pattern) {
     const auto loss = [&](const Expr& of) { return with_loss(solution(pattern, of)); };
-    std::tie(std::ignore, s->x, s->gradient) = spadix::value_and_grad<Vector>(instance(), loss)(k);
+    std::tie(std::ignore, s->x, s->gradient) = spadix::value_and_grad<Column>(instance(), loss)(k);
   };
   return {on_new_pattern("spadix/cg+amg", s, value_and_gradient),
           on_new_pattern("forward/cg+amg", s, value)};
@@ -127,7 +127,7 @@ std::vector<Route> plain_routes(const Shared& s) {
     const auto loss = [&](const Expr& a) {
       return with_loss(solve(a, s->b, spadix::Automatic{0, s->report}));
     };
-    const auto [value, x, dA] = spadix::value_and_grad<Vector>(instance(), loss)(A);
+    const auto [value, x, dA] = spadix::value_and_grad<Column>(instance(), loss)(A);
     s->x = x;
     s->gradient = dA.values();
   };
@@ -143,7 +143,7 @@ std::vector<Route> routes_of(const std::string& work, const Shared& s) {
   throw std::runtime_error("unknown work '" + work + "'");
 }
 
-std::vector<double> to_vector(const Vector& view) {
+std::vector<double> to_vector(const Column& view) {
   const auto host = example::on_host(view);
   return {host.data(), host.data() + host.size()};
 }
@@ -159,7 +159,7 @@ Job solve_job(const std::string& work, const std::string& source) {
   job.routes = routes_of(work, s);
   job.patterns["A"] = s->known.with_values(Kokkos::View<float*>("unused", s->values.size()));
   job.inputs["values"] = stored(s->values);
-  job.spoil = [s] { s->x = s->gradient = Vector(); };
+  job.spoil = [s] { s->x = s->gradient = Column(); };
   job.judge_last = [s, judge] {
     return spadix::detail::join(judge->fields({to_vector(s->x), to_vector(s->gradient)}),
                                 R"(, "iterations": )", s->report->iterations, R"(, "method": ")",
