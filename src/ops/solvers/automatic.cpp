@@ -8,8 +8,9 @@ namespace {
 
 /// Up to here any factorization is cheap, and its answer the most accurate.
 constexpr Offset few_rows = 2'000;
-/// Multigrid overtakes a factorization about here on diffusion in 2-D, and sooner in 3-D.
-constexpr Offset modest_rows = 12'000;
+/// Multigrid already wins on diffusion in 2-D, and an ordering costs as much as it does. Up to here
+/// that is a few milliseconds, and finds the networks and thin domains that factor for less.
+constexpr Offset modest_rows = 4'000;
 /// From here on, ordering a pattern costs more than to try multigrid on it.
 constexpr Offset many_rows = 200'000;
 /// Right-hand sides over which a factorization may pay even where multigrid works well.
@@ -126,10 +127,10 @@ bool Strategy::prefers_direct(const Context& ctx) {
     const bool is_local = iterative_.front().preconditioner == Preconditioner::jacobi;
     // Convection, unlike a few rows of a boundary, makes it hard.
     if (is_local || profile_.mean_asymmetry <= 0.1) {
+      const int hardness = is_symmetric_ ? 1 : 3;
       const bool may_pay =
-          n <= modest_rows || (columns_ >= many_columns && n < many_rows && !is_local);
-      return may_pay &&
-             direct_iterations(ctx) <= (is_symmetric_ ? 1 : 3) * easy_iterations + set_up;
+          n <= hardness * modest_rows || (columns_ >= many_columns && n < many_rows && !is_local);
+      return may_pay && direct_iterations(ctx) <= hardness * easy_iterations + set_up;
     }
   }
   // As diffusion on an unstructured mesh is.
