@@ -61,8 +61,8 @@ TEST_F(SetUps, MatricesThatAreComputedAlikeAreOne) {
       return norm(u);
     });
   };
-  EXPECT_EQ(loop([&](const Expr&, int) { return unsorted; }), 1);
-  EXPECT_EQ(loop([&](const Expr&, int) { return dense; }), 1);
+  EXPECT_EQ(loop([&](const Expr&, int) { return Expr(unsorted); }), 1);
+  EXPECT_EQ(loop([&](const Expr&, int) { return Expr(dense); }), 1);
   EXPECT_EQ(loop([&](const Expr& a, int) { return unsorted + 0.1 * transpose(a); }), 1);
   EXPECT_EQ(loop([&](const Expr& a, int step) { return unsorted + 0.1 * (step % 2 + 2) * a; }), 2);
   EXPECT_EQ(loop([&](const Expr& a, int step) { return step == 0 ? a + A : a * A * A; }), 2);
