@@ -65,7 +65,7 @@ if(NOT Kokkos_ENABLE_CUDA)
     add_test(NAME Threads${threads} COMMAND unit_tests --gtest_brief=1 --gtest_filter=-${repeats})
     set_tests_properties(Threads${threads} PROPERTIES ENVIRONMENT OMP_NUM_THREADS=${threads})
   endforeach()
-  set_tests_properties(Threads2 PROPERTIES LABELS slow)
+  set_tests_properties(Threads1 Threads2 PROPERTIES LABELS slow)
 
   # The kernels again, at the widths that this processor may not have chosen.
   set(kernels Vectors.* Spmm* Sddmm* Strategy* *LongSums* ExpLog* Eager* Optimizer* Range/*)
