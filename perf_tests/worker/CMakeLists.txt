@@ -44,16 +44,8 @@ if(Kokkos_ENABLE_CUDA)
   return()
 endif()
 
-# A program of its own, which mpiexec starts. cmake/hypre.cmake has found the library.
 if("hypre" IN_LIST peers AND TARGET spadix_dist AND SPADIX_ENABLE_HYPRE AND SPADIX_HYPRE_LINKS)
-  add_executable(compare_hypre hypre_worker.cpp systems.cpp)
-  set_target_properties(compare_hypre PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
-  target_compile_features(compare_hypre PRIVATE cxx_std_17)
-  target_include_directories(compare_hypre SYSTEM PRIVATE "${SPADIX_HYPRE_INCLUDE_DIR}")
-  target_link_libraries(compare_hypre PRIVATE ${SPADIX_HYPRE_LIBRARY} MPI::MPI_CXX)
-  spadix_compile_options(compare_hypre)
-  spadix_install_benchmark(compare_hypre)
-  add_dependencies(compare_worker compare_hypre)
+  add_subdirectory(hypre)
 endif()
 
 find_package(Eigen3 QUIET NO_MODULE)
