@@ -7,6 +7,13 @@
 #include <spadix/dist/assembly_plan.hpp>
 #include <spadix/dist/matrix.hpp>
 
+namespace spadix::detail {
+template <class T>
+const std::shared_ptr<const AssemblyPlan>& plan_of(const T& assembly) {
+  return assembly.plan_;
+}
+}  // namespace spadix::detail
+
 namespace spadix::dist {
 
 /// A matrix of zeros with an entry wherever a rank contributes, and the plan by which `assemble`
@@ -26,10 +33,10 @@ class Assembly : public Matrix<Scalar, MemorySpace> {
                                             own_cols, detail::integers_of<Exec>(rows),
                                             detail::integers_of<Exec>(columns))) {}
 
-  /// Not part of the interface.
-  friend const auto& plan_of(const Assembly& assembly) { return assembly.plan_; }
-
  private:
+  template <class T>
+  friend const std::shared_ptr<const detail::AssemblyPlan>& detail::plan_of(const T&);
+
   using Local = Csr<Scalar, MemorySpace>;
 
   Assembly(const detail::Context& ctx, const std::shared_ptr<const detail::AssemblyPlan>& plan)
@@ -61,10 +68,10 @@ class VectorAssembly {
   VectorAssembly(const Communicator<Exec>& world, std::int64_t own_rows, const RowView& rows)
       : plan_(detail::plan_vector(world, own_rows, detail::integers_of<Exec>(rows))) {}
 
-  /// Not part of the interface.
-  friend const auto& plan_of(const VectorAssembly& assembly) { return assembly.plan_; }
-
  private:
+  template <class T>
+  friend const std::shared_ptr<const detail::AssemblyPlan>& detail::plan_of(const T&);
+
   std::shared_ptr<const detail::AssemblyPlan> plan_;
 };
 
@@ -74,13 +81,13 @@ class VectorAssembly {
 /// This rank's rows of the sum, on the pattern of like.local(), for like.with_local().
 template <class Scalar, class MemorySpace>
 Expr assemble(const Assembly<Scalar, MemorySpace>& like, const Expr& contributions) {
-  const Expr sums = detail::summed_at_owners(plan_of(like), contributions);
+  const Expr sums = detail::summed_at_owners(detail::plan_of(like), contributions);
   return spadix::with_values(like.local(), sums);
 }
 
 /// This rank's part of the sum, with 0 where no rank contributes.
 inline Expr assemble(const VectorAssembly& like, const Expr& contributions) {
-  return detail::summed_at_owners(plan_of(like), contributions);
+  return detail::summed_at_owners(detail::plan_of(like), contributions);
 }
 
 }  // namespace spadix::dist

@@ -162,7 +162,7 @@ void check_boomer_amg(const char* op, Offset rows, Offset own_entries,
   if (options.block_size < 1 || rows % options.block_size != 0)
     fail(op, "block_size is ", options.block_size, ", but it must be positive and divide A's ",
          rows, " rows");
-  if (operand_of(options.near_null_space).values.cols > 0) {
+  if (near_null_vectors(options.near_null_space).values.cols > 0) {
     fail(op, "multigrid on several ranks is hypre's BoomerAMG, which coarsens each unknown of a ",
          "node apart and takes no near_null_space: leave that out, and keep block_size");
   }

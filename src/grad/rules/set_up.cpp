@@ -6,7 +6,7 @@ SetUpKey key_of(const SolveOptions& options) {
   SetUpKey key{static_cast<std::uint64_t>(options.method),
                static_cast<std::uint64_t>(options.preconditioner)};
   if (options.preconditioner != Preconditioner::amg) return key;
-  const Array& vectors = operand_of(options.near_null_space).values;
+  const Array& vectors = near_null_vectors(options.near_null_space).values;
   key.push_back(address_of(vectors.data));
   for (const Offset number : {Offset{options.block_size}, vectors.rows, vectors.cols,
                               vectors.row_stride, vectors.col_stride}) {

@@ -104,7 +104,7 @@ std::optional<Array> checked_candidates(const Context& ctx, Offset rows,
     fail(op, "block_size is ", options.block_size,
          ", but must be at least 1 and divide the matrix's ", rows, " rows");
   }
-  const Operand& given = operand_of(options.near_null_space);
+  const Operand& given = near_null_vectors(options.near_null_space);
   if (!given.support && given.values.rows == 0 && given.values.cols == 0) {
     if (options.block_size <= most_candidates) return std::nullopt;
     fail(op, "block_size is ", options.block_size, ", but a node of over ", most_candidates,

@@ -29,6 +29,12 @@ struct SolveReport {
   double seconds = 0;
 };
 
+class NearNullSpace;
+
+namespace detail {
+inline const Operand& near_null_vectors(const NearNullSpace& space);
+}
+
 /// Vectors that the matrix nearly annuls, such as the rigid motions of an elastic body: a view with
 /// a column for each, or one vector. It shares the view's memory.
 class NearNullSpace {
@@ -37,12 +43,14 @@ class NearNullSpace {
   template <class View, class = std::enable_if_t<detail::is_operand<View>>>
   NearNullSpace(const View& view) : vectors_(detail::Traits<View>::describe(view)) {}
 
-  /// Not part of the interface.
-  friend const detail::Operand& operand_of(const NearNullSpace& space) { return space.vectors_; }
-
  private:
+  friend const detail::Operand& detail::near_null_vectors(const NearNullSpace&);
   detail::Operand vectors_;
 };
+
+inline const detail::Operand& detail::near_null_vectors(const NearNullSpace& space) {
+  return space.vectors_;
+}
 
 struct SolveOptions {
   Krylov method = Krylov::gmres;
