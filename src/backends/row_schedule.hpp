@@ -26,21 +26,4 @@ void sum_rows(const Context& ctx, const char* label, const RowPlan& plan, Offset
   }
 }
 
-/// The same for a kernel of one contiguous column, which needs no `from_column`. It compiles none
-/// of the wider tiles.
-template <class Kernel>
-void sum_rows_of_column(const Context& ctx, const char* label, const RowPlan& plan,
-                        const Kernel& kernel) {
-  if (plan.rows == 0) return;
-  if (ctx.schedule() == Schedule::teams)
-    return sum_rows_in_packs<1, 1, 2>(ctx, label, plan, 1, {}, kernel);
-  with_width(ctx, [&](auto vectors) {
-    using Width = decltype(vectors);
-    using Tile = RegisterTile<Width, typename Kernel::Scalar, 1, 1>;
-    for_row_blocks(ctx, label, plan, 1, 1, {}, [&](const RowBlock& block) {
-      Width::run([&] { sum_column_block<Tile>(kernel, block, plan.entries); });
-    });
-  });
-}
-
 }  // namespace spadix::detail

@@ -74,60 +74,6 @@ template <class Tile, class Kernel>
   }
 }
 
-/// A tile of one column that keeps an entry's two factors, so that several entries can share a
-/// vector.
-template <class Scalar>
-struct EntryLane {
-  struct Sum {
-    Scalar factor;
-    Scalar element;
-  };
-
-  [[gnu::always_inline]] void add_scaled(Sum& lane, Scalar factor,
-                                         StridedRow<const Scalar> row) const {
-    lane = {factor, *row.data};
-  }
-};
-
-/// For a single column, the lanes go across the entries. A row's last vector reads on into the next
-/// rows and drops those lanes, which spares a remainder loop whose length no branch predictor
-/// knows.
-template <class Tile, class Kernel>
-[[gnu::always_inline]] inline void sum_column_block(const Kernel& shared, RowBlock block,
-                                                    Offset entries) {
-  using Scalar = typename Kernel::Scalar;
-  constexpr int lanes = std::min(4, Tile::Width::template lanes<Scalar>);
-  const Kernel kernel = shared;
-  const auto products = [&](Offset p) __attribute__((always_inline)) {
-    typename EntryLane<Scalar>::Sum lane[lanes];
-    SPADIX_UNROLL
-    for (int k = 0; k < lanes; ++k) kernel.add_entry(EntryLane<Scalar>{}, lane[k], p + k);
-    return make_vector<Scalar, lanes>([&](int k) { return lane[k].factor; }) *
-           make_vector<Scalar, lanes>([&](int k) { return lane[k].element; });
-  };
-  const auto total = [&](Offset p, Offset end) __attribute__((always_inline)) {
-    Vector<Scalar, lanes> sum{};
-    for (; p + lanes < end; p += lanes) sum += products(p);
-    sum += keep_lanes<true, Scalar, lanes>(products(p), static_cast<int>(end - p));
-    return sum_lanes<Scalar, lanes>(sum);
-  };
-  const Offset run = lanes * block.chain;
-  Offset row = block.first;
-  for (; row < block.end && block.offsets[row + 1] + lanes <= entries; ++row) {
-    const Offset begin = block.offsets[row];
-    const Offset end = block.offsets[row + 1];
-    if (drifts<Scalar> && end - begin > run) {
-      double carry = 0;
-      for (Offset p = begin; p < end; p += run) carry += total(p, std::min(p + run, end));
-      kernel.finish_row(Tile{1}, {{{static_cast<Scalar>(carry)}}}, row);
-    } else {
-      kernel.finish_row(Tile{1}, {{{total(begin, end)}}}, row);
-    }
-  }
-  block.first = row;
-  Tile::Width::run([&shared, block] { sum_block(shared, block, Tile{1}); });
-}
-
 template <class Kernel>
 void sum_rows_by_tiles(const Context& ctx, const char* label, const RowPlan& plan, Offset width,
                        RowAccess access, const Kernel& kernel) {
@@ -136,13 +82,8 @@ void sum_rows_by_tiles(const Context& ctx, const char* label, const RowPlan& pla
     const ColumnTiles<Width, typename Kernel::Scalar> tiles(width, access.stride == 1);
     for_row_blocks(ctx, label, plan, width, tiles.count, access, [&](const RowBlock& block) {
       tiles.for_each([&](auto tile, Offset first) {
-        using Tile = decltype(tile);
         const Kernel own = kernel.from_column(first);
-        if constexpr (Tile::lane_count == 1) {
-          Width::run([&] { sum_column_block<Tile>(own, block, plan.entries); });
-        } else {
-          Width::run([&] { sum_block(own, block, tile); });
-        }
+        Width::run([&] { sum_block(own, block, tile); });
       });
     });
   });

@@ -3,6 +3,7 @@
 #include <spadix/ops/products/gemm.hpp>
 #include <spadix/ops/products/products.hpp>
 #include <spadix/ops/products/spmm_kernel.hpp>
+#include <spadix/ops/products/spmv.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -58,6 +59,7 @@ void spmm(const Context& ctx, double alpha, const Operand& a, const Array& x, do
   if (y.size() == 0) return;
   if (!a.support) return gemm(ctx, alpha, a.values, x, beta, y);
   if (a.support.is_whole_rows()) return spmm_whole_rows(ctx, alpha, a, x, beta, y);
+  if (y.cols == 1 && ctx.schedule() == Schedule::tiles) return spmv(ctx, alpha, a, x, beta, y);
 
   // A GPU's lanes would each write a memory sector of their own.
   if (ctx.schedule() == Schedule::teams && ctx.tuning().direct == 0 && y.cols >= 8 &&

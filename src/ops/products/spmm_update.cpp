@@ -1,4 +1,5 @@
-#include <spadix/backends/row_schedule.hpp>
+#include <spadix/backends/cpu/one_column.hpp>
+#include <spadix/backends/gpu/row_schedule.hpp>
 #include <spadix/formats/structure/row_plans.hpp>
 #include <spadix/ops/products/products.hpp>
 #include <spadix/ops/products/spmm_update.hpp>
@@ -55,12 +56,18 @@ void spmm_update(const Context& ctx, double alpha, const Operand& a, const Array
   }
   with_scalar(y.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    sum_rows_of_column(
-        ctx, "spadix::spmm::update", *plan,
-        SpmvUpdate<Scalar>{plan->columns.get(), a.values.as<const Scalar>(), x.as<const Scalar>(),
-                           u.data<Scalar>(), v.data<Scalar>(), y.as<Scalar>(),
-                           static_cast<Scalar>(alpha), static_cast<Scalar>(u.factor),
-                           static_cast<Scalar>(v.factor)});
+    const char* label = "spadix::spmm::update";
+    const SpmvUpdate<Scalar> kernel{plan->columns.get(),
+                                    a.values.as<const Scalar>(),
+                                    x.as<const Scalar>(),
+                                    u.data<Scalar>(),
+                                    v.data<Scalar>(),
+                                    y.as<Scalar>(),
+                                    static_cast<Scalar>(alpha),
+                                    static_cast<Scalar>(u.factor),
+                                    static_cast<Scalar>(v.factor)};
+    if (ctx.schedule() == Schedule::tiles) return sum_one_column(ctx, label, *plan, kernel);
+    if (plan->rows > 0) sum_rows_in_packs<1, 1, 2>(ctx, label, *plan, 1, {}, kernel);
   });
 }
 
