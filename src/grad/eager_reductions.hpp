@@ -162,6 +162,21 @@ void log_softmax_adjoint(const Exec& exec, const A& a, const Rest&... rest) {
       [](const auto&... x) -> Expr { return spadix::log_softmax(x...); }, a, rest...);
 }
 
+/// `rest` is [axis], y.
+template <class Exec, class A, class... Rest, detail::IfInstance<Exec> = 0>
+void logsumexp(const Exec& exec, const A& a, const Rest&... rest) {
+  detail::eager(
+      exec, "logsumexp", [](const auto&... x) -> Expr { return spadix::logsumexp(x...); }, a,
+      rest...);
+}
+/// `rest` is [axis], dy, the cotangents.
+template <class Exec, class A, class... Rest, detail::IfInstance<Exec> = 0>
+void logsumexp_adjoint(const Exec& exec, const A& a, const Rest&... rest) {
+  detail::eager_adjoint(
+      exec, "logsumexp_adjoint", [](const auto&... x) -> Expr { return spadix::logsumexp(x...); },
+      a, rest...);
+}
+
 template <class Exec, class Logits, class Targets, class Y, detail::IfInstance<Exec> = 0>
 void cross_entropy(const Exec& exec, const Logits& logits, const Targets& targets, const Y& y) {
   detail::eager(
@@ -250,6 +265,21 @@ void mean_adjoint(const Exec& exec, const A& a, const Rest&... rest) {
   detail::eager_adjoint(
       exec, "mean_adjoint", [](const auto&... x) -> Expr { return spadix::stored::mean(x...); }, a,
       rest...);
+}
+
+/// `rest` is [axis], y.
+template <class Exec, class A, class... Rest, detail::IfInstance<Exec> = 0>
+void logsumexp(const Exec& exec, const A& a, const Rest&... rest) {
+  detail::eager(
+      exec, "logsumexp", [](const auto&... x) -> Expr { return spadix::stored::logsumexp(x...); },
+      a, rest...);
+}
+/// `rest` is [axis], dy, the cotangents.
+template <class Exec, class A, class... Rest, detail::IfInstance<Exec> = 0>
+void logsumexp_adjoint(const Exec& exec, const A& a, const Rest&... rest) {
+  detail::eager_adjoint(
+      exec, "logsumexp_adjoint",
+      [](const auto&... x) -> Expr { return spadix::stored::logsumexp(x...); }, a, rest...);
 }
 
 template <class Exec, class A, class Function, class Y, detail::IfInstance<Exec> = 0>

@@ -24,6 +24,8 @@ enum class Code {
   slice,
   concat,
   stop_gradient,
+  cast,
+  rewritten,
   restriction,
   densify,
   sum,

@@ -107,6 +107,20 @@ Expr norm(const Expr& a, int axis);
 Expr dot(const Expr& a, const Expr& b);
 /// mean(square(a - b)), for operands of one shape.
 Expr mse(const Expr& a, const Expr& b);
+namespace detail {
+/// Over all elements if `axis` is null.
+Expr logsumexp_expr(const Expr& a, const int* axis, bool of_stored);
+}  // namespace detail
+/// log(sum(exp(a))), without overflow. Over no elements, or only -inf, it is -inf with a zero
+/// gradient.
+template <class = void>
+Expr logsumexp(const Expr& a) {
+  return detail::logsumexp_expr(a, nullptr, false);
+}
+template <class = void>
+Expr logsumexp(const Expr& a, int axis) {
+  return detail::logsumexp_expr(a, &axis, false);
+}
 
 /// Dense. Along a line that is all -inf, `softmax` is 0 with a zero gradient.
 Expr softmax(const Expr& a, int axis = -1);
@@ -175,6 +189,16 @@ namespace stored {
 /// On the pattern of `a`. Along a line that is all -inf, `softmax` is 0 with a zero gradient.
 Expr softmax(const Expr& a, int axis = -1);
 Expr log_softmax(const Expr& a, int axis = -1);
+
+/// Dense, and -inf over no entries.
+template <class = void>
+Expr logsumexp(const Expr& a) {
+  return detail::logsumexp_expr(a, nullptr, true);
+}
+template <class = void>
+Expr logsumexp(const Expr& a, int axis) {
+  return detail::logsumexp_expr(a, &axis, true);
+}
 
 /// Dense, and 0 over no entries. Tied extremes share the gradient equally.
 Expr max(const Expr& a);
