@@ -298,6 +298,82 @@ void leaky_relu_adjoint(const Exec& exec, const A& a, const Rest&... rest) {
       a, rest...);
 }
 
+template <class Exec, class A, class Y, detail::IfInstance<Exec> = 0>
+void expm1(const Exec& exec, const A& a, const Y& y) {
+  detail::eager(
+      exec, "expm1", [](const auto&... x) -> Expr { return spadix::expm1(x...); }, a, y);
+}
+template <class Exec, class A, class DY, class... Cotangents>
+void expm1_adjoint(const Exec& exec, const A& a, const DY& dy, const Cotangents&... cotangents) {
+  detail::eager_adjoint(
+      exec, "expm1_adjoint", [](const auto&... x) -> Expr { return spadix::expm1(x...); }, a, dy,
+      cotangents...);
+}
+
+template <class Exec, class A, class Y, detail::IfInstance<Exec> = 0>
+void erf(const Exec& exec, const A& a, const Y& y) {
+  detail::eager(
+      exec, "erf", [](const auto&... x) -> Expr { return spadix::erf(x...); }, a, y);
+}
+template <class Exec, class A, class DY, class... Cotangents>
+void erf_adjoint(const Exec& exec, const A& a, const DY& dy, const Cotangents&... cotangents) {
+  detail::eager_adjoint(
+      exec, "erf_adjoint", [](const auto&... x) -> Expr { return spadix::erf(x...); }, a, dy,
+      cotangents...);
+}
+
+template <class Exec, class A, class Y, detail::IfInstance<Exec> = 0>
+void gelu(const Exec& exec, const A& a, const Y& y) {
+  detail::eager(
+      exec, "gelu", [](const auto&... x) -> Expr { return spadix::gelu(x...); }, a, y);
+}
+template <class Exec, class A, class DY, class... Cotangents>
+void gelu_adjoint(const Exec& exec, const A& a, const DY& dy, const Cotangents&... cotangents) {
+  detail::eager_adjoint(
+      exec, "gelu_adjoint", [](const auto&... x) -> Expr { return spadix::gelu(x...); }, a, dy,
+      cotangents...);
+}
+
+template <class Exec, class A, class Y, detail::IfInstance<Exec> = 0>
+void log_sigmoid(const Exec& exec, const A& a, const Y& y) {
+  detail::eager(
+      exec, "log_sigmoid", [](const auto&... x) -> Expr { return spadix::log_sigmoid(x...); }, a,
+      y);
+}
+template <class Exec, class A, class DY, class... Cotangents>
+void log_sigmoid_adjoint(const Exec& exec, const A& a, const DY& dy,
+                         const Cotangents&... cotangents) {
+  detail::eager_adjoint(
+      exec, "log_sigmoid_adjoint",
+      [](const auto&... x) -> Expr { return spadix::log_sigmoid(x...); }, a, dy, cotangents...);
+}
+
+/// `rest` is [alpha], y.
+template <class Exec, class A, class... Rest, detail::IfInstance<Exec> = 0>
+void elu(const Exec& exec, const A& a, const Rest&... rest) {
+  detail::eager(
+      exec, "elu", [](const auto&... x) -> Expr { return spadix::elu(x...); }, a, rest...);
+}
+/// `rest` is [alpha], dy, the cotangents.
+template <class Exec, class A, class... Rest>
+void elu_adjoint(const Exec& exec, const A& a, const Rest&... rest) {
+  detail::eager_adjoint(
+      exec, "elu_adjoint", [](const auto&... x) -> Expr { return spadix::elu(x...); }, a, rest...);
+}
+
+template <class Exec, class A, class Low, class High, class Y, detail::IfInstance<Exec> = 0>
+void clamp(const Exec& exec, const A& a, const Low& low, const High& high, const Y& y) {
+  detail::eager(
+      exec, "clamp", [](const auto&... x) -> Expr { return spadix::clamp(x...); }, a, low, high, y);
+}
+template <class Exec, class A, class Low, class High, class DY, class... Cotangents>
+void clamp_adjoint(const Exec& exec, const A& a, const Low& low, const High& high, const DY& dy,
+                   const Cotangents&... cotangents) {
+  detail::eager_adjoint(
+      exec, "clamp_adjoint", [](const auto&... x) -> Expr { return spadix::clamp(x...); }, a, low,
+      high, dy, cotangents...);
+}
+
 template <class Exec, class Condition, class A, class B, class Y, detail::IfInstance<Exec> = 0>
 void where(const Exec& exec, const Condition& condition, const A& a, const B& b, const Y& y) {
   detail::eager(

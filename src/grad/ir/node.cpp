@@ -6,6 +6,7 @@ namespace {
 
 struct Tuple final : ViewOp {
   const char* name() const override { return "tuple"; }
+  Attributes attributes() const override { return {}; }
   Array view(const Node&, const Arrays& in) const override { return in[0]; }
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
 };

@@ -2,6 +2,7 @@
 // pass does with it stands in that pass, which tells it by its Code.
 #pragma once
 
+#include <cstring>
 #include <spadix/formats/structure/array.hpp>
 #include <spadix/formats/structure/structure.hpp>
 #include <vector>
@@ -17,6 +18,7 @@ using Arrays = std::vector<Array>;
 /// The ops that some pass knows. A new op needs no code of its own.
 enum class Code {
   other,
+  number,
   pointwise,
   dropout,
   transpose,
@@ -41,15 +43,24 @@ enum class Code {
 };
 
 /// A set of codes.
-using Codes = std::uint32_t;
+using Codes = std::uint64_t;
 template <class... Each>
 constexpr Codes codes(Each... each) {
   return ((Codes{1} << static_cast<unsigned>(each)) | ...);
 }
 inline constexpr Codes all_codes = ~Codes{0};
 
+// The parts of an op's attributes. The op must keep alive whatever it names by address.
 inline std::uint64_t address_of(const void* object) {
   return reinterpret_cast<std::uintptr_t>(object);
+}
+inline std::uint64_t number_of(const Support& support) {
+  return address_of(support.structure.get()) + (support.transposed ? 1 : 0);
+}
+inline std::uint64_t bits_of(double value) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  return bits;
 }
 
 class Op {
@@ -65,7 +76,8 @@ class Op {
   virtual Support support() const { return {}; }
   /// Whether running it may call the user's code, so that it must not run on a guess.
   virtual bool calls_user() const { return false; }
-  /// Two ops of one class with equal attributes give the same result on the same inputs.
+  /// Two ops of one class with equal attributes give the same result and the same adjoints, on the
+  /// same inputs and for the same type of result. By default an op equals no other.
   using Attributes = std::array<std::uint64_t, 4>;
   virtual Attributes attributes() const { return {address_of(this)}; }
 
@@ -108,6 +120,7 @@ class OutputOp final : public Op {
  public:
   explicit OutputOp(std::size_t its_index) : Op(Kind::output, Code::other), index(its_index) {}
   const char* name() const override { return "output"; }
+  Attributes attributes() const override { return {index}; }
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
 
   const std::size_t index;

@@ -7,6 +7,7 @@
 
 namespace spadix::detail {
 
+class DeviceNumbers;
 class PatternMemo;
 
 /// What holds throughout one call.
@@ -20,6 +21,7 @@ struct Setting {
   const void* trace = nullptr;
   /// The reports of solves that a part of the call, which ran ahead, has reset.
   std::vector<const void*> reports = {};
+  DeviceNumbers* numbers = nullptr;
 
   /// The guard against densifying.
   bool refuses(double bytes) const;

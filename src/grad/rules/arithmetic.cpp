@@ -21,6 +21,7 @@ Term of_divisor(const Primals& s) { return over(times_if_both(scale(s.g, -1), s.
 
 struct Dot final : KernelOp {
   const char* name() const override { return "dot"; }
+  Attributes attributes() const override { return {}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     sum_of_products(ctx, in[0], in[1], out);
   }
@@ -96,6 +97,19 @@ constexpr Rule keep_unless_rule{pointwise::keep_unless, Kind::adjoint,
 
 }  // namespace
 
+bool is_left_identity(const Rule& rule, double number) {
+  return number == 0 ? &rule == &add_rule
+                     : number == 1 &&
+                           (&rule == &multiply_rule || &rule == &times_rule || &rule == &both_rule);
+}
+
+bool is_right_identity(const Rule& rule, double number) {
+  return is_left_identity(rule, number) ||
+         (number == 0 ? &rule == &subtract_rule
+                      : number == 1 &&
+                            (&rule == &divide_rule || &rule == &over_rule || &rule == &pow_rule));
+}
+
 Term add(const Term& a, const Term& b) { return apply(add_rule, {a, b}); }
 Term subtract(const Term& a, const Term& b) { return apply(subtract_rule, {a, b}); }
 Term divide(const Term& a, const Term& b) { return apply(divide_rule, {a, b}); }
@@ -106,15 +120,10 @@ Term keep_unless(const Term& a, const Term& condition) {
 }
 Term greater(const Term& a, const Term& b) { return apply(greater_rule, {a, b}); }
 Term over(const Term& g, const Term& d) { return apply(over_rule, {g, d}); }
-
-Term multiply(const Term& a, const Term& b) {
-  if (constant_value(a) == 1.0) return b;
-  if (constant_value(b) == 1.0) return a;
-  return apply(multiply_rule, {a, b});
-}
+Term multiply(const Term& a, const Term& b) { return apply(multiply_rule, {a, b}); }
 
 Term times(const Term& g, const Term& d) {
-  if (constant_value(g) == 0.0 || constant_value(d) == 1.0) return g;
+  if (constant_value(g) == 0.0) return g;
   return constant_value(g) ? multiply(g, d) : apply(times_rule, {g, d});
 }
 

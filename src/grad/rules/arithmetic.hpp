@@ -5,6 +5,13 @@
 
 namespace spadix::detail::term {
 
+struct Rule;
+
+/// Whether the op gives its other operand when this number is its first, or its second. The sum of
+/// -0 and 0 thus stays -0.
+bool is_left_identity(const Rule& rule, double number);
+bool is_right_identity(const Rule& rule, double number);
+
 Term add(const Term& a, const Term& b);
 Term subtract(const Term& a, const Term& b);
 Term multiply(const Term& a, const Term& b);

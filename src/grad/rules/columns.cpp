@@ -13,6 +13,7 @@ namespace {
 struct Concat final : KernelOp {
   Concat() : KernelOp(Code::concat) {}
   const char* name() const override { return "concat"; }
+  Attributes attributes() const override { return {}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     Offset first = 0;
     for (const Array& part : in) {
@@ -30,6 +31,7 @@ struct Concat final : KernelOp {
 struct Slice final : ViewOp {
   explicit Slice(Offset its_first) : ViewOp(Code::slice), first(its_first) {}
   const char* name() const override { return "slice"; }
+  Attributes attributes() const override { return {static_cast<std::uint64_t>(first)}; }
   Array view(const Node& self, const Arrays& in) const override {
     return in[0].columns(first, self.cols);
   }

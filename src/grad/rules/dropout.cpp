@@ -19,6 +19,7 @@ struct Factors final : ConstantOp {
         seed(its_seed),
         at(std::move(where)) {}
   const char* name() const override { return "dropout"; }
+  Attributes attributes() const override { return {bits_of(rate), seed, number_of(at)}; }
   Support support() const override { return at; }
   void run(const Context& ctx, const Arrays&, const Array& out) const override {
     dropout_factors(ctx, rate, seed, {at, out});

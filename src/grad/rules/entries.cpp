@@ -11,10 +11,6 @@ namespace spadix::detail {
 namespace term {
 namespace {
 
-std::uint64_t number_of(const Support& support) {
-  return address_of(support.structure.get()) + (support.transposed ? 1 : 0);
-}
-
 struct Restrict final : SupportOp {
   explicit Restrict(const Support& support) : SupportOp(support, Code::restriction) {}
   const char* name() const override { return "restrict"; }

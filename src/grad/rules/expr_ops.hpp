@@ -10,6 +10,19 @@
 
 namespace spadix {
 
+namespace detail {
+/// A parameter of an op that an application may have written for itself. Every argument needs a
+/// conversion to it and the op is a template, so the application's function is preferred, even a
+/// generic one.
+template <class T>
+struct Yielding {
+  template <class Argument, std::enable_if_t<std::is_convertible_v<const Argument&, T>, int> = 0>
+  Yielding(const Argument& argument) : value(argument) {}
+  T value;
+};
+using AnyExpr = const Yielding<Expr>&;
+}  // namespace detail
+
 // Element by element. The result is sparse, on the union of the patterns, if each operand is sparse
 // or a literal number and the op gives 0 where all entries are absent: sqrt(A), A - B, pow(A, 2)
 // and A > 0.5 are sparse, but exp(A) and A + 1 are not.
@@ -50,6 +63,42 @@ Expr sigmoid(const Expr& a);
 Expr softplus(const Expr& a);
 namespace detail {
 Expr xlogy_expr(const Expr& a, const Expr& b);
+Expr expm1_expr(const Expr& a);
+Expr erf_expr(const Expr& a);
+Expr gelu_expr(const Expr& a);
+Expr log_sigmoid_expr(const Expr& a);
+Expr elu_expr(const Expr& a, double alpha);
+Expr clamp_expr(const Expr& a, const Expr& low, const Expr& high);
+}  // namespace detail
+/// exp(a) - 1, accurate near 0 too.
+template <class = void>
+Expr expm1(detail::AnyExpr a) {
+  return detail::expm1_expr(a.value);
+}
+/// The error function.
+template <class = void>
+Expr erf(detail::AnyExpr a) {
+  return detail::erf_expr(a.value);
+}
+/// a (1 + erf(a / sqrt(2))) / 2, and not its approximation by tanh.
+template <class = void>
+Expr gelu(detail::AnyExpr a) {
+  return detail::gelu_expr(a.value);
+}
+/// log(sigmoid(a)), accurate in both tails.
+template <class = void>
+Expr log_sigmoid(detail::AnyExpr a) {
+  return detail::log_sigmoid_expr(a.value);
+}
+/// `a` where it is positive, and alpha (exp(a) - 1) elsewhere. The slope at 0 is `alpha`.
+template <class = void>
+Expr elu(detail::AnyExpr a, detail::Yielding<double> alpha = 1.0) {
+  return detail::elu_expr(a.value, alpha.value);
+}
+/// minimum(maximum(a, low), high), except that `a` gets the whole gradient where it equals a bound.
+template <class = void>
+Expr clamp(detail::AnyExpr a, detail::AnyExpr low, detail::AnyExpr high) {
+  return detail::clamp_expr(a.value, low.value, high.value);
 }
 /// a log(b), but 0 where `a` is 0 and `b` is not NaN, as in an entropy. Sparse if `a` is. It is a
 /// template so that a program's own function of this name is preferred.

@@ -7,6 +7,7 @@ namespace {
 struct ExtendedArithmetic final : ConstantOp {
   explicit ExtendedArithmetic(Arithmetic which) : arithmetic(which) {}
   const char* name() const override { return "extended"; }
+  Attributes attributes() const override { return {static_cast<std::uint64_t>(arithmetic)}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     extended_arithmetic(ctx, arithmetic, in[0], in[1], out);
   }
@@ -17,6 +18,7 @@ struct ExtendedArithmetic final : ConstantOp {
 struct ExtendedProduct final : ConstantOp {
   explicit ExtendedProduct(Support support) : entries(std::move(support)) {}
   const char* name() const override { return "extended_product"; }
+  Attributes attributes() const override { return {number_of(entries)}; }
   Support support() const override { return entries; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::extended_product(ctx, {entries, in[0]}, in[1], out);

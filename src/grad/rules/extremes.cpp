@@ -14,6 +14,7 @@ namespace {
 /// 1 where the inputs are equal.
 struct Hits final : ConstantOp {
   const char* name() const override { return "hits"; }
+  Attributes attributes() const override { return {}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     pointwise::equal.run(ctx, in[0], in[1], out);
   }
@@ -25,6 +26,7 @@ Term shared_among(const Term& g, const Term& ties) {
 
 struct Peak final : KernelOp {
   const char* name() const override { return "max"; }
+  Attributes attributes() const override { return {}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     peak(ctx, in[0], out);
   }
@@ -47,6 +49,7 @@ struct Winners final : SupportOp {
   Winners(const Support& support, std::size_t its_target)
       : SupportOp(support), target(its_target) {}
   const char* name() const override { return "winners"; }
+  Attributes attributes() const override { return {number_of(support()), target}; }
 
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     sum_winners(ctx, support(), {in[0], in[1], in[2]}, in_roles(target, out, in[3], in[4]), target);
@@ -71,6 +74,7 @@ Term winners(const Support& support, const ProductTerms& product, const ProductT
 struct MaxProduct final : SupportOp {
   using SupportOp::SupportOp;
   const char* name() const override { return "max_product"; }
+  Attributes attributes() const override { return {number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     max_product(ctx, {support(), in[0]}, in[1], out);
   }

@@ -41,6 +41,7 @@ constexpr Rule square_adjoint{pointwise::square_adjoint, Kind::adjoint, again,
 
 struct SumOfSquares final : KernelOp {
   const char* name() const override { return "sum_of_squares"; }
+  Attributes attributes() const override { return {}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     sum_of_products(ctx, in[0], in[0], out);
   }

@@ -1,4 +1,3 @@
-#include <cstring>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -20,23 +19,37 @@ struct Input final : ViewOp {
   Array array;
 };
 
-struct Number final : ConstantOp {
-  Number(double number, bool is_constant, bool is_argument = false)
-      : value(number), foldable(is_constant), given(is_argument) {}
-  const char* name() const override { return "fill"; }
-  Attributes attributes() const override {
-    Attributes all{foldable ? 0 : address_of(this)};
-    std::memcpy(&all[1], &value, sizeof value);
-    return all;
+/// A host's kernels read it where it is. For a device's, see passes/numbers.
+struct Number final : ViewOp {
+  Number(double number, bool is_argument)
+      : ViewOp(Code::number),
+        value(number),
+        rounded(static_cast<float>(number)),
+        given(is_argument) {}
+  const char* name() const override { return "number"; }
+  Attributes attributes() const override { return {given, bits_of(value)}; }
+  Array view(const Node& self, const Arrays&) const override {
+    const void* data =
+        self.scalar == ScalarType::float32 ? static_cast<const void*>(&rounded) : &value;
+    return {self.op, const_cast<void*>(data), self.scalar, {true, false}, 1, 1, 1, 1};
   }
-  void run(const Context& ctx, const Arrays&, const Array& out) const override {
-    fill(ctx, out, value);
-  }
+  Term adjoint(const Term&, const Term&, std::size_t) const override { return nullptr; }
 
   double value;
-  bool foldable;
+  float rounded;
   bool given;
 };
+
+struct Hole final : ConstantOp {
+  const char* name() const override { return "fill"; }
+  void run(const Context& ctx, const Arrays&, const Array& out) const override {
+    fill(ctx, out, 0);
+  }
+};
+
+const Number* number_in(const Term& x) {
+  return x->is(Code::number) ? static_cast<const Number*>(x->op.get()) : nullptr;
+}
 
 struct Copy final : KernelOp {
   const char* name() const override { return "copy"; }
@@ -60,11 +73,13 @@ struct Reshape final : KernelOp {
 struct StopGradient final : Identity {
   StopGradient() : Identity(Code::stop_gradient) {}
   bool has_derivative(std::size_t) const override { return false; }
+  Attributes attributes() const override { return {}; }
 };
 
 struct Surrogate final : Identity {
   Surrogate() : Identity(Code::surrogate) {}
   bool has_derivative(std::size_t input) const override { return input == 1; }
+  Attributes attributes() const override { return {}; }
 };
 
 struct Transpose final : ViewOp {
@@ -95,15 +110,15 @@ Term input(const Array& array) {
 }
 
 Term constant(double value, ScalarType scalar, Offset rows, Offset cols) {
-  return broadcast(make_typed_term<Number>({}, scalar, 1, 1, value, true), rows, cols);
+  return broadcast(make_typed_term<Number>({}, scalar, 1, 1, value, false), rows, cols);
 }
 
 Term variable(double value, ScalarType scalar) {
-  return make_typed_term<Number>({}, scalar, 1, 1, value, false, true);
+  return make_typed_term<Number>({}, scalar, 1, 1, value, true);
 }
 
 Term hole(const TensorType& type) {
-  return std::make_shared<Node>(std::make_shared<Number>(0, false), Terms(), type);
+  return std::make_shared<Node>(std::make_shared<Hole>(), Terms(), type);
 }
 
 Term transpose(const Term& x) {
@@ -139,15 +154,20 @@ Term surrogate(const Term& value, const Term& model) {
 Term copy(const Term& x) { return make_term<Copy>({x}, x->rows, x->cols); }
 
 bool is_source(const Term& x) {
-  return op_as<Input>(x) != nullptr || (op_as<Number>(x) != nullptr && !constant_value(x));
+  return x->inputs.empty() &&
+         (is_variable(x) || op_as<Input>(x) != nullptr || op_as<Hole>(x) != nullptr);
 }
 
-bool is_variable(const Term& x) { return op_as<Number>(x) != nullptr && op_as<Number>(x)->given; }
+bool is_variable(const Term& x) { return number_in(x) != nullptr && number_in(x)->given; }
 
 std::optional<double> constant_value(const Term& x) {
-  if (!unbroadcast(x)->inputs.empty()) return std::nullopt;
-  const auto* number = op_as<Number>(unbroadcast(x));
-  return number != nullptr && number->foldable ? std::optional(number->value) : std::nullopt;
+  const Number* number = number_in(unbroadcast(x));
+  return number != nullptr && !number->given ? std::optional(number->value) : std::nullopt;
+}
+
+std::optional<double> number_value(const Term& x) {
+  const Number* number = number_in(unbroadcast(x));
+  return number != nullptr ? std::optional(number->value) : std::nullopt;
 }
 
 const Term& unbroadcast(const Term& x) { return x->is(Code::broadcast) ? x->inputs[0] : x; }

@@ -41,6 +41,8 @@ bool is_source(const Term& x);
 bool is_variable(const Term& x);
 
 std::optional<double> constant_value(const Term& x);
+/// The same, but also of a variable. A kernel can take either as an argument, and read no memory.
+std::optional<double> number_value(const Term& x);
 /// `x` before it was broadcast.
 const Term& unbroadcast(const Term& x);
 

@@ -16,6 +16,7 @@ namespace {
 struct Norm final : term::Identity {
   Norm(Support support, Axes its_axes) : entries(std::move(support)), axes(its_axes) {}
   bool has_derivative(std::size_t input) const override { return input == 1; }
+  Attributes attributes() const override { return {number_of(entries), axes.rows, axes.cols}; }
   Term adjoint(const Term& self, const Term& g, std::size_t) const override {
     using namespace term;
     const Value scaled{self->inputs[2], entries};

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
+#include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
@@ -45,6 +46,8 @@ Term apply(const Rule& rule, Terms inputs) {
   const auto a = constant_value(inputs.front());
   const auto b = constant_value(inputs.back());
   if (a && b) return constant(rule.kernel.on_host(*a, *b), inputs[0]->scalar, rows, cols);
+  if (a && is_left_identity(rule, *a)) return inputs.back();
+  if (b && is_right_identity(rule, *b)) return inputs.front();
 
   Offset least_rows = 1;
   Offset least_cols = 1;

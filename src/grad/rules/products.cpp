@@ -18,6 +18,7 @@ namespace {
 struct Gemm final : KernelOp {
   Gemm() : KernelOp(Code::gemm) {}
   const char* name() const override { return "matmul"; }
+  Attributes attributes() const override { return {}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::gemm(ctx, 1, in[0], in[1], 0, out);
   }
@@ -36,6 +37,7 @@ struct MaskedAdjoint final : SupportOp {
   MaskedAdjoint(const Support& factor, Support its_mask)
       : SupportOp(factor), mask(std::move(its_mask)) {}
   const char* name() const override { return "masked_adj"; }
+  Attributes attributes() const override { return {number_of(support()), number_of(mask)}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     masked_spmm_adjoint(ctx, {support(), in[0]}, {mask, in[1]}, out);
   }
@@ -50,6 +52,7 @@ struct MaskedAdjoint final : SupportOp {
 struct Masked final : SupportOp {
   Masked(const Support& factor, Support its_mask) : SupportOp(factor), mask(std::move(its_mask)) {}
   const char* name() const override { return "masked_spmm"; }
+  Attributes attributes() const override { return {number_of(support()), number_of(mask)}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     masked_spmm(ctx, {support(), in[0]}, in[1], {mask, out});
   }
@@ -66,6 +69,7 @@ struct Masked final : SupportOp {
 struct Spmm final : SupportOp {
   explicit Spmm(const Support& support) : SupportOp(support, Code::spmm) {}
   const char* name() const override { return "spmm"; }
+  Attributes attributes() const override { return {number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::spmm(ctx, 1, {support(), in[0]}, in[1], 0, out);
   }
@@ -78,6 +82,7 @@ struct Spmm final : SupportOp {
 struct Sddmm final : SupportOp {
   explicit Sddmm(const Support& support) : SupportOp(support, Code::sddmm) {}
   const char* name() const override { return "sddmm"; }
+  Attributes attributes() const override { return {number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::sddmm(ctx, 1, in[0], in[1], 0, {support(), out});
   }
@@ -92,6 +97,7 @@ struct Sddmm final : SupportOp {
 struct SddmmAndSpmm final : TupleOp {
   explicit SddmmAndSpmm(Support support) : at(std::move(support)) {}
   const char* name() const override { return "sddmm+spmm"; }
+  Attributes attributes() const override { return {number_of(at)}; }
   Support support() const override { return at; }
   void run(const Context& ctx, const Arrays& in, const Arrays& out) const override {
     spmm_and_sddmm(ctx, {at.flipped(), in[2]}, in[0], out[1], in[1], out[0]);

@@ -8,6 +8,7 @@ namespace {
 struct Pullback final : TupleOp {
   Pullback() : TupleOp(Code::pullback) {}
   const char* name() const override { return "pullback"; }
+  Attributes attributes() const override { return {}; }
   void run(const Context&, const Arrays&, const Arrays&) const override { unanswered(); }
   Term adjoint(const Term&, const Term&, std::size_t) const override { unanswered(); }
 

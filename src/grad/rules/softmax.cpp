@@ -21,6 +21,9 @@ struct Softmax final : term::Identity {
   Softmax(Support support, Axes its_axes, bool as_log)
       : entries(std::move(support)), axes(its_axes), is_log(as_log) {}
   bool has_derivative(std::size_t input) const override { return input == 1; }
+  Attributes attributes() const override {
+    return {number_of(entries), axes.rows, axes.cols, is_log};
+  }
 
   Term adjoint(const Term& self, const Term& g, std::size_t) const override {
     using namespace term;

@@ -17,6 +17,9 @@ Term spgemm_term(const Supports& supports, const std::array<Term, 3>& values, st
 struct Spgemm final : KernelOp {
   Spgemm(Supports all, std::size_t its_target) : supports(std::move(all)), target(its_target) {}
   const char* name() const override { return target == 2 ? "spgemm" : "spgemm_adjoint"; }
+  Attributes attributes() const override {
+    return {number_of(supports[0]), number_of(supports[1]), number_of(supports[2]), target};
+  }
   Support support() const override { return supports[target]; }
 
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
@@ -43,6 +46,7 @@ struct SparseProduct final : KernelOp {
   SparseProduct(Support left, Support right)
       : KernelOp(Code::sparse_product), a(std::move(left)), b(std::move(right)) {}
   const char* name() const override { return "matmul"; }
+  Attributes attributes() const override { return {number_of(a), number_of(b)}; }
   void run(const Context&, const Arrays&, const Array&) const override { unrestricted(); }
   Term adjoint(const Term&, const Term&, std::size_t) const override { unrestricted(); }
 

@@ -5,6 +5,7 @@
 #include <spadix/grad/passes/differentiate.hpp>
 #include <spadix/grad/passes/fuse.hpp>
 #include <spadix/grad/passes/lower.hpp>
+#include <spadix/grad/passes/numbers.hpp>
 #include <spadix/grad/passes/reuse.hpp>
 #include <spadix/grad/passes/share.hpp>
 #include <spadix/grad/passes/simplify.hpp>
@@ -28,6 +29,10 @@ Terms simplified(const Setting& setting, const Computed& computed, const Terms& 
   return simplify(setting, reuse(computed, without_scaffolding(graph)));
 }
 
+Plan planned(const Setting& setting, const Terms& graph) {
+  return Plan(place_numbers(setting, fuse(share_set_ups(graph))));
+}
+
 /// `to_csr` of a dense value needs its pattern before the ops after it can be lowered. If structure
 /// does not tell, that part of the graph goes down the pipeline ahead of the rest.
 void answer(Setting& whole, const Lowering::Question& question, Lowering& lowering,
@@ -44,7 +49,7 @@ void answer(Setting& whole, const Lowering::Question& question, Lowering& loweri
   const Term early = simplified(setting, computed, graph)[0];
   Terms wanted = worth_keeping(early, lowering.still_needed(), lowering.has_derivatives());
   wanted.push_back(early);
-  Plan plan(fuse(share_set_ups(wanted)));
+  Plan plan = planned(setting, wanted);
   whole.reports = start(setting, plan);
   const Arrays values = run(setting.ctx, plan);
   const Support pattern{nonzeros(setting.ctx, values.back())};
@@ -81,7 +86,9 @@ Values compile(Setting& setting, const char* op, const Exprs& expressions, const
   return results;
 }
 
-Plan schedule(const Values& results) { return Plan(fuse(share_set_ups(terms_of(results)))); }
+Plan schedule(const Setting& setting, const Values& results) {
+  return planned(setting, terms_of(results));
+}
 
 std::vector<const void*> start(const Setting& setting, Plan& plan) {
   check_guard(setting, plan);

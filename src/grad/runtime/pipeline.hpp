@@ -16,7 +16,7 @@ using Fit = std::function<Value(std::size_t k, const Value&)>;
 Values compile(Setting& setting, const char* op, const Exprs& expressions, const Fit& fit);
 
 /// From that graph to its kernels, in order.
-Plan schedule(const Values& results);
+Plan schedule(const Setting& setting, const Values& results);
 
 /// Throws if the plan may not run. Call it before allocating any destination. Returns the reports
 /// of solves that the call has reset so far.

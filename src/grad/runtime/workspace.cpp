@@ -2,6 +2,7 @@
 #include <spadix/grad/ir/coordinator.hpp>
 #include <spadix/grad/ir/pattern_memo.hpp>
 #include <spadix/grad/passes/bounds.hpp>
+#include <spadix/grad/passes/numbers.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/given.hpp>
 #include <spadix/grad/rules/shapes.hpp>
@@ -11,6 +12,13 @@
 #include <spadix/grad/runtime/run.hpp>
 
 namespace spadix::detail {
+
+struct Workspace::Kept {
+  ResultPool results;
+  PatternMemo patterns;
+  DeviceNumbers numbers;
+};
+
 namespace {
 
 using Output = Workspace::Call::Output;
@@ -61,18 +69,18 @@ void check_may_densify(const Setting& setting, const char* op, const Support& su
 }
 
 Workspace::Workspace(const Context& ctx, const Options& options)
-    : ctx_(ctx.with_pool()),
-      options_(options),
-      results_(std::make_shared<ResultPool>()),
-      patterns_(std::make_shared<PatternMemo>()) {}
+    : ctx_(ctx.with_pool()), options_(options), kept_(std::make_shared<Kept>()) {}
 
 Workspace::Call Workspace::compile(const char* op, const Exprs& expressions,
                                    const std::vector<Wanted>& wanted, const void* trace) const {
   ctx_.pool()->next_round();
-  results_->next_round();
-  patterns_->next_round();
+  kept_->results.next_round();
+  kept_->patterns.next_round();
+  kept_->numbers.next_round();
 
-  Call call{{ctx_, options_, patterns_, type_of_call(op, expressions, wanted), 0, trace}, {}, {}};
+  const std::shared_ptr<PatternMemo> patterns(kept_, &kept_->patterns);
+  Call call{{ctx_, options_, patterns, type_of_call(op, expressions, wanted), 0, trace}, {}, {}};
+  call.setting.numbers = &kept_->numbers;
   Exprs fitted;
   for (std::size_t k = 0; k < expressions.size(); ++k) {
     const Expr& x = expressions[k];
@@ -92,7 +100,7 @@ Workspace::Call Workspace::compile(const char* op, const Exprs& expressions,
 }
 
 std::vector<std::any> Workspace::run(const Call& call) const {
-  Plan plan = schedule(call.values);
+  Plan plan = schedule(call.setting, call.values);
   start(call.setting, plan);
 
   std::vector<std::any> results(call.outputs.size());
@@ -103,14 +111,14 @@ std::vector<std::any> Workspace::run(const Call& call) const {
     destinations.push_back(
         wanted.create == nullptr || is_converted(output)
             ? wanted.into
-            : wanted.create(ctx_, *results_, output.shape, output.given, results[k]).values);
+            : wanted.create(ctx_, kept_->results, output.shape, output.given, results[k]).values);
   }
   const Arrays arrays = detail::run(ctx_, plan, destinations);
   Arrays on_host;
   for (std::size_t k = 0; k < results.size(); ++k) {
     if (is_number(call.outputs[k].wanted)) on_host.push_back(arrays[k]);
   }
-  const std::vector<double> numbers = patterns_->confirm(ctx_, on_host);
+  const std::vector<double> numbers = kept_->patterns.confirm(ctx_, on_host);
   auto number = numbers.begin();
   std::optional<double> loss;
 
@@ -121,7 +129,7 @@ std::vector<std::any> Workspace::run(const Call& call) const {
       const Operand source{call.values[k].support, arrays[k]};
       const StructurePtr structure = converted_structure(ctx_, source, *wanted.format);
       convert_values(ctx_, source,
-                     wanted.create(ctx_, *results_, output.shape, structure, results[k]));
+                     wanted.create(ctx_, kept_->results, output.shape, structure, results[k]));
     } else if (!wanted.format) {
       results[k] = arrays[k];
     } else if (is_number(wanted)) {
@@ -139,11 +147,12 @@ std::vector<std::any> Workspace::run(const char* op, const Exprs& expressions,
   // Ranks could not agree to start again, and a CPU loses nothing by waiting.
   if (ctx_.schedule() == Schedule::teams && ctx_.coordinator() == nullptr) {
     try {
-      patterns_->assume_unchanged();
+      kept_->patterns.assume_unchanged();
       return run(compile(op, expressions, wanted, trace));
     } catch (const PatternMemo::Changed&) {
     } catch (...) {
-      if (!patterns_->was_mistaken(ctx_)) throw;  // if it was, the old indices may be the cause
+      if (!kept_->patterns.was_mistaken(ctx_))
+        throw;  // if it was, the old indices may be the cause
     }
   }
   return run(compile(op, expressions, wanted, trace));
@@ -155,7 +164,7 @@ void Workspace::rethrow() const { rethrow_from(ctx_); }
 
 std::string Workspace::explain(const Exprs& expressions, const std::vector<Wanted>& wanted) const {
   const Call call = compile("explain", expressions, wanted, nullptr);
-  return describe(call.setting, schedule(call.values));
+  return describe(call.setting, schedule(call.setting, call.values));
 }
 
 }  // namespace spadix::detail

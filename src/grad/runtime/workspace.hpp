@@ -8,7 +8,6 @@
 
 namespace spadix::detail {
 
-class PatternMemo;
 class ResultPool;
 
 /// The form in which the caller wants a value. By default: as it is, left in scratch memory.
@@ -55,11 +54,13 @@ class Workspace {
                const void* trace) const;
   std::vector<std::any> run(const Call& call) const;
 
+  /// What lasts from one call to the next.
+  struct Kept;
+
  private:
   Context ctx_;
   Options options_;
-  std::shared_ptr<ResultPool> results_;
-  std::shared_ptr<PatternMemo> patterns_;
+  std::shared_ptr<Kept> kept_;
 };
 
 }  // namespace spadix::detail
