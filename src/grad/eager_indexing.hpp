@@ -78,7 +78,7 @@ void take_rows_adjoint(const Exec& exec, const A& a, const Indices& indices, con
       a, indices, dy, cotangents...);
 }
 
-/// `rest` is [reduce, [weights]], y.
+/// `rest` is [reduce, [weights], [padding]], y.
 template <class Exec, class Table, class Indices, class Offsets, class... Rest,
           detail::IfInstance<Exec> = 0>
 void embedding_bag(const Exec& exec, const Table& table, const Indices& indices,
@@ -87,7 +87,7 @@ void embedding_bag(const Exec& exec, const Table& table, const Indices& indices,
       exec, "embedding_bag", [](const auto&... x) -> Expr { return spadix::embedding_bag(x...); },
       table, indices, offsets, rest...);
 }
-/// `rest` is [reduce, [weights]], dy, the cotangents.
+/// `rest` is [reduce, [weights], [padding]], dy, the cotangents.
 template <class Exec, class Table, class Indices, class Offsets, class... Rest>
 void embedding_bag_adjoint(const Exec& exec, const Table& table, const Indices& indices,
                            const Offsets& offsets, const Rest&... rest) {
@@ -95,6 +95,15 @@ void embedding_bag_adjoint(const Exec& exec, const Table& table, const Indices& 
       exec, "embedding_bag_adjoint",
       [](const auto&... x) -> Expr { return spadix::embedding_bag(x...); }, table, indices, offsets,
       rest...);
+}
+
+/// `cross_entropy_adjoint` takes the ignored label in the same place.
+template <class Exec, class Logits, class Labels, class Y, detail::IfInstance<Exec> = 0>
+void cross_entropy(const Exec& exec, const Logits& logits, const Labels& labels,
+                   IgnoredIndex ignored, const Y& y) {
+  detail::eager(
+      exec, "cross_entropy", [](const auto&... x) -> Expr { return spadix::cross_entropy(x...); },
+      logits, labels, ignored, y);
 }
 
 template <class Exec, class A, class Y, detail::IfInstance<Exec> = 0>
@@ -139,6 +148,35 @@ void concat_columns_adjoint(const Exec& exec, const A& a, const Rest&... rest) {
       [](const auto&... x) -> Expr { return spadix::concat_columns(x...); }, a, rest...);
 }
 
+template <class Exec, class A, class Begin, class End, class Y, detail::IfInstance<Exec> = 0>
+void slice_rows(const Exec& exec, const A& a, const Begin& begin, const End& end, const Y& y) {
+  detail::eager(
+      exec, "slice_rows", [](const auto&... x) -> Expr { return spadix::slice_rows(x...); }, a,
+      begin, end, y);
+}
+template <class Exec, class A, class Begin, class End, class DY, class... Cotangents>
+void slice_rows_adjoint(const Exec& exec, const A& a, const Begin& begin, const End& end,
+                        const DY& dy, const Cotangents&... cotangents) {
+  detail::eager_adjoint(
+      exec, "slice_rows_adjoint", [](const auto&... x) -> Expr { return spadix::slice_rows(x...); },
+      a, begin, end, dy, cotangents...);
+}
+
+/// `rest` is [b], y.
+template <class Exec, class A, class... Rest, detail::IfInstance<Exec> = 0>
+void concat_rows(const Exec& exec, const A& a, const Rest&... rest) {
+  detail::eager(
+      exec, "concat_rows", [](const auto&... x) -> Expr { return spadix::concat_rows(x...); }, a,
+      rest...);
+}
+/// `rest` is [b], dy, the cotangents.
+template <class Exec, class A, class... Rest>
+void concat_rows_adjoint(const Exec& exec, const A& a, const Rest&... rest) {
+  detail::eager_adjoint(
+      exec, "concat_rows_adjoint",
+      [](const auto&... x) -> Expr { return spadix::concat_rows(x...); }, a, rest...);
+}
+
 /// `rest` is [like], y.
 template <class Exec, class A, class... Rest, detail::IfInstance<Exec> = 0>
 void values(const Exec& exec, const A& a, const Rest&... rest) {
@@ -181,5 +219,34 @@ void assemble_adjoint(const Exec& exec, const Like& like, const Contributions& c
       exec, "assemble_adjoint", [](const auto&... x) -> Expr { return spadix::assemble(x...); },
       like, contributions, dy, cotangents...);
 }
+
+namespace detail {
+void write_argmax(const Context& ctx, const Expr& a, int axis, const IndexView& places,
+                  bool among_stored);
+
+template <class View>
+IndexView output_indices(const View& view) {
+  static_assert(std::is_integral_v<typename View::value_type> &&
+                    !std::is_const_v<typename View::value_type> && rank_of<View> == 1,
+                "argmax writes to a rank-1 view of integers that are not const");
+  return view;
+}
+}  // namespace detail
+
+/// Writes the place of the largest element along `axis` to `places`, which has one integer for each
+/// line of `a`, a matrix, a vector or an Expr. Absent entries count as zeros, NaN is the largest,
+/// and the first of a tie wins. A line without elements gives -1.
+template <class Exec, class A, class Places, detail::IfInstance<Exec> = 0>
+void argmax(const Exec& exec, const A& a, int axis, const Places& places) {
+  detail::write_argmax(detail::make_context(exec), a, axis, detail::output_indices(places), false);
+}
+
+namespace stored {
+/// The same among the stored entries alone. A line without entries gives -1.
+template <class Exec, class A, class Places, detail::IfInstance<Exec> = 0>
+void argmax(const Exec& exec, const A& a, int axis, const Places& places) {
+  detail::write_argmax(detail::make_context(exec), a, axis, detail::output_indices(places), true);
+}
+}  // namespace stored
 
 }  // namespace spadix

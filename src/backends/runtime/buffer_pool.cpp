@@ -13,19 +13,62 @@ Offset size_class(Offset bytes) {
 
 }  // namespace
 
-Buffer<char> BufferPool::take(const Context& ctx, const char* label, Offset bytes) {
-  const Offset size = size_class(bytes);
-  Buffer<char> memory = reuse(size);
-  if (!memory) memory = ctx.allocate<char>(label, size);
-  char* data = memory.get();
-  return {data, [pool = weak_from_this(), size, memory = std::move(memory)](char*) mutable {
-            if (const auto owner = pool.lock()) owner->give_back(size, std::move(memory));
+Offset Patience::rounds() const { return BufferPool::idle_rounds << std::min(2 * mistakes_, 32); }
+
+bool Patience::has_run_out(Offset all, Offset idle) {
+  constexpr Offset not_worth_it = Offset{1} << 20;
+  if (regrown_ > 0 && all >= regrown_) {
+    ++mistakes_;
+    regrown_ = 0;
+    return false;
+  }
+  if (idle <= std::max(not_worth_it, all - idle)) return false;
+  regrown_ = all - idle / 2;
+  return true;
+}
+
+std::shared_ptr<const BufferPool::Memory> BufferPool::take(const char* label, Offset bytes,
+                                                           int item_bytes, Make make) {
+  Class size{item_bytes, size_class(bytes)};
+  std::unique_ptr<Memory> memory = reuse(size);
+  if (!memory) {
+    memory = make(label, size.second);
+    const std::lock_guard lock(mutex_);
+    bytes_ += size.second;
+  }
+  return {memory.release(), [pool = weak_from_this(), size](Memory* returned) {
+            std::unique_ptr<Memory> block(returned);
+            if (const auto owner = pool.lock()) owner->give_back(size, std::move(block));
           }};
 }
 
 void BufferPool::next_round() {
   const std::lock_guard lock(mutex_);
-  ++round_;
+  privacy_ = nullptr;
+  if (++round_ % idle_rounds != 0) return;
+  const Offset rounds = patience_.rounds();
+  if (patience_.has_run_out(bytes_, idle_bytes(rounds, false))) idle_bytes(rounds, true);
+}
+
+bool BufferPool::is_warm() const {
+  const std::lock_guard lock(mutex_);
+  return round_ > 1;
+}
+
+std::shared_ptr<const void> BufferPool::privacy() {
+  const std::lock_guard lock(mutex_);
+  if (!privacy_) privacy_ = std::make_shared<char>();
+  return privacy_;
+}
+
+bool BufferPool::is_private(const std::shared_ptr<const void>& mark) const {
+  const std::lock_guard lock(mutex_);
+  return mark && mark == privacy_;
+}
+
+void BufferPool::end_privacy() {
+  const std::lock_guard lock(mutex_);
+  privacy_ = nullptr;
 }
 
 std::shared_ptr<void> BufferPool::blas_handle(std::shared_ptr<void> (*make)(const Context&),
@@ -35,27 +78,62 @@ std::shared_ptr<void> BufferPool::blas_handle(std::shared_ptr<void> (*make)(cons
   return blas_handle_;
 }
 
-Buffer<char> BufferPool::reuse(Offset size) {
+std::unique_ptr<BufferPool::Memory> BufferPool::reuse(Class& size) {
   const std::lock_guard lock(mutex_);
-  if (auto& blocks = free_[size]; !blocks.empty()) {
-    Buffer<char> memory = std::move(blocks.back().memory);
-    blocks.pop_back();
+  const auto take_from = [](std::vector<Block>& blocks) -> std::unique_ptr<Memory> {
+    const auto block = std::find_if(blocks.rbegin(), blocks.rend(),
+                                    [](const Block& b) { return !b.memory->is_seen(); });
+    if (block == blocks.rend()) return nullptr;
+    std::unique_ptr<Memory> memory = std::move(block->memory);
+    blocks.erase(std::next(block).base());
     return memory;
+  };
+  const bool varies = round_ > 1;
+  const Class most{size.first, varies ? std::max(2 * size.second, small_bytes) : size.second};
+  const auto own = free_.lower_bound(size);
+  for (auto next = own; next != free_.end() && next->first <= most; ++next) {
+    if (auto memory = take_from(next->second)) {
+      size = next->first;
+      return memory;
+    }
   }
-  for (auto& [ignored, blocks] : free_) {
-    blocks.erase(blocks.begin(), std::find_if(blocks.begin(), blocks.end(), [&](const Block& b) {
-                   return round_ - b.last_used < idle_rounds;
-                 }));
+  const Class least{size.first, size.second / 2};
+  for (auto next = std::make_reverse_iterator(own);
+       varies && next != free_.rend() && next->first >= least; ++next) {
+    if (!take_from(next->second)) continue;
+    bytes_ -= next->first.second;
+    size.second = size_class(with_room(size.second));
+    break;
   }
+  idle_bytes(idle_rounds, true);
   return nullptr;
 }
 
-void BufferPool::give_back(Offset size, Buffer<char> memory) noexcept {
+void BufferPool::give_back(Class size, std::unique_ptr<Memory> memory) noexcept {
+  // Past a few, the blocks that the caller still sees are left to the caller.
+  constexpr std::size_t most_seen = 16;
   const std::lock_guard lock(mutex_);
   try {
-    free_[size].push_back({std::move(memory), round_});
+    std::vector<Block>& blocks = free_[size];
+    const bool hoards = memory->is_seen() && blocks.size() >= most_seen &&
+                        blocks[blocks.size() - most_seen].memory->is_seen();
+    if (!hoards) return blocks.push_back({std::move(memory), round_});
   } catch (const std::bad_alloc&) {  // the block is freed instead
   }
+  bytes_ -= size.second;
+}
+
+Offset BufferPool::idle_bytes(Offset rounds, bool frees_them) {
+  Offset bytes = 0;
+  for (auto& [size, blocks] : free_) {
+    const auto end = std::partition_point(blocks.begin(), blocks.end(), [&](const Block& b) {
+      return round_ - b.last_used >= rounds;
+    });
+    bytes += (end - blocks.begin()) * size.second;
+    if (frees_them) blocks.erase(blocks.begin(), end);
+  }
+  if (frees_them) bytes_ -= bytes;
+  return bytes;
 }
 
 }  // namespace spadix::detail

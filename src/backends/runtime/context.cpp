@@ -12,13 +12,6 @@ namespace {
 
 using DeviceMemory = DeviceExec::memory_space;
 
-template <class T, class MemorySpace>
-Buffer<T> allocate_in(const char* label, Offset count) {
-  using View = Kokkos::View<T*, MemorySpace>;
-  const auto view = allocate_view<View>(label, count);
-  return {view.data(), KeepAlive<View>{view}};
-}
-
 /// A solver's set-up would spend a fifth of its time on the faults of small pages. This is advice,
 /// which a system may ignore.
 void ask_for_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
@@ -27,6 +20,38 @@ void ask_for_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size
   if (std::align(page, page, start, bytes) != nullptr)
     madvise(start, bytes / page * page, MADV_HUGEPAGE);
 #endif
+}
+
+template <class T, class MemorySpace>
+struct ViewMemory final : BufferPool::Memory {
+  using View = Kokkos::View<T*, MemorySpace>;
+
+  ViewMemory(const char* label, Offset count) : view(allocate_view<View>(label, count)) {
+    if (std::is_same_v<MemorySpace, HostExec::memory_space>)
+      ask_for_huge_pages(view.data(), count * sizeof(T));
+    data = view.data();
+  }
+  bool is_seen() const override { return view.use_count() > 1; }
+
+  static std::unique_ptr<BufferPool::Memory> make(const char* label, Offset bytes) {
+    return std::make_unique<ViewMemory>(label, bytes / Offset{sizeof(T)});
+  }
+
+  View view;
+};
+
+template <class T, class MemorySpace>
+Buffer<T> allocate_in(BufferPool* pool, const char* label, Offset count) {
+  using Memory = ViewMemory<T, MemorySpace>;
+  using View = typename Memory::View;
+  if (pool == nullptr || !pool->is_warm() || count > Offset{1} << 56) {
+    const View view = Memory(label, count).view;
+    return {view.data(), KeepAlive<View>{view}};
+  }
+  const auto block = pool->take(label, count * Offset{sizeof(T)}, sizeof(T), Memory::make);
+  const View view =
+      Kokkos::subview(static_cast<const Memory&>(*block).view, std::pair<Offset, Offset>(0, count));
+  return {view.data(), KeepAlive<View>{view, block}};
 }
 
 // Copies and fences are regions, so that a tool sees them on a host too, and on a Kokkos that
@@ -76,17 +101,19 @@ int Context::threads() const {
 
 template <class T>
 Buffer<T> Context::allocate(const char* label, Offset count) const {
-  if (on_device_) return allocate_in<T, DeviceMemory>(label, count);
-  Buffer<T> buffer = allocate_in<T, HostExec::memory_space>(label, count);
-  ask_for_huge_pages(buffer.get(), count * sizeof(T));
-  return buffer;
+  return on_device_ ? allocate_in<T, DeviceMemory>(pool(), label, count)
+                    : allocate_in<T, HostExec::memory_space>(pool(), label, count);
 }
 template Buffer<Index> Context::allocate(const char*, Offset) const;
 template Buffer<Offset> Context::allocate(const char*, Offset) const;
 template Buffer<char> Context::allocate(const char*, Offset) const;
 
 Buffer<char> Context::scratch(const char* label, Offset bytes) const {
-  return pool_ ? pool_->take(*this, label, bytes) : allocate<char>(label, bytes);
+  if (!pool_) return allocate<char>(label, bytes);
+  const auto block = pool_->take(label, bytes, 1,
+                                 on_device_ ? ViewMemory<char, DeviceMemory>::make
+                                            : ViewMemory<char, HostExec::memory_space>::make);
+  return {block, static_cast<char*>(block->data)};
 }
 
 void Context::fence() const {

@@ -40,7 +40,9 @@ class Context {
   Access own_access() const { return {!on_device_, on_device_}; }
   int threads() const;
 
-  /// Uninitialized memory that bypasses the pool. T is Index, Offset or char.
+  /// Uninitialized memory for patterns, which `view_of` can show to the caller. T is Index, Offset
+  /// or char. It comes from the pool only once that is warm: what a first call builds is mostly
+  /// built once, and its temporaries would stay for nothing.
   template <class T>
   Buffer<T> allocate(const char* label, Offset count) const;
 

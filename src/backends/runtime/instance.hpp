@@ -117,7 +117,11 @@ View allocate_view(const char* label, Extents... extents) {
 template <class View>
 struct KeepAlive {
   View view;
-  void operator()(const void* /*data*/) { view = View(); }
+  std::shared_ptr<const void> lease = nullptr;  // of a pool's block
+  void operator()(const void* /*data*/) {
+    view = View();
+    lease = nullptr;
+  }
 };
 
 /// The view behind a buffer: one that Context::allocate returned, or a caller's view of const.

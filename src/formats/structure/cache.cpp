@@ -1,5 +1,6 @@
 // How a structure keeps, finds and frees what has been derived from it.
 #include <algorithm>
+#include <spadix/backends/runtime/buffer_pool.hpp>
 #include <spadix/formats/structure/structure.hpp>
 
 namespace spadix::detail {
@@ -34,6 +35,15 @@ Structure::~Structure() {
     if (const StructurePtr alive = keeper.lock()) alive->forget(this);
   }
   while (!derived_.empty()) garbage.add(derived_.extract(derived_.begin()));
+}
+
+void Structure::publish(const Context& ctx, const Structure* partner) const {
+  if (BufferPool* pool = ctx.pool()) {
+    if (pool->is_private(privacy) || (partner != nullptr && pool->is_private(partner->privacy)))
+      return;
+    pool->end_privacy();  // the result may lead to any structure made so far
+  }
+  ctx.fence();
 }
 
 void Structure::forget(const Structure* partner) const {

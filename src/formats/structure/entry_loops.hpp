@@ -67,7 +67,8 @@ inline Offset mean_length(const Support& support) {
 
 /// The structure whose p-th entry has the position that key(p) encodes, as in Positions::key.
 template <class Key>
-StructurePtr from_keys(const Context& ctx, Offset rows, Offset cols, Offset nnz, const Key& key) {
+StructurePtr from_keys(const Context& ctx, Offset rows, Offset cols, Offset nnz, const Key& key,
+                       Structure::Order order = Structure::Order::unknown) {
   const auto row_buffer = ctx.allocate<Index>("spadix::pattern::row_indices", nnz);
   const auto column_buffer = ctx.allocate<Index>("spadix::pattern::columns", nnz);
   Index* row_indices = row_buffer.get();
@@ -78,7 +79,7 @@ StructurePtr from_keys(const Context& ctx, Offset rows, Offset cols, Offset nnz,
         row_indices[p] = static_cast<Index>(position >> 32);
         columns[p] = static_cast<Index>(position & max_extent);
       });
-  return Structure::coordinates(ctx, rows, cols, nnz, row_buffer, column_buffer);
+  return Structure::coordinates(ctx, rows, cols, nnz, row_buffer, column_buffer, order);
 }
 
 }  // namespace spadix::detail

@@ -1,6 +1,7 @@
 // Users' views of integers, with their type erased.
 #pragma once
 
+#include <optional>
 #include <spadix/formats/structure/operand.hpp>
 
 namespace spadix::detail {
@@ -14,6 +15,7 @@ struct Integers {
   bool is_signed = false;
   Offset width = 0;  // positive for a matrix
   Offset row_stride = 0;
+  std::optional<Offset> ignored = std::nullopt;  // a value that stands for no index
 };
 
 /// Specialised, with `rank` and `access`, for views of integers.

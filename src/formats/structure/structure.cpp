@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <spadix/backends/primitives/search.hpp>
+#include <spadix/backends/runtime/buffer_pool.hpp>
 #include <spadix/formats/structure/structure.hpp>
 #include <utility>
 
@@ -7,8 +8,10 @@ namespace spadix::detail {
 namespace {
 
 std::shared_ptr<Structure> blank(const Context& ctx, Structure::Kind kind, Offset rows, Offset cols,
-                                 Offset nnz) {
+                                 Offset nnz, Structure::Order order) {
   auto structure = std::make_shared<Structure>();
+  if (ctx.pool() != nullptr) structure->privacy = ctx.pool()->privacy();
+  structure->order = order;
   structure->kind = kind;
   structure->rows = rows;
   structure->cols = cols;
@@ -32,7 +35,7 @@ StructurePtr expand_offsets(const Context& ctx, const Structure& s) {
           row_indices[p] = static_cast<Index>(row);
         }
       });
-  return Structure::coordinates(ctx, s.rows, s.cols, s.nnz, buffer, s.columns);
+  return Structure::coordinates(ctx, s.rows, s.cols, s.nnz, buffer, s.columns, s.order);
 }
 
 StructurePtr expand_rows(const Context& ctx, const StructurePtr& s) {
@@ -46,7 +49,7 @@ StructurePtr expand_rows(const Context& ctx, const StructurePtr& s) {
         rows[p] = at.row(p);
         columns[p] = at.column(p);
       });
-  return Structure::coordinates(ctx, s->rows, s->cols, s->nnz, row_buffer, column_buffer);
+  return Structure::coordinates(ctx, s->rows, s->cols, s->nnz, row_buffer, column_buffer, s->order);
 }
 
 RowGroups group_coordinates(const Context& ctx, const Structure& s) {
@@ -165,30 +168,31 @@ Buffer<Index> ramp(const Context& ctx, Offset count, Index step) {
 }
 
 StructurePtr Structure::compressed(const Context& ctx, Offset rows, Offset cols, Offset nnz,
-                                   Buffer<Offset> offsets, Buffer<Index> columns) {
-  const auto structure = blank(ctx, Kind::compressed, rows, cols, nnz);
+                                   Buffer<Offset> offsets, Buffer<Index> columns, Order order) {
+  const auto structure = blank(ctx, Kind::compressed, rows, cols, nnz, order);
   structure->offsets = std::move(offsets);
   structure->columns = std::move(columns);
   return structure;
 }
 
 StructurePtr Structure::coordinates(const Context& ctx, Offset rows, Offset cols, Offset nnz,
-                                    Buffer<Index> row_indices, Buffer<Index> columns) {
-  const auto structure = blank(ctx, Kind::coordinates, rows, cols, nnz);
+                                    Buffer<Index> row_indices, Buffer<Index> columns, Order order) {
+  const auto structure = blank(ctx, Kind::coordinates, rows, cols, nnz, order);
   structure->row_indices = std::move(row_indices);
   structure->columns = std::move(columns);
   return structure;
 }
 
 StructurePtr Structure::whole_rows(const Context& ctx, StructurePtr row_list, Offset cols) {
-  const auto structure = blank(ctx, Kind::whole_rows, row_list->rows, cols, row_list->nnz * cols);
+  const auto structure =
+      blank(ctx, Kind::whole_rows, row_list->rows, cols, row_list->nnz * cols, row_list->order);
   structure->row_list = std::move(row_list);
   return structure;
 }
 
 StructurePtr Structure::row_list_of(const Context& ctx, Offset rows, Offset count,
-                                    Buffer<Index> row_indices) {
-  return coordinates(ctx, rows, 1, count, std::move(row_indices), ramp(ctx, count, 0));
+                                    Buffer<Index> row_indices, Order order) {
+  return coordinates(ctx, rows, 1, count, std::move(row_indices), ramp(ctx, count, 0), order);
 }
 
 StructurePtr as_coordinates(const Context& ctx, const Support& support) {

@@ -41,17 +41,22 @@ class Structure : public std::enable_shared_from_this<Structure> {
   Structure& operator=(const Structure&) = delete;
 
   enum class Kind { compressed, coordinates, whole_rows };
+  /// What its builder knew of the entries, which spares `coalesced` a search.
+  enum class Order { unknown, canonical, mixed };
 
   static StructurePtr compressed(const Context& ctx, Offset rows, Offset cols, Offset nnz,
-                                 Buffer<Offset> offsets, Buffer<Index> columns);
+                                 Buffer<Offset> offsets, Buffer<Index> columns,
+                                 Order order = Order::unknown);
   static StructurePtr coordinates(const Context& ctx, Offset rows, Offset cols, Offset nnz,
-                                  Buffer<Index> row_indices, Buffer<Index> columns);
+                                  Buffer<Index> row_indices, Buffer<Index> columns,
+                                  Order order = Order::unknown);
   /// Every column of the rows that `row_list`, a structure of one column, has entries in.
   static StructurePtr whole_rows(const Context& ctx, StructurePtr row_list, Offset cols);
   static StructurePtr row_list_of(const Context& ctx, Offset rows, Offset count,
-                                  Buffer<Index> row_indices);
+                                  Buffer<Index> row_indices, Order order = Order::unknown);
 
   Kind kind = Kind::coordinates;
+  Order order = Order::unknown;
   Offset rows = 0;
   Offset cols = 0;
   Offset nnz = 0;
@@ -60,6 +65,8 @@ class Structure : public std::enable_shared_from_this<Structure> {
   Buffer<Index> row_indices;  // coordinates
   Buffer<Index> columns;      // compressed and coordinates
   StructurePtr row_list;      // whole_rows
+  /// BufferPool::privacy at its birth, or null.
+  std::shared_ptr<const void> privacy;
 
   using Variant = std::array<Offset, 3>;
   /// Of one kind, such as slices. Past this many, the oldest goes.
@@ -75,7 +82,7 @@ class Structure : public std::enable_shared_from_this<Structure> {
     auto found = find(key, partner.get());
     if (!found) {
       found = std::make_shared<Result>(build());
-      ctx.fence();  // another instance may be the next to use it
+      publish(ctx, partner.get());
       found = insert(key, partner.get(), found);
     }
     return std::static_pointer_cast<Result>(found);
@@ -99,7 +106,9 @@ class Structure : public std::enable_shared_from_this<Structure> {
       std::multimap<const Structure*, Derived>;  // each partner's from oldest to newest
   class Garbage;
 
-  // In structure_cache.cpp.
+  // In cache.cpp.
+  /// Fences if another instance may be the next to use what was just derived.
+  void publish(const Context& ctx, const Structure* partner) const;
   std::shared_ptr<const void> find(const Key& key, const Structure* partner) const;
   std::shared_ptr<const void> insert(const Key& key, const Structure* partner,
                                      std::shared_ptr<const void> value) const;

@@ -15,12 +15,13 @@ StructurePtr validated_coo(const Context& ctx, Offset rows, Offset cols,
 StructurePtr validated_hybrid(const Context& ctx, Offset rows, Offset cols,
                               const Integers& row_indices);
 
-/// The indices as a list of rows, each below `bound`. `unit` names what they count.
+/// The indices as a list of rows, each below `bound`, with -1 for an ignored one. `unit` names what
+/// they count. Both functions wait once, and return `last` if it would come out the same.
 StructurePtr validated_list(const Context& ctx, const char* op, const Integers& indices,
-                            Offset bound, const char* unit);
+                            Offset bound, const char* unit, const StructurePtr& last = nullptr);
 /// The bags x count structure in which bag b has the columns [offsets[b], offsets[b + 1]).
 StructurePtr validated_bags(const Context& ctx, const char* op, const Integers& offsets,
-                            Offset count);
+                            Offset count, const StructurePtr& last = nullptr);
 /// Raises `flag`, in the instance's memory, above 0 unless a list or bags, made from as many
 /// integers, would come out the same from these.
 void flag_change(const Context& ctx, const Integers& integers, const Structure& validated,

@@ -14,8 +14,8 @@ StructurePtr PatternMemo::fixed(const Key& key, const Build& build) {
 }
 
 StructurePtr PatternMemo::indexed(const Context& ctx, const char* op, const Key& key,
-                                  const IndexView& indices, const Build& validate,
-                                  const std::function<StructurePtr(const StructurePtr&)>& build) {
+                                  const IndexView& indices, const Derive& validate,
+                                  const Derive& build) {
   if (!ctx.can_access(indices.access)) {
     fail(op, "the indices are in a memory space that the execution space cannot reach");
   }
@@ -24,7 +24,8 @@ StructurePtr PatternMemo::indexed(const Context& ctx, const char* op, const Key&
   Slot& slot = entry.slots[entry.used++];
   if (!flags_.owner)
     flags_ = scratch_array(ctx, "spadix::validate::flags", ScalarType::float64, 1, 2);
-  if (slot.built) {
+  // Indices that were new last time are likely new again, and validating compares them too.
+  if (slot.built && slot.doubts < BufferPool::idle_rounds) {
     const bool assumes = is_assuming_ && slot.doubts == 0;
     const Array flag = flags_.columns(assumes ? 0 : 1, 1);
     if (!assumes || !std::exchange(has_assumed_, true)) fill(ctx, flag, 0);
@@ -34,7 +35,11 @@ StructurePtr PatternMemo::indexed(const Context& ctx, const char* op, const Key&
       return slot.built;
     }
   }
-  const StructurePtr validated = validate();
+  const StructurePtr validated = validate(slot.validated);
+  if (validated == slot.validated) {
+    --slot.doubts;
+    return slot.built;
+  }
   slot = {validated, build(validated), slot.built ? BufferPool::idle_rounds : 0};
   return slot.built;
 }

@@ -21,16 +21,16 @@ class PatternMemo {
   /// What is built, and every number that it depends on.
   using Key = std::pair<std::string_view, std::array<Offset, 5>>;
   using Build = std::function<StructurePtr()>;
+  using Derive = std::function<StructurePtr(const StructurePtr&)>;
 
   /// For a structure that follows from the key alone.
   StructurePtr fixed(const Key& key, const Build& build);
 
-  /// For one that follows from indices too, which `validate` turns into a list or bags. The n-th
-  /// request with a key is compared with the n-th of the call before. Unless that is assumed, it
-  /// fences.
+  /// For one that follows from indices too, which `validate` turns into a list or bags, given the
+  /// last such or null. The n-th request with a key is compared with the n-th of the call before.
+  /// Unless that is assumed, it fences.
   StructurePtr indexed(const Context& ctx, const char* op, const Key& key, const IndexView& indices,
-                       const Build& validate,
-                       const std::function<StructurePtr(const StructurePtr&)>& build);
+                       const Derive& validate, const Derive& build);
 
   /// Lets the requests up to the next `confirm` assume indices that have not changed of late.
   void assume_unchanged() { is_assuming_ = true; }

@@ -88,7 +88,9 @@ std::pair<Expr, Expr> dirichlet_exprs(const Expr& a, const Expr& b, const IndexV
                   static_cast<double>(n) * static_cast<double>(in[1].cols()));
     const StructurePtr list = setting.patterns->indexed(
         ctx, op, {"fixed rows", {n, count}}, rows,
-        [&] { return validated_list(ctx, op, rows.integers, n, "rows"); },
+        [&](const StructurePtr& last) {
+          return validated_list(ctx, op, rows.integers, n, "rows", last);
+        },
         [](const StructurePtr& validated) { return validated; });
     const Boundary boundary = boundary_of(ctx, list);
 

@@ -179,6 +179,20 @@ Expr cross_entropy(const Expr& logits, const detail::IndexView& labels);
 /// The same with a probability for each class: -sum(targets * log_softmax(logits)) / rows.
 Expr cross_entropy(const Expr& logits, const Expr& targets);
 
+/// The label or index that stands for none. It may lie outside the range of the others.
+struct IgnoredIndex {
+  explicit IgnoredIndex(std::int64_t its_value) : value(its_value) {}
+  std::int64_t value;
+};
+namespace detail {
+IndexView ignoring(IndexView indices, IgnoredIndex ignored);
+}
+/// The mean over the rows whose label is not the ignored one, or 0 if there are none.
+template <class = void>
+Expr cross_entropy(const Expr& logits, const detail::IndexView& labels, IgnoredIndex ignored) {
+  return spadix::cross_entropy(logits, detail::ignoring(labels, ignored));
+}
+
 // Indexing. Indices are views of any integer type. They count from 0, may repeat, and may change
 // from call to call.
 
@@ -200,6 +214,19 @@ enum class Reduce { sum, mean, max, min };
 Expr embedding_bag(const Expr& table, const detail::IndexView& indices,
                    const detail::IndexView& offsets, Reduce reduce = Reduce::sum,
                    const Expr& weights = 1);
+/// The same as if the padding index were not in the bags: it is in no sum, count or extreme, and a
+/// sparse gradient has no row for it.
+template <class = void>
+Expr embedding_bag(const Expr& table, const detail::IndexView& indices,
+                   const detail::IndexView& offsets, Reduce reduce, const Expr& weights,
+                   IgnoredIndex padding) {
+  return spadix::embedding_bag(table, detail::ignoring(indices, padding), offsets, reduce, weights);
+}
+template <class = void>
+Expr embedding_bag(const Expr& table, const detail::IndexView& indices,
+                   const detail::IndexView& offsets, Reduce reduce, IgnoredIndex padding) {
+  return spadix::embedding_bag(table, detail::ignoring(indices, padding), offsets, reduce);
+}
 
 /// A matrix's main diagonal, as a dense vector.
 Expr diagonal(const Expr& a);
@@ -208,6 +235,24 @@ Expr slice_columns(const Expr& a, std::int64_t begin, std::int64_t end);
 /// Matrices side by side, or vectors end to end. Sparse if any part is.
 Expr concat_columns(const std::vector<Expr>& parts);
 Expr concat_columns(const Expr& a, const Expr& b);
+namespace detail {
+Expr slice_rows_expr(const Expr& a, std::int64_t begin, std::int64_t end);
+Expr concat_rows_expr(const std::vector<Expr>& parts);
+}  // namespace detail
+/// The rows [begin, end) of a matrix, or those elements of a vector. Sparse if `a` is.
+template <class = void>
+Expr slice_rows(const Expr& a, std::int64_t begin, std::int64_t end) {
+  return detail::slice_rows_expr(a, begin, end);
+}
+/// Matrices one below the other, or vectors end to end. Sparse if any part is.
+template <class = void>
+Expr concat_rows(const std::vector<Expr>& parts) {
+  return detail::concat_rows_expr(parts);
+}
+template <class = void>
+Expr concat_rows(const Expr& a, const Expr& b) {
+  return detail::concat_rows_expr({a, b});
+}
 
 // Values and formats. `like` is a Csr, a Coo or a Hybrid, an argument that stands for one, or a
 // result of `with_values`; only its pattern is read. A dense one stores all its elements.

@@ -58,7 +58,10 @@ struct Elements {
     return {setting.patterns->indexed(
         ctx, op,
         {"elements", {shape.rows, shape.cols, indices.shape.rows, indices.shape.cols, axis}},
-        indices, [&] { return validated_list(ctx, op, indices.integers, bound, unit); },
+        indices,
+        [&](const StructurePtr& last) {
+          return validated_list(ctx, op, indices.integers, bound, unit, last);
+        },
         [&](const StructurePtr& list) {
           return indexed_positions(ctx, shape.rows, shape.cols, *list, indices.shape.cols, axis);
         })};
@@ -79,7 +82,9 @@ Expr rows_expr(const char* op, const Expr& a, const IndexView& indices) {
     const Context& ctx = setting.ctx;
     const StructurePtr rows = setting.patterns->indexed(
         ctx, op, {"rows", {from.rows, from.cols, count}}, indices,
-        [&] { return validated_list(ctx, op, indices.integers, from.rows, "rows"); },
+        [&](const StructurePtr& last) {
+          return validated_list(ctx, op, indices.integers, from.rows, "rows", last);
+        },
         [&](const StructurePtr& list) { return Structure::whole_rows(ctx, list, from.cols); });
     if (!in[0].support)
       return Value{term::reshape(gathered(ctx, in[0], {rows}), count, from.cols), {}};
@@ -101,7 +106,9 @@ Expr bags_expr(const char* op, const IndexView& offsets, Offset count, const Exp
   const auto lower = [=](const Setting& setting, const Values& in) {
     const StructurePtr structure = setting.patterns->indexed(
         setting.ctx, op, {"bags", {bags, count}}, offsets,
-        [&] { return validated_bags(setting.ctx, op, offsets.integers, count); },
+        [&](const StructurePtr& last) {
+          return validated_bags(setting.ctx, op, offsets.integers, count, last);
+        },
         [](const StructurePtr& validated) { return validated; });
     return Value{term::broadcast(dense_term(in[0]), 1, count), {structure}};
   };

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <any>
 #include <array>
 #include <spadix/backends/runtime/buffer_pool.hpp>
@@ -11,50 +10,66 @@ namespace spadix::detail {
 
 /// Recycles the views that a function object returns. A view is handed out again only when this
 /// pool holds the last reference to it, so a result that the caller keeps is never overwritten.
+///
+/// Where the count of rows or entries changes from call to call, a result is the start of a view
+/// with room to spare.
 class ResultPool {
  public:
   template <class View, class... Extents>
   View take(Extents... extents) {
-    const std::array<Offset, 2> shape{extents...};
-    for (Slot& slot : slots_) {
-      const View* view = std::any_cast<View>(&slot.view);
-      if (view != nullptr && slot.shape == shape && view->use_count() == 1) {
-        slot.last_used = round_;
-        return *view;
+    Extent shape{extents...};
+    constexpr bool has_starts =
+        rank_of<View> == 1 ||
+        (rank_of<View> == 2 && std::is_same_v<typename View::array_layout, Kokkos::LayoutRight>);
+    const Offset wanted = shape[0];
+    const Slot* slot = find(typeid(View), shape, has_starts);
+    if (slot == nullptr) {
+      View view;
+      if constexpr (rank_of<View> == 2) {
+        view = NewViews().take<View>(shape[0], shape[1]);
+      } else if constexpr (rank_of<View> == 1) {
+        view = NewViews().take<View>(shape[0]);
+      } else {
+        view = NewViews().take<View>();
+      }
+      const auto is_free = [](const std::any& any) {
+        return std::any_cast<View>(&any)->use_count() == 1;
+      };
+      const auto bytes = static_cast<Offset>(view.size() * sizeof(*view.data()));
+      slot = &slots_.emplace_back(Slot{view, shape, bytes, round_, is_free});
+    }
+    const View& view = *std::any_cast<View>(&slot->view);
+    if constexpr (has_starts) {
+      const std::pair<Offset, Offset> start(0, wanted);
+      if constexpr (rank_of<View> == 1) {
+        if (slot->shape[0] > wanted) return Kokkos::subview(view, start);
+      } else {
+        if (slot->shape[0] > wanted) return Kokkos::subview(view, start, Kokkos::ALL);
       }
     }
-    trim();
-    View view = NewViews().take<View>(extents...);
-    const auto is_free = [](const std::any& any) {
-      return std::any_cast<View>(&any)->use_count() == 1;
-    };
-    slots_.push_back({view, shape, round_, is_free});
     return view;
   }
 
-  void next_round() { ++round_; }
+  void next_round();
 
  private:
-  /// Bounds the search for callers that keep every result.
-  static constexpr std::size_t most_slots = 1024;
+  using Extent = std::array<Offset, 2>;
 
   struct Slot {
     std::any view;
-    std::array<Offset, 2> shape;
+    Extent shape;
+    Offset bytes;
     Offset last_used;
     bool (*is_free)(const std::any&);
   };
 
-  void trim() {
-    const auto is_idle = [&](const Slot& slot) {
-      return round_ - slot.last_used >= BufferPool::idle_rounds && slot.is_free(slot.view);
-    };
-    slots_.erase(std::remove_if(slots_.begin(), slots_.end(), is_idle), slots_.end());
-    if (slots_.size() >= most_slots) slots_.erase(slots_.begin(), slots_.begin() + most_slots / 2);
-  }
+  /// A free view for `shape` or, if there is none, null, with `shape` set to what to allocate.
+  const Slot* find(const std::type_info& type, Extent& shape, bool may_be_longer);
+  bool is_idle(const Slot& slot, Offset rounds) const;
 
   std::vector<Slot> slots_;
   Offset round_ = 0;
+  Patience patience_;
 };
 
 }  // namespace spadix::detail
