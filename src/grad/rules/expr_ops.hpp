@@ -238,11 +238,16 @@ Expr concat_columns(const Expr& a, const Expr& b);
 namespace detail {
 Expr slice_rows_expr(const Expr& a, std::int64_t begin, std::int64_t end);
 Expr concat_rows_expr(const std::vector<Expr>& parts);
+/// As AnyExpr, for an integer.
+struct AnyIndex {
+  AnyIndex(std::int64_t index) : value(index) {}
+  std::int64_t value;
+};
 }  // namespace detail
 /// The rows [begin, end) of a matrix, or those elements of a vector. Sparse if `a` is.
 template <class = void>
-Expr slice_rows(const Expr& a, std::int64_t begin, std::int64_t end) {
-  return detail::slice_rows_expr(a, begin, end);
+Expr slice_rows(detail::AnyExpr a, detail::AnyIndex begin, detail::AnyIndex end) {
+  return detail::slice_rows_expr(a.value, begin.value, end.value);
 }
 /// Matrices one below the other, or vectors end to end. Sparse if any part is.
 template <class = void>
@@ -250,8 +255,8 @@ Expr concat_rows(const std::vector<Expr>& parts) {
   return detail::concat_rows_expr(parts);
 }
 template <class = void>
-Expr concat_rows(const Expr& a, const Expr& b) {
-  return detail::concat_rows_expr({a, b});
+Expr concat_rows(detail::AnyExpr a, detail::AnyExpr b) {
+  return detail::concat_rows_expr({a.value, b.value});
 }
 
 // Values and formats. `like` is a Csr, a Coo or a Hybrid, an argument that stands for one, or a
