@@ -163,12 +163,12 @@ Expr logsumexp_expr(const Expr& a, const int* axis, bool of_stored);
 /// log(sum(exp(a))), without overflow. Over no elements, or only -inf, it is -inf with a zero
 /// gradient.
 template <class = void>
-Expr logsumexp(const Expr& a) {
-  return detail::logsumexp_expr(a, nullptr, false);
+Expr logsumexp(detail::AnyExpr a) {
+  return detail::logsumexp_expr(a.value, nullptr, false);
 }
 template <class = void>
-Expr logsumexp(const Expr& a, int axis) {
-  return detail::logsumexp_expr(a, &axis, false);
+Expr logsumexp(detail::AnyExpr a, int axis) {
+  return detail::logsumexp_expr(a.value, &axis, false);
 }
 
 /// Dense. Along a line that is all -inf, `softmax` is 0 with a zero gradient.
@@ -291,12 +291,12 @@ Expr log_softmax(const Expr& a, int axis = -1);
 
 /// Dense, and -inf over no entries.
 template <class = void>
-Expr logsumexp(const Expr& a) {
-  return detail::logsumexp_expr(a, nullptr, true);
+Expr logsumexp(detail::AnyExpr a) {
+  return detail::logsumexp_expr(a.value, nullptr, true);
 }
 template <class = void>
-Expr logsumexp(const Expr& a, int axis) {
-  return detail::logsumexp_expr(a, &axis, true);
+Expr logsumexp(detail::AnyExpr a, int axis) {
+  return detail::logsumexp_expr(a.value, &axis, true);
 }
 
 /// Dense, and 0 over no entries. Tied extremes share the gradient equally.
