@@ -1,4 +1,4 @@
-// Element-by-element kernels on arrays of one shape. `out` may be exactly an input.
+// Element-by-element kernels: one for each line of function_list.hpp.
 //
 // In an adjoint a zero cotangent gives zero, even where the derivative is infinite or NaN. That is
 // what lets a stored zero stand for an absent entry.
@@ -8,23 +8,34 @@
 
 namespace spadix::detail::pointwise {
 
-/// out = f(a, b). A function of one operand ignores b.
-struct Kernel {
-  const char* name;
-  void (*run)(const Context& ctx, const Array& a, const Array& b, const Array& out);
-  double (*on_host)(double a, double b);
+enum class Opcode : std::uint8_t {
+#define SPADIX_POINTWISE(name, formula) name,
+#include <spadix/ops/pointwise/function_list.hpp>
+  // The rest are no functions. program.hpp explains the first five, and tiled_program.hpp the last.
+  input,
+  constant,
+  row_sum,
+  column_sum,
+  total,
+  spread,
+  store
 };
 
-// arithmetic.cpp
-extern const Kernel add, subtract, multiply, divide, pow, maximum, minimum, leaky_relu;
-extern const Kernel greater, greater_equal, equal, keep_if, keep_unless;
-extern const Kernel times, times_if_both, over, maximum_slope, leaky_relu_slope, pow_slope,
-    pow_growth, pow_base, xlogy_base;
+constexpr bool is_function(Opcode code) { return code < Opcode::input; }
 
-// functions.cpp. An adjoint takes the cotangent as a, and the function's operand or result as b.
-extern const Kernel exp, log, log1p, sqrt, rsqrt, square, abs, sin, cos, tanh, sigmoid, softplus,
-    relu, xlogy, binade;
-extern const Kernel log1p_adjoint, sqrt_adjoint, rsqrt_adjoint, square_adjoint, abs_adjoint,
-    sin_adjoint, cos_adjoint, tanh_adjoint, sigmoid_adjoint, softplus_adjoint, relu_adjoint;
+/// f(a, b). A function of one operand ignores b.
+struct Kernel {
+  /// On arrays of one shape, as a program of one instruction. `out` may be exactly an input.
+  void run(const Context& ctx, const Array& a, const Array& b, const Array& out) const;
+  double on_host(double a, double b) const;
+
+  const char* name;
+  const char* label;
+  Opcode code;
+};
+
+#define SPADIX_POINTWISE(name, formula) \
+  inline constexpr Kernel name{#name, "spadix::" #name "::elements", Opcode::name};
+#include <spadix/ops/pointwise/function_list.hpp>
 
 }  // namespace spadix::detail::pointwise
