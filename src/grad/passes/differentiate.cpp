@@ -2,6 +2,7 @@
 #include <spadix/grad/ir/coordinator.hpp>
 #include <spadix/grad/ir/rebuild.hpp>
 #include <spadix/grad/passes/differentiate.hpp>
+#include <spadix/grad/passes/padded_sum.hpp>
 #include <spadix/grad/passes/recompute.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
@@ -20,7 +21,11 @@ class Cotangent {
     if (term::constant_value(part) == 0.0) return;
     const Support support = term::densified_support(part);
     if (!support) {
-      dense_ = dense_ ? term::add(dense_, part) : part;
+      if (!slices_.take(part)) {
+        dense_ = plus(dense_, part);
+      } else if (slices_.is_full()) {
+        dense_ = plus(dense_, std::exchange(slices_, {}).total());
+      }
       return;
     }
     const auto [found, is_new] =
@@ -35,12 +40,14 @@ class Cotangent {
 
   /// Null if nothing was added.
   Term total(const Context& ctx) const {
-    if (sparse_.empty()) return dense_;
-    const Term sparse = dense_term(merged(ctx, sparse_.data(), sparse_.size()));
-    return dense_ ? term::add(dense_, sparse) : sparse;
+    Term dense = plus(dense_, slices_.total());
+    if (sparse_.empty()) return dense;
+    return plus(dense, dense_term(merged(ctx, sparse_.data(), sparse_.size())));
   }
 
  private:
+  static Term plus(const Term& a, const Term& b) { return a && b ? term::add(a, b) : a ? a : b; }
+
   static Value merged(const Context& ctx, const Value* parts, std::size_t count) {
     if (count == 1) return parts[0];
     const Value first = merged(ctx, parts, count / 2);
@@ -48,6 +55,7 @@ class Cotangent {
   }
 
   Term dense_;
+  PaddedSum slices_;
   Values sparse_;
   std::map<std::pair<StructurePtr, bool>, std::size_t> places_;
 };

@@ -36,10 +36,7 @@ struct Slice final : ViewOp {
     return in[0].columns(first, self.cols);
   }
   Term adjoint(const Term& self, const Term& g, std::size_t) const override {
-    const Offset cols = self->inputs[0]->cols;
-    return make_term<Concat>({constant(0, g->scalar, g->rows, first), g,
-                              constant(0, g->scalar, g->rows, cols - first - g->cols)},
-                             g->rows, cols);
+    return padded(g, first, self->inputs[0]->cols);
   }
 
   Offset first;
@@ -49,6 +46,13 @@ struct Slice final : ViewOp {
 
 Term concat(const Term& a, const Term& b) {
   return make_term<Concat>({a, b}, a->rows, a->cols + b->cols);
+}
+
+Term padded(const Term& x, Offset first, Offset cols) {
+  if (x->cols == cols) return x;
+  return make_term<Concat>({constant(0, x->scalar, x->rows, first), x,
+                            constant(0, x->scalar, x->rows, cols - first - x->cols)},
+                           x->rows, cols);
 }
 
 Offset first_column_of(const Node& slice) { return static_cast<const Slice&>(*slice.op).first; }
