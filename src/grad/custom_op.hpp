@@ -7,8 +7,8 @@
 
 namespace spadix {
 
-/// An op made of your own Kokkos kernels, for y = f(x[0], x[1], ...). Call it on dense expressions,
-/// such as `values(A)`; a sparse one is an error.
+/// An op made of your own Kokkos kernels, for y = f(x[0], x[1], ...). Unless it is
+/// pointwise, call it on dense expressions, such as `values(A)`; a sparse one is an error.
 ///
 /// A kernel gets the call's instance, and queues its work there. Its views are contiguous, with a
 /// vector as one column and a scalar as 1 x 1, and do not outlast the call. What it writes starts
@@ -39,6 +39,14 @@ struct CustomOp {
   /// If set, those three kernels also get y = f(x), as the last of x, and need not compute it
   /// again. J and H are still those of f: nothing is written for y, and v has no part for it.
   bool passes_result = false;
+
+  /// Set it if each element of y depends on that element of the operands alone. These then
+  /// broadcast and may be sparse, and the op runs only at the elements that are read. All the views
+  /// of a kernel are then columns of one length, with the elements in no stated order.
+  bool is_pointwise = false;
+  /// For a pointwise op: y is 0 wherever these operands all are, whatever the others hold. If they
+  /// are sparse then so is y, on the union of their patterns.
+  std::vector<int> keeps_zeros_of;
 
   template <class... Operands>
   Expr operator()(const Operands&... operands) const {
@@ -83,7 +91,9 @@ struct CustomOp {
         erased(tangent, [](auto& f, auto& exec, In x, In, In v, Out dy) { f(exec, x, v, dy[0]); }),
         erased(curvature,
                [](auto& f, auto& exec, In x, In dy, In v, Out h) { f(exec, x, dy[0], v, h); }),
-        passes_result};
+        passes_result,
+        is_pointwise,
+        keeps_zeros_of};
   }
 
   std::string name_;

@@ -26,6 +26,11 @@ TEST_F(Manual, DifferentiatesTheUsersKernels) {
 #include "manual/simulation/your-own-kernels-2.inc"
   EXPECT_EQ(loss, 20);
   EXPECT_TRUE(holds(dA, {3, 12, 27}));
+
+  const auto U = make<Matrix>(Mat{{1}, {2}});
+#include "manual/simulation/element-by-element.inc"
+  EXPECT_EQ(fit, 1 - 8 * 8 + 27 * 64);  // u0^6 - 8 (u0 u1)^3 + 27 u1^6
+  EXPECT_TRUE(holds(dU, {6 - 24 * 8, -24 * 4 + 27 * 6 * 32}));
 }
 
 TEST_F(Manual, StepsInCheckpoints) {

@@ -3,8 +3,10 @@
 #include <spadix/grad/ir/pattern_memo.hpp>
 #include <spadix/grad/passes/restrictions.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/custom_terms.hpp>
 #include <spadix/grad/rules/dropout.hpp>
 #include <spadix/grad/rules/entries.hpp>
+#include <spadix/grad/rules/extended.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/grad/rules/products.hpp>
@@ -15,14 +17,14 @@ namespace {
 
 using namespace term;
 
-Term pointwise_at(const Term& x, const Support& support) {
+Terms inputs_at(const Term& x, const Support& support) {
   Terms inputs;
   for (const Term& input : x->inputs) {
     const Term& least = unbroadcast(input);
     inputs.push_back(least->size() == 1 ? broadcast(least, 1, support.nnz())
                                         : restrict_to(input, support));
   }
-  return apply(rule_of(*x), inputs);
+  return inputs;
 }
 
 /// A repeated column is an outer product with ones.
@@ -75,7 +77,7 @@ Term spmm_at(const Context& ctx, const Term& y, const Support& mask) {
 Term values_of(const Context& ctx, const Term& x, const Support& support) {
   switch (x->op->code) {
     case Code::pointwise:
-      return pointwise_at(x, support);
+      return apply(rule_of(*x), inputs_at(x, support));
     case Code::dropout:
       return dropout_factors_at(*x, support);
     case Code::transpose:
@@ -100,7 +102,7 @@ Term values_of(const Context& ctx, const Term& x, const Support& support) {
     case Code::sparse_product:
       return sparse_product_at(x, support);
     default:
-      return nullptr;
+      return is_pointwise_custom(x) ? custom_on(x, inputs_at(x->inputs[0], support)) : nullptr;
   }
 }
 
@@ -163,6 +165,15 @@ Terms elements_without_whole(const Setting& setting, const Term& x, const Terms&
   const bool is_product = x->is(Code::gemm) || x->is(Code::spmm);
   if (is_product && x->is_recomputed) return {};  // the first copy was computed whole
   Terms found;
+  if (x->is(Code::cast)) {
+    for (const Term& part : parts) {
+      const Term& all = x->inputs[0];
+      found.push_back(cast(part->is(Code::slice) ? slice(all, first_column_of(*part), part->cols)
+                                                 : restrict_to(all, part->op->support()),
+                           x->scalar));
+    }
+    return found;
+  }
   if (std::any_of(parts.begin(), parts.end(),
                   [](const Term& part) { return part->is(Code::slice); })) {
     if (!x->is(Code::gemm) || x->size() <= x->inputs[0]->size() + x->inputs[1]->size()) return {};

@@ -21,6 +21,8 @@ struct CustomKernels {
   Kernel tangent;
   Kernel curvature;
   bool passes_result;  // to all but `forward`, after the operands
+  bool is_pointwise;
+  std::vector<int> keeps_zeros_of;
 };
 
 Expr custom_expr(CustomKernels kernels, const Exprs& operands,

@@ -1,3 +1,4 @@
+#include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/extended.hpp>
 #include <spadix/grad/rules/layout.hpp>
 
@@ -27,7 +28,35 @@ struct ExtendedProduct final : ConstantOp {
   Support entries;
 };
 
+struct Cast final : KernelOp {
+  Cast() : KernelOp(Code::cast) {}
+  const char* name() const override { return "cast"; }
+  Attributes attributes() const override { return {}; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    detail::copy(ctx, in[0], out);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t) const override {
+    return converted(g, self->inputs[0]->scalar);
+  }
+};
+
 }  // namespace
+
+Term cast(const Term& x, ScalarType scalar) {
+  return make_typed_term<Cast>({x}, scalar, x->rows, x->cols);
+}
+
+Term converted(const Term& x, ScalarType scalar) {
+  if (x->scalar == scalar) return x;
+  if (const auto value = constant_value(x)) {
+    const bool was_float = x->scalar == ScalarType::float32;
+    return constant(was_float ? static_cast<float>(*value) : *value, scalar, x->rows, x->cols);
+  }
+  if (x->is(Code::transpose)) return transpose(converted(x->inputs[0], scalar));
+  if (x->is(Code::broadcast)) return broadcast(converted(x->inputs[0], scalar), x->rows, x->cols);
+  if (const Support at = densified_support(x)) return densify(at, converted(x->inputs[0], scalar));
+  return cast(x, scalar);
+}
 
 Term extended(Arithmetic arithmetic, const Term& a, const Term& b) {
   return make_typed_term<ExtendedArithmetic>({a, b}, ScalarType::extended, a->rows, a->cols,

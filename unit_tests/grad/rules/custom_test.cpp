@@ -118,5 +118,88 @@ TEST(CustomOp, PassesItsResultToEveryDerivative) {
   EXPECT_EQ(forwards, 2);
 }
 
+/// x^3 s, which notes the length of the longest view that any kernel gets.
+Op watched_cube(std::size_t* longest) {
+  Op op = pointwise_cube_op<double>();
+  const auto watch = [longest](auto& kernel) {
+    kernel = [longest, inner = kernel](const Exec& on, const Op::Inputs& x, const auto&... rest) {
+      *longest = std::max(*longest, x[0].size());
+      for (const Op::Input& operand : x) EXPECT_EQ(operand.extent(0), x[0].size());
+      inner(on, x, rest...);
+    };
+  };
+  watch(op.forward);
+  watch(op.adjoint);
+  watch(op.tangent);
+  watch(op.curvature);
+  return op;
+}
+
+TEST(PointwiseCustomOp, RunsOnlyWhereItIsReadInEveryMode) {
+  constexpr int n = 20'000;
+  Generator random(1);
+  const Expr U = make<Dense<double>>(random.matrix(n, 2));
+  const Expr w = make<Vector<double>>(random.sample(Form::vector, 1, n));
+  const Expr M = expr_of({Form::coo, n, n, {0, 5, 5, n - 1}, {7, 1, n - 1, 3}, {1, 2, -3, 4}, {}});
+  const Expr column = make<Csr<double>>(random.sample(Form::csr, n, 1, 1));
+  using Binary = std::function<Expr(const Expr&, const Expr&)>;
+  const auto figures = [&](const Binary& cube) {
+    const auto all = [&](const Expr& u) { return cube(matmul(u, transpose(u)), w); };
+    const auto loss = [&](const Expr& u) { return sum(square(M * all(u))); };
+    const auto at = std::tie(U);
+    return evaluated(
+        spadix::concat_columns({sum(std::get<0>(spadix::grad(exec(), loss)(U)), 0),
+                                sum(std::get<0>(spadix::hvp(exec(), loss)(at, at)), 0),
+                                values(std::get<1>(spadix::jvp(exec(), all)(at, at)), M),
+                                sum(std::get<0>(std::get<1>(spadix::vjp(exec(), all)(U))(M)), 0),
+                                values(M * cube(matmul(column, transpose(column)), 2), M)}));
+  };
+  const auto expected = figures([](const Expr& x, const Expr& s) { return pow(x, 3) * s; });
+  for (const bool passes_result : {false, true}) {
+    std::size_t longest = 0;
+    Op op = watched_cube(&longest);
+    op.passes_result = passes_result;
+    EXPECT_TRUE(near(figures(op), expected, 1e-13));
+    EXPECT_EQ(longest, 4U);
+  }
+}
+
+TEST(PointwiseCustomOp, IsSparseOnTheUnionOfTheOperandsWhoseZerosItKeeps) {
+  const Expr A = make<Csr<double>>(Mat{{2, 0, 0}, {0, 1, 0}});
+  const Expr B = make<Coo<double>>(Mat{{3, 0, 5}, {0, 0, 0}});
+  const auto stored_by = [&](const std::vector<int>& operands, const Expr& a, const Expr& b) {
+    Op op = pointwise_cube_op<double>();
+    op.keeps_zeros_of = operands;
+    return evaluated(stored::map(op(a, b), [](const Expr& y) { return y + 1; }));
+  };
+  EXPECT_THAT(stored_by({0}, A, B), ElementsAre(25, 0, 0, 0, 1, 0));
+  EXPECT_THAT(stored_by({1}, A, B), ElementsAre(25, 0, 1, 0, 0, 0));
+  EXPECT_THAT(stored_by({0, 1}, A, B), ElementsAre(25, 0, 1, 0, 1, 0));
+  EXPECT_THAT(stored_by({0, 1}, A, to_dense(B)), ElementsAre(25, 1, 1, 1, 1, 1));
+  EXPECT_THAT(stored_by({}, A, B), ElementsAre(25, 1, 1, 1, 1, 1));
+  EXPECT_THAT(stored_by({1}, A, take_rows(B, ints({0}))), ElementsAre(25, 0, 1, 1, 0, 1));
+
+  EXPECT_ERROR(stored_by({2}, A, B), "lists operand 2, but the call has operands 0 to 1");
+  EXPECT_ERROR(stored_by({0}, A, transpose(B)), "do not broadcast");
+  Op op = pointwise_cube_op<double>();
+  op.shape = [](const Exprs&) { return std::vector<std::int64_t>(); };
+  EXPECT_ERROR(op(A, B), "leave `shape` unset");
+  op.is_pointwise = false;
+  EXPECT_ERROR(op(A, B), "set `is_pointwise` too");
+}
+
+TEST(PointwiseCustomOp, KeepsAnInfiniteSlopeOnTheUnusedSideOutOfDerivatives) {
+  const Op op = pointwise_cube_op<double>();
+  const auto x = view_of<double>({2, infinity});
+  const auto v = view_of<double>({1, 0});
+  const auto cube = [&](const Expr& a) { return op(a, 1); };
+  const auto loss = [&](const Expr& a) { return sum(where(v, cube(a), 0)); };
+  EXPECT_THAT(values_of(std::get<0>(spadix::grad(exec(), loss)(x))), ElementsAre(12, 0));
+  EXPECT_THAT(values_of(std::get<1>(spadix::jvp(exec(), cube)(std::tie(x), std::tie(v)))),
+              ElementsAre(12, 0));
+  EXPECT_THAT(values_of(std::get<0>(spadix::hvp(exec(), loss)(std::tie(x), std::tie(v)))),
+              ElementsAre(12, 0));
+}
+
 }  // namespace
 }  // namespace test

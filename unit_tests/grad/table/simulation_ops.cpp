@@ -30,7 +30,8 @@ void in_order(const Exec& exec, const View& x, const Body& body) {
                        InOrder<Body>{body, x.size()});
 }
 
-template <class T>
+/// The s of element k is s[k * step].
+template <class T, int step>
 struct Cube {
   using Op = spadix::CustomOp<T>;
   using In = const typename Op::Input&;
@@ -38,11 +39,20 @@ struct Cube {
   using Out = const typename Op::Output&;
   using Outs = const typename Op::Outputs&;
 
+  static Op op(const char* name) {
+    Op result(name);
+    result.forward = forward;
+    result.adjoint = adjoint;
+    result.tangent = tangent;
+    result.curvature = curvature;
+    return result;
+  }
+
   static void forward(const Exec& exec, Ins in, Out out) {
     const T *x = in[0].data(), *s = in[1].data();
     T* y = out.data();
     in_order(
-        exec, out, KOKKOS_LAMBDA(std::size_t k) { y[k] = *s * x[k] * x[k] * x[k]; });
+        exec, out, KOKKOS_LAMBDA(std::size_t k) { y[k] = s[k * step] * x[k] * x[k] * x[k]; });
   }
 
   static void adjoint(const Exec& exec, Ins in, In cotangent, Outs out) {
@@ -50,8 +60,8 @@ struct Cube {
     T *dx = out[0].data(), *ds = out[1].data();
     in_order(
         exec, cotangent, KOKKOS_LAMBDA(std::size_t k) {
-          dx[k] = 3 * *s * x[k] * x[k] * dy[k];
-          *ds += x[k] * x[k] * x[k] * dy[k];
+          dx[k] = 3 * s[k * step] * x[k] * x[k] * dy[k];
+          ds[k * step] += x[k] * x[k] * x[k] * dy[k];
         });
   }
 
@@ -59,8 +69,9 @@ struct Cube {
     const T *x = in[0].data(), *s = in[1].data(), *vx = v[0].data(), *vs = v[1].data();
     T* dy = out.data();
     in_order(
-        exec, out,
-        KOKKOS_LAMBDA(std::size_t k) { dy[k] = x[k] * x[k] * (3 * *s * vx[k] + x[k] * *vs); });
+        exec, out, KOKKOS_LAMBDA(std::size_t k) {
+          dy[k] = x[k] * x[k] * (3 * s[k * step] * vx[k] + x[k] * vs[k * step]);
+        });
   }
 
   static void curvature(const Exec& exec, Ins in, In cotangent, Ins v, Outs out) {
@@ -69,8 +80,8 @@ struct Cube {
     T *hx = out[0].data(), *hs = out[1].data();
     in_order(
         exec, cotangent, KOKKOS_LAMBDA(std::size_t k) {
-          hx[k] = dy[k] * x[k] * (6 * *s * vx[k] + 3 * x[k] * *vs);
-          *hs += 3 * dy[k] * x[k] * x[k] * vx[k];
+          hx[k] = dy[k] * x[k] * (6 * s[k * step] * vx[k] + 3 * x[k] * vs[k * step]);
+          hs[k * step] += 3 * dy[k] * x[k] * x[k] * vx[k];
         });
   }
 };
@@ -105,12 +116,20 @@ T two_by_two_steps(const T& a, const T& v, const Wrap& wrap) {
 
 template <class Scalar>
 spadix::CustomOp<Scalar> scaled_cube_op() {
-  spadix::CustomOp<Scalar> op("scaled_cube");
-  op.forward = Cube<Scalar>::forward;
-  op.adjoint = Cube<Scalar>::adjoint;
-  op.tangent = Cube<Scalar>::tangent;
-  op.curvature = Cube<Scalar>::curvature;
+  return Cube<Scalar, 0>::op("scaled_cube");
+}
+
+template <class Scalar>
+spadix::CustomOp<Scalar> pointwise_cube_op() {
+  spadix::CustomOp<Scalar> op = Cube<Scalar, 1>::op("pointwise_cube");
+  op.is_pointwise = true;
+  op.keeps_zeros_of = {0};
   return op;
+}
+template spadix::CustomOp<double> pointwise_cube_op();
+
+Expr pointwise_cube(const Expr& x, const Expr& s) {
+  return holds_float(x) ? pointwise_cube_op<float>()(x, s) : pointwise_cube_op<double>()(x, s);
 }
 template spadix::CustomOp<double> scaled_cube_op();
 

@@ -15,6 +15,13 @@ spadix::CustomOp<Scalar> scaled_cube_op();
 Expr scaled_cube(const Expr& x, const Expr& s);
 inline Mat scaled_cube(const Mat& x, const Mat& s) { return s * pow(x, 3); }
 
+/// The same as a pointwise op that keeps the zeros of x, for an s that broadcasts.
+template <class Scalar>
+spadix::CustomOp<Scalar> pointwise_cube_op();
+
+Expr pointwise_cube(const Expr& x, const Expr& s);
+inline Mat pointwise_cube(const Mat& x, const Mat& s) { return pow(x, 3) * to_dense(s); }
+
 Expr solve_by_callbacks(const Expr& a, const Expr& b);
 inline Mat solve_by_callbacks(const Mat& a, const Mat& b) { return solve(a, b); }
 
