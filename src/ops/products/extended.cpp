@@ -1,5 +1,7 @@
+#include <array>
 #include <spadix/backends/primitives/extended.hpp>
 #include <spadix/formats/structure/entry_loops.hpp>
+#include <spadix/ops/pointwise/reduce.hpp>
 #include <spadix/ops/products/extended.hpp>
 
 namespace spadix::detail {
@@ -50,27 +52,39 @@ struct ExtendedArithmetic {
   }
 };
 
+/// A dense a may be cut into pieces of its columns. Then y has a's rows for each piece in turn.
 struct ExtendedProduct : Adds<Extended> {
   struct Line : Span {
     Offset row;
   };
 
   RowEntries rows;  // without offsets if a is dense
+  Offset height;
   Offset inner;
+  Offset piece;
   AnyElements a;
   AnyElements x;
   AnyElements y;
 
   KOKKOS_FORCEINLINE_FUNCTION Line line(Offset i) const {
-    if (rows.offsets == nullptr) return {{0, inner}, i};
-    return {rows.row(i), i};
+    if (rows.offsets != nullptr) return {rows.row(i), i};
+    if (piece == inner) return {{0, inner}, i};
+    const Offset begin = i / height * piece;
+    return {{begin, begin + piece < inner ? begin + piece : inner}, i % height};
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Extended factor(const Line& line, Offset p) const {
+    return rows.offsets == nullptr ? a(line.row, p) : a(0, rows.entry(p));
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Offset row_of_x(Offset p) const {
+    return rows.offsets == nullptr ? p : rows.columns[p];
+  }
+  KOKKOS_FORCEINLINE_FUNCTION static Extended add_term(Extended sum, Extended of_a, Extended of_x) {
+    return sum + of_a * of_x;
   }
   KOKKOS_FORCEINLINE_FUNCTION Extended total(const Line& line, Offset j, Steps steps) const {
-    const bool is_dense = rows.offsets == nullptr;
     Extended sum = 0;
     for (Offset p = steps.begin; p < steps.end; p += steps.step)
-      sum = sum + a(is_dense ? line.row : 0, is_dense ? p : rows.entry(p)) *
-                      x(is_dense ? p : rows.columns[p], j);
+      sum = add_term(sum, factor(line, p), x(row_of_x(p), j));
     return sum;
   }
   KOKKOS_FORCEINLINE_FUNCTION void finish(Offset i, Offset j, Extended sum) const {
@@ -78,7 +92,56 @@ struct ExtendedProduct : Adds<Extended> {
   }
 };
 
+Extended of_parts(double high, double low) {
+  Extended sum = high;
+  sum.low = low;
+  return sum;
+}
+
+/// A CPU's schedule for an x with contiguous rows: the lanes of a vector go across its columns.
+template <class Element>
+void sum_in_strips(const ExtendedProduct& kernel, Offset i, Offset begin, Offset end) {
+  constexpr Offset strip = 32;
+  const ExtendedProduct::Line line = kernel.line(i);
+  for (Offset first = begin; first < end; first += strip) {
+    const Offset width = std::min(strip, end - first);
+    std::array<double, strip> high{};
+    std::array<double, strip> low{};
+    for (Offset p = line.begin; p < line.end; ++p) {
+      const Extended factor = kernel.factor(line, p);
+      const Element* row = static_cast<const Element*>(kernel.x.data) +
+                           kernel.row_of_x(p) * kernel.x.row_stride + first;
+      for (Offset j = 0; j < width; ++j) {
+        const Extended sum = ExtendedProduct::add_term(of_parts(high[j], low[j]), factor, row[j]);
+        high[j] = sum.high;
+        low[j] = sum.low;
+      }
+    }
+    for (Offset j = 0; j < width; ++j) kernel.finish(i, first + j, of_parts(high[j], low[j]));
+  }
+}
+
 constexpr Offset work_per_operation = 16;
+
+void product_in_pieces(const Context& ctx, const Operand& a, const Array& x, Offset piece,
+                       const Array& y) {
+  constexpr const char* label = "spadix::extended::product";
+  constexpr Offset least_strip = 4;
+  const RowEntries rows = a.support ? row_entries(ctx, a.support) : RowEntries{};
+  const Offset work = work_per_operation / 4 * (a.support ? mean_length(a.support) : piece);
+  const bool is_extended = x.type == ScalarType::extended;
+  const bool in_strips =
+      ctx.schedule() == Schedule::tiles && x.cols >= least_strip &&
+      (is_extended ? x.has_unit_col_stride() : x.type == ScalarType::float64 && x.row_stride != 0);
+  const Array packed = in_strips && !x.has_unit_col_stride() ? contiguous(ctx, x) : x;
+  const ExtendedProduct kernel{{}, rows, a.values.rows, x.rows, piece, a.values, packed, y};
+  if (!in_strips) return reduce_spans(ctx, label, y.rows, y.cols, work, kernel);
+  for_row_pieces(ctx, label, y.rows, y.cols, 4 + work, false,
+                 [&](Offset i, Offset begin, Offset end) {
+                   is_extended ? sum_in_strips<Extended>(kernel, i, begin, end)
+                               : sum_in_strips<double>(kernel, i, begin, end);
+                 });
+}
 
 }  // namespace
 
@@ -89,10 +152,17 @@ void extended_arithmetic(const Context& ctx, Arithmetic arithmetic, const Array&
 }
 
 void extended_product(const Context& ctx, const Operand& a, const Array& x, const Array& y) {
-  const RowEntries rows = a.support ? row_entries(ctx, a.support) : RowEntries{};
-  reduce_spans(ctx, "spadix::extended::product", y.rows, y.cols,
-               work_per_operation / 4 * (a.support ? mean_length(a.support) : x.rows),
-               ExtendedProduct{{}, rows, x.rows, a.values, x, y});
+  // A long dense sum is cut, so that threads can share a small result, and errors grow slowly.
+  const Offset piece = std::max<Offset>(512, 8 * std::min(y.rows, y.cols));
+  if (a.support || y.type != ScalarType::extended || !y.is_contiguous() || x.rows < 2 * piece ||
+      y.size() > 8 * x.rows) {
+    return product_in_pieces(ctx, a, x, x.rows, y);
+  }
+  const Offset pieces = ceil_div(x.rows, piece);
+  const Array sums =
+      scratch_array(ctx, "spadix::extended::pieces", y.type, pieces * y.rows, y.cols);
+  product_in_pieces(ctx, a, x, piece, sums);
+  sum(ctx, sums.reshaped(pieces, y.size()), y.reshaped(1, y.size()));
 }
 
 void extended_residual(const Context& ctx, const Operand& a, const Array& b, const Array& x,
