@@ -1,8 +1,10 @@
 // docs/gradients.md
 #include <cmath>
 #include <iostream>
+#include <numeric>
 
 #include "scene.hpp"
+#include "support/tools.hpp"
 
 namespace manual {
 namespace {
@@ -55,6 +57,57 @@ TEST_F(Manual, NestsGradients) {
   const auto W = view_of<double>({3, -1});
 #include "manual/gradients/nesting.inc"
   EXPECT_TRUE(holds(dW, {24, -32}));  // 8 w x^2
+}
+
+TEST_F(Manual, FitsALowRankModel) {
+  const auto T = make<Sparse>(Mat{{3, 0}, {0, 0}});
+  const auto U = make<Matrix>(Mat{{3}, {4}});
+  const auto V = make<Matrix>(Mat{{1, 0}});
+  const auto X = make<Matrix>(Mat{{2}, {0}});
+#include "manual/gradients/products-that-are-never-formed.inc"
+  EXPECT_EQ(loss, 4 + 10);
+  EXPECT_TRUE(holds(dU, {1.2, 2 + 1.6}));
+  EXPECT_TRUE(holds(dV, {8 + 10, 0}));
+}
+
+TEST_F(Manual, AttendsUnderAMask) {
+  const auto M = make<Sparse>(Mat{{1, 0, 1}, {0, 0, 0}});
+  const auto Q = make<Matrix>(Mat{{1}, {1}});
+  const auto K = make<Matrix>(Mat{{0}, {9}, {std::log(3)}});
+  const auto V = make<Matrix>(Mat{{4}, {100}, {8}});
+#include "manual/gradients/a-softmax-under-a-mask.inc"
+  EXPECT_TRUE(holds(spadix::evaluate<Matrix>(exec, attended), {7, 0}));
+}
+
+TEST_F(Manual, LooksAtEachStepOfALoopInLinearTime) {
+  const double dt = 0.5;
+  const auto K = make<Sparse>(Mat{{2}});
+  const auto start = make<Matrix>(Mat{{1}});
+  const auto kernels_for = [&](int steps) {
+    const test::Recorder recorder;
+#include "manual/gradients/long-loops.inc"
+    EXPECT_TRUE(holds(spadix::evaluate<Matrix>(exec, u), {std::pow(2, steps)}));
+    return recorder.kernels.size();
+  };
+  const std::size_t few = kernels_for(10);
+  EXPECT_LE(kernels_for(40), 4 * few);
+}
+
+TEST_F(Manual, AddsSparseTermsInPairs) {
+  const auto bytes_for = [&](int count) {
+    std::vector<Expr> terms;
+    std::vector<int> columns(100);
+    std::iota(columns.begin(), columns.end(), 0);
+    for (int k = 0; k < count; ++k) {
+      terms.emplace_back(test::Coo<double>(exec, count, 100, view_of<int>(std::vector<int>(100, k)),
+                                           view_of<int>(columns), view_of<double>(columns)));
+    }
+    const test::Recorder recorder;
+#include "manual/gradients/long-loops-2.inc"
+    EXPECT_EQ(spadix::evaluate<double>(exec, sum(total)), 4950 * count);
+    return static_cast<double>(recorder.peak_bytes);
+  };
+  EXPECT_LT(bytes_for(200), 6 * bytes_for(50));
 }
 
 TEST_F(Manual, ExplainsAndChecks) {

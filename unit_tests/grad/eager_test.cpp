@@ -164,6 +164,8 @@ TEST_F(Eager, ProductsAndReductions) {
   WITH(mean, 0);
   WITH(softmax, 1);
   WITH(log_softmax, 0);
+  WITH(logsumexp, 1);
+  WITH(stored::logsumexp, 0);
   WITH(stored::softmax, 1);
   WITH(stored::log_softmax, 0);
   WITH(stored::max, 1);

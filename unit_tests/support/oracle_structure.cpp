@@ -89,6 +89,8 @@ Mat dropout(const Mat& a, double rate, std::uint64_t seed) {
 
 Mat softmax(const Mat& a, int axis) { return stored::softmax(to_dense(a), axis); }
 Mat log_softmax(const Mat& a, int axis) { return log(softmax(a, axis)); }
+Mat logsumexp(const Mat& a) { return log(sum(exp(a))); }
+Mat logsumexp(const Mat& a, int axis) { return log(sum(exp(a), axis)); }
 
 Mat cross_entropy(const Mat& logits, const Ints& labels) {
   return cross_entropy(logits,
@@ -241,6 +243,8 @@ Mat softmax(const Mat& a, int axis) {
 }
 
 Mat log_softmax(const Mat& a, int axis) { return map(stored::softmax(a, axis), log); }
+Mat logsumexp(const Mat& a) { return log(sum(map(a, exp))); }
+Mat logsumexp(const Mat& a, int axis) { return log(sum(map(a, exp), axis)); }
 
 Mat max(const Mat& a) { return max(as_one_line(a), 0); }
 Mat min(const Mat& a) { return min(as_one_line(a), 0); }

@@ -34,6 +34,8 @@ Ints picks(std::int64_t rows, std::int64_t cols, int axis, std::int64_t bound);
 Mat dropout(const Mat& a, double rate, std::uint64_t seed);
 Mat softmax(const Mat& a, int axis);
 Mat log_softmax(const Mat& a, int axis);
+Mat logsumexp(const Mat& a);
+Mat logsumexp(const Mat& a, int axis);
 Mat cross_entropy(const Mat& logits, const Ints& labels);
 Mat cross_entropy(const Mat& logits, const Mat& targets);
 
@@ -61,6 +63,7 @@ Mat to_hybrid(const Mat& a);
 namespace stored {
 
 using spadix::stored::log_softmax;
+using spadix::stored::logsumexp;
 using spadix::stored::map;
 using spadix::stored::matmul;
 using spadix::stored::max;
@@ -70,6 +73,8 @@ using spadix::stored::softmax;
 
 Mat softmax(const Mat& a, int axis);
 Mat log_softmax(const Mat& a, int axis);
+Mat logsumexp(const Mat& a);
+Mat logsumexp(const Mat& a, int axis);
 Mat max(const Mat& a);
 Mat max(const Mat& a, int axis);
 Mat min(const Mat& a);

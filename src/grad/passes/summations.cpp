@@ -4,6 +4,7 @@
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/grad/rules/products.hpp>
+#include <spadix/grad/rules/scalings.hpp>
 #include <spadix/grad/rules/sums.hpp>
 
 namespace spadix::detail {
@@ -23,7 +24,8 @@ bool is_scalar(const Term& x) { return unbroadcast(x)->size() == 1; }
 
 /// Whether `x` is factored if and only if some of its inputs are.
 bool inherits(const Term& x) {
-  if (!x->is(Code::pointwise)) return x->is(Code::transpose) || x->is(Code::stop_gradient);
+  if (!x->is(Code::pointwise))
+    return x->is(Code::transpose) || x->is(Code::stop_gradient) || x->is(Code::cast);
   const Kind kind = rule_of(*x).kind;
   return kind == Kind::additive ||
          (kind != Kind::other && (is_scalar(x->inputs[0]) || is_scalar(x->inputs[1])));
@@ -69,8 +71,7 @@ Term spmm_step(const Term& x, Axes axes, bool extended) {
 }  // namespace
 
 Summations::Summations(const Options& options, bool keeps_derivatives)
-    : small_bytes_(static_cast<double>(std::min<std::int64_t>(options.max_dense_bytes, 1 << 19))),
-      keeps_derivatives_(keeps_derivatives) {}
+    : small_bytes_(small_bytes(options)), keeps_derivatives_(keeps_derivatives) {}
 
 bool Summations::is_factored(const Term& x) {
   const auto known = [&](const Term& y) -> std::optional<bool> {
@@ -132,6 +133,9 @@ Term Summations::step(const Term& x, Axes axes, bool extended) {
       return transpose(sum_in(extended, x->inputs[0], {axes.cols, axes.rows}));
     case Code::stop_gradient:
       return stop_gradient(sum_in(extended, x->inputs[0], axes));
+    case Code::cast:
+      return extended ? extended_sum(x->inputs[0], axes)
+                      : converted(sum(x->inputs[0], axes), x->scalar);
     case Code::broadcast:
       return broadcast_step(x, axes, extended);
     case Code::densify:
@@ -172,6 +176,8 @@ Term Summations::without_whole(const Term& sum, bool input_is_needed_anyway) {
     const Term& dense = x->inputs[1];
     if (x->is(Code::spmm) && (!axes.cols || (x->rows < dense->rows && !is_factored(dense))))
       return nullptr;
+  } else if (x->is(Code::cast)) {
+    if (!is_factored(x)) return nullptr;
   } else {
     return step(x, axes, extended);  // these add up the same terms as before
   }

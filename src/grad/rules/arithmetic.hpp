@@ -40,6 +40,7 @@ Term log1p(const Term& a);
 Term abs(const Term& a);
 Term square(const Term& a);
 Term sqrt(const Term& a);
+Term softplus(const Term& a);
 /// A power of two near each magnitude, to scale by. It has no derivative.
 Term binade(const Term& a);
 

@@ -114,6 +114,7 @@ Term log1p(const Term& a) { return apply(log1p_rule, {a}); }
 Term abs(const Term& a) { return apply(abs_rule, {a}); }
 Term square(const Term& a) { return apply(square_rule, {a}); }
 Term sqrt(const Term& a) { return apply(sqrt_rule, {a}); }
+Term softplus(const Term& a) { return apply(softplus_rule, {a}); }
 Term binade(const Term& a) { return apply(binade_rule, {a}); }
 
 }  // namespace spadix::detail::term

@@ -5,6 +5,7 @@
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/moduli.hpp>
 #include <spadix/grad/rules/norms.hpp>
+#include <spadix/grad/rules/rewritten.hpp>
 #include <spadix/grad/rules/sums.hpp>
 
 namespace spadix {
@@ -30,25 +31,28 @@ struct Norm final : term::Identity {
   Axes axes;
 };
 
-Term local_norms(const Value& x, Axes axes) {
-  return norms_of(x, axes, [&](const Term& values) { return sums_of({values, x.support}, axes); });
+Term norms_of(const Value& operand, Axes axes) {
+  const Value x = within_mask(operand);
+  const auto total = [&](const Term& values) { return sums_of({values, x.support}, axes); };
+  const Term scale = term::binade(total(term::abs(x.term)));
+  const Term scaled = term::divide(x.term, spread(x, scale, axes));
+  const Term root = term::sqrt(total(term::square(scaled)));
+  return make_term<Norm>({term::multiply(root, scale), x.term, scaled, root}, root->rows,
+                         root->cols, x.support, axes);
 }
 
 Expr norm_over(const Expr& a, Axes axes) {
   const char* name = !axes.rows ? "norm of rows" : !axes.cols ? "norm of columns" : "norm";
-  return as_modulus(reduction("norm", a, axes, local_norms), name, [axes](const Expr& x) {
+  return as_modulus(reduction("norm", a, axes, norms_of), name, [axes](const Expr& x) {
     return reduction("norm", square_of_modulus(x), axes, sums_of);
   });
 }
 
 }  // namespace
 
-Term norms_of(const Value& x, Axes axes, const std::function<Term(const Term&)>& total) {
-  const Term scale = term::binade(total(term::abs(x.term)));
-  const Term scaled = term::divide(x.term, spread(x, scale, axes));
-  const Term root = term::sqrt(total(term::square(scaled)));
-  return make_term<Norm>({term::multiply(root, scale), x.term, scaled, root}, root->rows,
-                         root->cols, x.support, axes);
+Term operand_of_norm(const Term& x) {
+  const Norm* op = x->inputs.size() == 4 ? op_as<Norm>(x) : nullptr;
+  return op != nullptr && !op->entries && x->size() == 1 ? x->inputs[1] : nullptr;
 }
 
 }  // namespace detail

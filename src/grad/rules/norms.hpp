@@ -4,8 +4,7 @@
 
 namespace spadix::detail {
 
-/// The 2-norms of `x`, with both axes kept. `total` sums what has the shape of its stored values,
-/// over the axes.
-Term norms_of(const Value& x, Axes axes, const std::function<Term(const Term&)>& total);
+/// y, if `x` is the norm of all of a dense y. Otherwise null.
+Term operand_of_norm(const Term& x);
 
 }  // namespace spadix::detail

@@ -5,6 +5,7 @@
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/products.hpp>
+#include <spadix/grad/rules/rewritten.hpp>
 #include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
 #include <spadix/ops/products/gemm.hpp>
@@ -150,7 +151,8 @@ Value product_value(const Setting& setting, const Value& a, const Value& b) {
   return {a.support ? term::spmm(a.support, a.term, b.term) : term::gemm(a.term, b.term), {}};
 }
 
-Expr product_expr(const char* op, const Expr& a, const Expr& b, const Product& product) {
+Expr product_expr(const char* op, const Expr& a, const Expr& b, const Product& product,
+                  bool takes_deferred) {
   const Shape& left = shape_of(a);
   const Shape& right = shape_of(b);
   const bool by_vector = right.rank == 1;
@@ -160,11 +162,14 @@ Expr product_expr(const char* op, const Expr& a, const Expr& b, const Product& p
   }
   const int rank = left.rank + right.rank - 2;
   const Shape shape = by_vector ? Shape{rank, 1, left.rows} : Shape{rank, left.rows, right.cols};
-  return make_expr(op, shape, {a, b}, [=](const Setting& setting, const Values& in) {
-    return by_vector
-               ? transposed_value(with_pattern(product(setting, in[0], transposed_value(in[1]))))
-               : product(setting, in[0], in[1]);
-  });
+  return make_expr(
+      op, shape, {a, b},
+      [=](const Setting& setting, const Values& in) {
+        return by_vector ? transposed_value(
+                               with_pattern(product(setting, in[0], transposed_value(in[1]))))
+                         : product(setting, in[0], in[1]);
+      },
+      takes_deferred ? 0b11 : 0);
 }
 
 }  // namespace spadix::detail
@@ -172,7 +177,7 @@ Expr product_expr(const char* op, const Expr& a, const Expr& b, const Product& p
 namespace spadix {
 
 Expr matmul(const Expr& a, const Expr& b) {
-  return detail::product_expr("matmul", a, b, detail::product_value);
+  return detail::product_expr("matmul", a, b, detail::rewritten_product, true);
 }
 
 Expr addmm(const Expr& c, const Expr& a, const Expr& b) { return c + matmul(a, b); }

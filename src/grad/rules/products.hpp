@@ -29,6 +29,7 @@ Value product_value(const Setting& setting, const Value& a, const Value& b);
 std::pair<Value, Term> over_read_rows(const Context& ctx, const Value& a, const Term& x);
 
 /// Checks the shapes of a product, and presents a vector to `product` as a row or a column.
-Expr product_expr(const char* op, const Expr& a, const Expr& b, const Product& product);
+Expr product_expr(const char* op, const Expr& a, const Expr& b, const Product& product,
+                  bool takes_deferred = false);
 
 }  // namespace spadix::detail

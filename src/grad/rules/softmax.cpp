@@ -8,6 +8,8 @@
 #include <spadix/grad/rules/extremes.hpp>
 #include <spadix/grad/rules/indexing.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/rewritten.hpp>
+#include <spadix/grad/rules/softmax.hpp>
 #include <spadix/grad/rules/sums.hpp>
 
 namespace spadix {
@@ -42,15 +44,17 @@ struct Softmax final : term::Identity {
   bool is_log;
 };
 
-/// log(totals). A lone peak that is most of its total would round the others away.
-Term logs_of(const Term& totals, const Term& without_peaks) {
+}  // namespace
+
+// A lone peak that is most of its total would round the others away.
+Term detail::logs_of(const Term& totals, const Term& without_peaks) {
   using namespace term;
   const Term is_shared = greater(totals, filled_like(totals, 1.5));
   return log1p(add(keep_if(subtract(totals, filled_like(totals, 1)), is_shared),
                    keep_unless(without_peaks, is_shared)));
 }
 
-Value normalized(const Value& x, Axes axes, bool as_log) {
+Value detail::normalized(const Value& x, Axes axes, bool as_log) {
   using namespace term;
   // The shift keeps exp from overflowing and does not change the result. A line of -inf gets none,
   // and its total of 0 counts as 1. Every other total is at least 1.
@@ -66,14 +70,21 @@ Value normalized(const Value& x, Axes axes, bool as_log) {
   return {make_term<Softmax>({y, x.term}, y->rows, y->cols, x.support, axes, as_log), x.support};
 }
 
+namespace {
+
+Value softmax_of_stored(const Setting& setting, const Value& x, Axes axes, bool as_log) {
+  const Support lines = axes.cols ? x.support : x.support.flipped();
+  if (!lines || !is_hypersparse(lines)) return normalized(x, axes, as_log);
+  const Value compact{x.term, {compact_rows(setting.ctx, lines).entries}};
+  return Value{normalized(compact, {false, true}, as_log).term, x.support};
+}
+
 Expr softmax_expr(const char* op, const Expr& a, int axis, bool as_log) {
   const Axes axes = along(op, a, axis);
   return make_expr(op, shape_of(a), {a}, [=](const Setting& setting, const Values& in) {
-    const Value& x = in[0];
-    const Support lines = axes.cols ? x.support : x.support.flipped();
-    if (!lines || !is_hypersparse(lines)) return normalized(x, axes, as_log);
-    const Value compact{x.term, {compact_rows(setting.ctx, lines).entries}};
-    return Value{normalized(compact, {false, true}, as_log).term, x.support};
+    const auto logits = unmasked_logits(setting, in[0]);
+    const Value y = softmax_of_stored(setting, logits.value_or(in[0]), axes, as_log);
+    return logits ? masked_softmax(*logits, y, axes, as_log) : y;
   });
 }
 

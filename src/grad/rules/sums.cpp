@@ -3,6 +3,7 @@
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/products.hpp>
+#include <spadix/grad/rules/rewritten.hpp>
 #include <spadix/grad/rules/sums.hpp>
 #include <spadix/ops/pointwise/reduce.hpp>
 
@@ -66,22 +67,28 @@ Term spread(const Value& x, const Term& by_line, Axes axes) {
 }
 
 Expr reduction(const char* op, const Expr& a, Axes axes, Term (*reduce)(const Value&, Axes)) {
+  return reduction(op, a, axes, [=](const Setting&, const Value& x) { return reduce(x, axes); });
+}
+
+Expr reduction(const char* op, const Expr& a, Axes axes, const Reducer& reduce) {
   const Shape& in = shape_of(a);
   const Offset kept = (axes.rows ? 1 : in.rows) * (axes.cols ? 1 : in.cols);
   const Shape shape{in.rank == 2 && axes.rows != axes.cols ? 1 : 0, 1, kept};
-  return make_expr(op, shape, {a}, [=](const Setting&, const Values& values) {
-    const Term reduced = reduce(values[0], axes);
+  return make_expr(op, shape, {a}, [=](const Setting& setting, const Values& values) {
+    const Term reduced = reduce(setting, values[0]);
     return Value{axes.cols ? term::transpose(reduced) : reduced, {}};
   });
 }
 
 namespace {
 
+Term sums_within_mask(const Value& x, Axes axes) { return sums_of(within_mask(x), axes); }
+
 Expr mean_over(const Expr& a, Axes axes) {
   const Shape& in = shape_of(a);
   const double count =
       static_cast<double>(axes.rows ? in.rows : 1) * static_cast<double>(axes.cols ? in.cols : 1);
-  return reduction("mean", a, axes, sums_of) / std::max(count, 1.0);
+  return reduction("mean", a, axes, sums_within_mask) / std::max(count, 1.0);
 }
 
 }  // namespace
@@ -91,8 +98,10 @@ namespace spadix {
 
 using namespace detail;
 
-Expr sum(const Expr& a) { return reduction("sum", a, {true, true}, sums_of); }
-Expr sum(const Expr& a, int axis) { return reduction("sum", a, along("sum", a, axis), sums_of); }
+Expr sum(const Expr& a) { return reduction("sum", a, {true, true}, sums_within_mask); }
+Expr sum(const Expr& a, int axis) {
+  return reduction("sum", a, along("sum", a, axis), sums_within_mask);
+}
 Expr mean(const Expr& a) { return mean_over(a, {true, true}); }
 Expr mean(const Expr& a, int axis) { return mean_over(a, along("mean", a, axis)); }
 

@@ -26,5 +26,7 @@ Term spread(const Value& x, const Term& by_line, Axes axes);
 
 /// A reduction whose result lacks the axes that `reduce` shrinks to extent 1.
 Expr reduction(const char* op, const Expr& a, Axes axes, Term (*reduce)(const Value&, Axes));
+using Reducer = std::function<Term(const Setting&, const Value&)>;
+Expr reduction(const char* op, const Expr& a, Axes axes, const Reducer& reduce);
 
 }  // namespace spadix::detail

@@ -3,6 +3,7 @@
 #include <spadix/grad/ir/pattern_memo.hpp>
 #include <spadix/grad/passes/bounds.hpp>
 #include <spadix/grad/passes/differentiate.hpp>
+#include <spadix/grad/passes/factor.hpp>
 #include <spadix/grad/passes/fuse.hpp>
 #include <spadix/grad/passes/lower.hpp>
 #include <spadix/grad/passes/numbers.hpp>
@@ -19,14 +20,14 @@ namespace {
 
 /// One round for each order. A function is simplified first, or the adjoints of its sums and
 /// restrictions would be as large as the arrays that those avoid.
-Terms differentiated(const Setting& setting, Terms graph) {
+Terms differentiated(const Setting& setting, Terms graph, bool factors = true) {
   while (contain(graph, codes(Code::pullback)))
-    graph = differentiate(setting.ctx, simplify(setting, graph));
+    graph = differentiate(setting.ctx, simplify(setting, factors ? factor(setting, graph) : graph));
   return graph;
 }
 
 Terms simplified(const Setting& setting, const Computed& computed, const Terms& graph) {
-  return simplify(setting, reuse(computed, without_scaffolding(graph)));
+  return simplify(setting, factor(setting, reuse(computed, without_scaffolding(graph))));
 }
 
 Plan planned(const Setting& setting, const Terms& graph) {
@@ -39,14 +40,15 @@ void answer(Setting& whole, const Lowering::Question& question, Lowering& loweri
             Computed& computed) {
   Setting setting = whole;
   check_sparse_extents(question.op, question.x->rows, question.x->cols);
-  const Terms graph = differentiated(setting, {question.x});
-  const Support bound = bound_of(setting, question.op, graph[0]);
+  // A pattern follows from the products in the order in which they were written.
+  const Support bound =
+      bound_of(setting, question.op, differentiated(setting, {question.x}, false)[0]);
   if (bound || question.asks == Formula::Asks::bound) return lowering.answer(question.x, bound);
 
   const Coordinator* coordinator = setting.ctx.coordinator();
   if (coordinator != nullptr && !coordinator->is_needed_for(question.x))
     setting.ctx = setting.ctx.with_coordinator(nullptr);
-  const Term early = simplified(setting, computed, graph)[0];
+  const Term early = simplified(setting, computed, differentiated(setting, {question.x}))[0];
   Terms wanted = worth_keeping(early, lowering.still_needed(), lowering.has_derivatives());
   wanted.push_back(early);
   Plan plan = planned(setting, wanted);

@@ -129,6 +129,9 @@ const std::vector<TableOp>& table_ops() {
       {"softmax(a, 1)", one, FUNCTION(softmax(x[0], 1)), fills_in},
       {"log_softmax(a, 0)", one, FUNCTION(log_softmax(x[0], 0)), fills_in},
       {"log_softmax(a, 1)", one, FUNCTION(log_softmax(x[0], 1)), fills_in},
+      {"logsumexp(a)", one, FUNCTION(softplus(logsumexp(x[0])))},
+      {"logsumexp(a, 0)", one, FUNCTION(softplus(logsumexp(x[0], 0)))},
+      {"logsumexp(a, 1)", one, FUNCTION(softplus(logsumexp(x[0], 1)))},
       {"mse(a, b)", two, FUNCTION(mse(x[0], x[1]))},
       {"cross_entropy(a, labels)", one, FUNCTION(cross_entropy(x[0], labels_for(x[0]))), fills_in | needs_columns},
       {"cross_entropy(a, targets)", two, FUNCTION(cross_entropy(x[0], x[1])), fills_in},
@@ -137,6 +140,9 @@ const std::vector<TableOp>& table_ops() {
       {"stored::softmax(a, 1)", one, FUNCTION(stored::softmax(x[0], 1))},
       {"stored::log_softmax(a, 0)", one, FUNCTION(stored::log_softmax(x[0], 0))},
       {"stored::log_softmax(a, 1)", one, FUNCTION(stored::log_softmax(x[0], 1))},
+      {"stored::logsumexp(a)", one, FUNCTION(softplus(stored::logsumexp(x[0])))},
+      {"stored::logsumexp(a, 0)", one, FUNCTION(softplus(stored::logsumexp(x[0], 0)))},
+      {"stored::logsumexp(a, 1)", one, FUNCTION(softplus(stored::logsumexp(x[0], 1)))},
       {"stored::max(a)", one, FUNCTION(stored::max(x[0]))},
       {"stored::max(a, 0)", one, FUNCTION(stored::max(x[0], 0))},
       {"stored::max(a, 1)", one, FUNCTION(stored::max(x[0], 1))},
@@ -186,6 +192,7 @@ const std::vector<TableOp>& table_ops() {
       {"solve, CG with ILU", {R::n_by_n, R::vector_of_n}, FUNCTION(solve(x[0] + transpose(x[0]), x[1], {Krylov::cg})), invertible},
       {"solve, own solver", {R::n_by_n, R::vector_of_n}, FUNCTION(solve_by_callbacks(x[0], x[1])), invertible},
       {"CustomOp", {R::m_by_n, R::scalar}, FUNCTION(with_values(x[0], scaled_cube(values(x[0]), x[1]))), one_tangent},
+      {"CustomOp, pointwise", {R::m_by_n, R::vector_of_n}, FUNCTION(pointwise_cube(x[0], x[1])), one_tangent},
       {"checkpoint(f)", {R::m_by_n, R::vector_of_n}, FUNCTION(in_checkpoints(x[0], x[1]))},
   };
   // clang-format on
