@@ -1,90 +1,60 @@
-// The CPU's row schedule for a single column.
+// The CPU's schedule for a product with one column.
 #pragma once
 
-#include <spadix/backends/cpu/register_tile.hpp>
-#include <spadix/backends/cpu/row_blocks.hpp>
-#include <spadix/backends/primitives/host_loops.hpp>
+#include <atomic>
+#include <mutex>
+#include <spadix/backends/cpu/one_column_update.hpp>
+#include <spadix/backends/cpu/row_bundles.hpp>
+#include <spadix/backends/primitives/row_plan.hpp>
 
 namespace spadix::detail {
 
-/// A tile of one column that keeps an entry's two factors, so that several entries can share a
-/// vector.
-template <class Scalar>
-struct EntryLane {
-  struct Sum {
-    Scalar factor;
-    Scalar element;
+/// The first rows of the parts that share a product with one column, and then the row count.
+std::vector<Offset> split_one_column(const Context& ctx, const RowGroups& groups, int most_parts);
+
+/// The first products walk the rows as they are stored. A pattern that comes back is then
+/// rewritten, into memory that is reserved from the start, so that no later call allocates. The
+/// bits of a result are the same before and after. Several threads may use one object at once.
+class OneColumn {
+ public:
+  static constexpr int plain_products = 3;
+
+  /// For the context's threads and vectors. With `comes_back` false it is never rewritten.
+  OneColumn(const Context& ctx, const RowPlan& plan, Offset cols, ScalarType type,
+            bool comes_back = true);
+
+  template <class Scalar>
+  void multiply(const Context& ctx, const char* label, const ColumnUpdate<Scalar>& update);
+
+ private:
+  struct Part {
+    Offset first_row;
+    Offset end_row;
+    Offset first_byte;
+    Offset bytes;
+    Bundles bundles;
   };
 
-  [[gnu::always_inline]] void add_scaled(Sum& lane, Scalar factor,
-                                         StridedRow<const Scalar> row) const {
-    lane = {factor, *row.data};
-  }
+  void rewrite(const Context& ctx);
+  template <class Width, class Scalar>
+  void sum_part(const Part& part, const ColumnUpdate<Scalar>& update, bool is_rewritten) const;
+
+  RowPlan plan_;
+  Offset cols_;
+  int lanes_;
+  /// From this row on, a vector could read past the last entry.
+  Offset last_rows_;
+  /// Whether most elements of x come from beyond a core's caches. The rewritten form is then that
+  /// of hot_columns.hpp, and otherwise that of row_bundles.hpp.
+  bool x_is_far_;
+  std::vector<Part> parts_;
+  Buffer<char> memory_;
+
+  std::atomic<bool> is_rewritten_ = false;
+
+  // On a line that the other threads need not fetch.
+  alignas(cache_line) std::mutex mutex_;
+  int products_ = 0;
 };
-
-/// For a single column, the lanes go across the entries. A row's last vector reads on into the next
-/// rows and drops those lanes, which spares a remainder loop whose length no branch predictor
-/// knows.
-template <class Tile, class Kernel>
-[[gnu::always_inline]] inline void sum_column_block(const Kernel& shared, RowBlock block,
-                                                    Offset entries) {
-  using Scalar = typename Kernel::Scalar;
-  constexpr int lanes = std::min(4, Tile::Width::template lanes<Scalar>);
-  const Kernel kernel = shared;
-  const auto products = [&](Offset p) __attribute__((always_inline)) {
-    typename EntryLane<Scalar>::Sum lane[lanes];
-    SPADIX_UNROLL
-    for (int k = 0; k < lanes; ++k) kernel.add_entry(EntryLane<Scalar>{}, lane[k], p + k);
-    return make_vector<Scalar, lanes>([&](int k) { return lane[k].factor; }) *
-           make_vector<Scalar, lanes>([&](int k) { return lane[k].element; });
-  };
-  const auto total = [&](Offset p, Offset end) __attribute__((always_inline)) {
-    Vector<Scalar, lanes> sum{};
-    for (; p + lanes < end; p += lanes) sum += products(p);
-    sum += keep_lanes<true, Scalar, lanes>(products(p), static_cast<int>(end - p));
-    return sum_lanes<Scalar, lanes>(sum);
-  };
-  const Offset run = lanes * block.chain;
-  Offset row = block.first;
-  for (; row < block.end && block.offsets[row + 1] + lanes <= entries; ++row) {
-    const Offset begin = block.offsets[row];
-    const Offset end = block.offsets[row + 1];
-    if (drifts<Scalar> && end - begin > run) {
-      double carry = 0;
-      for (Offset p = begin; p < end; p += run) carry += total(p, std::min(p + run, end));
-      kernel.finish_row(Tile{1}, {{{static_cast<Scalar>(carry)}}}, row);
-    } else {
-      kernel.finish_row(Tile{1}, {{{total(begin, end)}}}, row);
-    }
-  }
-  for (; row < block.end; ++row) {
-    double sum = 0;
-    for (Offset p = block.offsets[row]; p < block.offsets[row + 1]; ++p) {
-      typename EntryLane<Scalar>::Sum lane;
-      kernel.add_entry(EntryLane<Scalar>{}, lane, p);
-      sum += lane.factor * lane.element;
-    }
-    kernel.finish_row(Tile{1}, {{{static_cast<Scalar>(sum)}}}, row);
-  }
-}
-
-template <class Kernel>
-void sum_one_column(const Context& ctx, const char* label, const RowPlan& plan,
-                    const Kernel& kernel) {
-  const int parts = count_parts(ctx, 3 * (plan.entries + 2 * plan.rows));
-  with_width(ctx, [&](auto vectors) {
-    using Width = decltype(vectors);
-    using Tile = RegisterTile<Width, typename Kernel::Scalar, 1, 1>;
-    for_parts(ctx, label, parts, [&](int part) {
-      const RowBlock block{plan.offsets.get(),
-                           -1,
-                           first_row(plan, parts, part),
-                           first_row(plan, parts, part + 1),
-                           false,
-                           plan.chain};
-      Width::run([&] { sum_column_block<Tile>(kernel, block, plan.entries); });
-    });
-  });
-}
 
 }  // namespace spadix::detail

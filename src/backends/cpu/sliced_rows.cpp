@@ -17,7 +17,7 @@ bool is_stencil(const Offset* offsets, const Index* columns, Offset length) {
 
 template <int lanes, class Scalar>
 [[gnu::always_inline]] inline void sum_slices(const SlicedRows& sliced,
-                                              const SlicedUpdate<Scalar> own, Offset begin,
+                                              const ColumnUpdate<Scalar> own, Offset begin,
                                               Offset end) {
   constexpr int parts = slice_height / lanes;
   const Offset* first_steps = sliced.first_steps.get();
@@ -126,7 +126,7 @@ std::optional<SlicedRows> slice_rows(const Context& ctx, const RowGroups& groups
 
 template <class Scalar>
 void sum_sliced_rows(const Context& ctx, const char* label, const SlicedRows& sliced,
-                     const SlicedUpdate<Scalar>& update) {
+                     const ColumnUpdate<Scalar>& update) {
   const Offset work = slice_height * (2 + sliced.steps / sliced.slices);
   with_width(ctx, [&](auto vectors) {
     using Width = decltype(vectors);
@@ -137,8 +137,8 @@ void sum_sliced_rows(const Context& ctx, const char* label, const SlicedRows& sl
   });
 }
 template void sum_sliced_rows(const Context&, const char*, const SlicedRows&,
-                              const SlicedUpdate<float>&);
+                              const ColumnUpdate<float>&);
 template void sum_sliced_rows(const Context&, const char*, const SlicedRows&,
-                              const SlicedUpdate<double>&);
+                              const ColumnUpdate<double>&);
 
 }  // namespace spadix::detail

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <optional>
+#include <spadix/backends/cpu/one_column_update.hpp>
 #include <spadix/backends/cpu/simd.hpp>
 #include <spadix/backends/primitives/host_loops.hpp>
 #include <spadix/backends/primitives/row_groups.hpp>
@@ -47,21 +48,9 @@ void set_sliced_values(const Context& ctx, const char* label, const SlicedRows& 
   for_ranges(ctx, label, sliced.slices, (1 + sliced.steps / sliced.slices) * 4 * height, set);
 }
 
-/// y = alpha A x + beta u + gamma v, where u and v may be null.
-template <class Scalar>
-struct SlicedUpdate {
-  const Scalar* values;
-  const Scalar* x;
-  const Scalar* u;
-  const Scalar* v;
-  Scalar* y;
-  Scalar alpha;
-  Scalar beta;
-  Scalar gamma;
-};
-
+/// For contiguous vectors.
 template <class Scalar>
 void sum_sliced_rows(const Context& ctx, const char* label, const SlicedRows& sliced,
-                     const SlicedUpdate<Scalar>& update);
+                     const ColumnUpdate<Scalar>& update);
 
 }  // namespace spadix::detail
