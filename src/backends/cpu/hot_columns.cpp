@@ -40,17 +40,19 @@ Offset HotColumns::bytes(Offset cols, Offset entries) {
 void HotColumns::renumber(const Context& ctx, const RowGroups& groups) const {
   // A sample tells the classes, each read about twice as often as the next. They keep their order
   // within, so that the copy writes a few streams.
-  constexpr int classes = 16;
+  static constexpr int classes = 16;
   const Index* given = groups.columns.get();
   const Offset step = std::max<Offset>(1, groups.entries / (4 * cols));
-  std::fill_n(places, cols, 0);
-  for (Offset p = 0; p < groups.entries; p += step)
-    places[given[p]] = std::min(places[given[p]] + 1, (1 << classes) - 2);
-  const auto class_of = [](Index count) { return __builtin_clz(count + 1) - (32 - classes); };
-  std::array<Index, classes + 1> next{};
-  for (Offset j = 0; j < cols; ++j) ++next[class_of(places[j]) + 1];
-  std::partial_sum(next.begin(), next.end(), next.begin());
-  for (Offset j = 0; j < cols; ++j) places[j] = next[class_of(places[j])]++;
+  for_parts(ctx, "spadix::spmm::hot_columns", 1, [&](int) {
+    std::fill_n(places, cols, 0);
+    for (Offset p = 0; p < groups.entries; p += step)
+      places[given[p]] = std::min(places[given[p]] + 1, (1 << classes) - 2);
+    const auto class_of = [](Index count) { return __builtin_clz(count + 1) - (32 - classes); };
+    std::array<Index, classes + 1> next{};
+    for (Offset j = 0; j < cols; ++j) ++next[class_of(places[j]) + 1];
+    std::partial_sum(next.begin(), next.end(), next.begin());
+    for (Offset j = 0; j < cols; ++j) places[j] = next[class_of(places[j])]++;
+  });
   for_ranges(ctx, "spadix::spmm::hot_columns", groups.entries, 4, [&](Offset begin, Offset end) {
     for (Offset p = begin; p < end; ++p) columns[p] = places[given[p]];
   });

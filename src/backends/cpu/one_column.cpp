@@ -84,36 +84,36 @@ std::vector<Offset> split_one_column(const Context& ctx, const RowGroups& groups
   const int parts = std::min(count_parts(ctx, load / 2), most_parts);
   const Offset* offsets = groups.offsets.get();
   std::vector<Offset> rows(parts + 1);
-  for (int part = 0; part <= parts; ++part) {
-    const auto is_before = [&](const Offset& start) {
-      return start + row_load * (&start - offsets) < part_start(load, parts, part);
-    };
-    rows[part] = std::partition_point(offsets, offsets + groups.rows, is_before) - offsets;
-  }
+  for_parts(ctx, "spadix::pattern::split_rows", 1, [&](int) {
+    for (int part = 0; part <= parts; ++part) {
+      const auto is_before = [&](const Offset& start) {
+        return start + row_load * (&start - offsets) < part_start(load, parts, part);
+      };
+      rows[part] = std::partition_point(offsets, offsets + groups.rows, is_before) - offsets;
+    }
+  });
   return rows;
 }
 
 OneColumn::OneColumn(const Context& ctx, const RowPlan& plan, Offset cols, ScalarType type,
                      bool comes_back)
-    : plan_(plan),
-      cols_(cols),
-      lanes_(column_lanes(ctx.vector_bytes(), size_of(type))),
-      x_is_far_(!plan.order && reads_far(plan, cols, size_of(type))) {
-  const Offset* offsets = plan.offsets.get();
-  const Offset reach = lanes_ + (x_is_far_ ? entries_ahead : 0);
-  last_rows_ =
-      std::upper_bound(offsets + 1, offsets + plan.rows + 1, plan.entries - reach) - (offsets + 1);
-
+    : plan_(plan), cols_(cols), lanes_(column_lanes(ctx.vector_bytes(), size_of(type))) {
   const std::vector<Offset> rows = split_one_column(ctx, plan, std::numeric_limits<int>::max());
-  parts_.reserve(rows.size() - 1);
+  parts_.resize(rows.size() - 1);
   Offset bytes = 0;
-  for (std::size_t part = 0; part + 1 < rows.size(); ++part) {
-    const Offset first = rows[part];
-    const Offset end = rows[part + 1];
-    const Offset own = bundle_bytes(end - first, cols, offsets[end] - offsets[first]);
-    parts_.push_back({first, end, bytes, own, {}});
-    bytes += own;
-  }
+  for_parts(ctx, "spadix::pattern::one_column", 1, [&](int) {
+    const Offset* offsets = plan.offsets.get();
+    x_is_far_ = !plan.order && reads_far(plan, cols, size_of(type));
+    const Offset reach = lanes_ + (x_is_far_ ? entries_ahead : 0);
+    last_rows_ = std::upper_bound(offsets + 1, offsets + plan.rows + 1, plan.entries - reach) -
+                 (offsets + 1);
+    for (std::size_t k = 0; k < parts_.size(); ++k) {
+      const Offset own =
+          bundle_bytes(rows[k + 1] - rows[k], cols, offsets[rows[k + 1]] - offsets[rows[k]]);
+      parts_[k] = {rows[k], rows[k + 1], bytes, own, {}};
+      bytes += own;
+    }
+  });
   // The memory must follow the entries, and a copy of x must be read often enough to pay.
   constexpr Offset least_entries = 256;
   if (!comes_back || plan.order || plan.entries < std::max(least_entries, plan.rows / 2) ||

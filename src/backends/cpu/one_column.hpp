@@ -43,10 +43,10 @@ class OneColumn {
   Offset cols_;
   int lanes_;
   /// From this row on, a vector could read past the last entry.
-  Offset last_rows_;
+  Offset last_rows_ = 0;
   /// Whether most elements of x come from beyond a core's caches. The rewritten form is then that
   /// of hot_columns.hpp, and otherwise that of row_bundles.hpp.
-  bool x_is_far_;
+  bool x_is_far_ = false;
   std::vector<Part> parts_;
   Buffer<char> memory_;
 
