@@ -1,9 +1,8 @@
-#include <sys/mman.h>
-
 #include <cstring>
 #include <spadix/backends/runtime/buffer_pool.hpp>
 #include <spadix/backends/runtime/compat.hpp>
 #include <spadix/backends/runtime/context.hpp>
+#include <spadix/backends/runtime/huge_pages.hpp>
 #include <spadix/backends/runtime/instance.hpp>
 #include <spadix/backends/runtime/vector_width.hpp>
 
@@ -11,16 +10,6 @@ namespace spadix::detail {
 namespace {
 
 using DeviceMemory = DeviceExec::memory_space;
-
-/// A solver's set-up would spend a fifth of its time on the faults of small pages. This is advice,
-/// which a system may ignore.
-void ask_for_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes) {
-#ifdef MADV_HUGEPAGE
-  constexpr std::size_t page = std::size_t{2} << 20;
-  if (std::align(page, page, start, bytes) != nullptr)
-    madvise(start, bytes / page * page, MADV_HUGEPAGE);
-#endif
-}
 
 template <class T, class MemorySpace>
 struct ViewMemory final : BufferPool::Memory {

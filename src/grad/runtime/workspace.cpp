@@ -1,3 +1,4 @@
+#include <spadix/backends/runtime/huge_pages.hpp>
 #include <spadix/formats/structure/reformat.hpp>
 #include <spadix/grad/ir/coordinator.hpp>
 #include <spadix/grad/ir/pattern_memo.hpp>
@@ -54,6 +55,14 @@ bool is_converted(const Output& output) {
   return output.wanted.create != nullptr && output.wanted.format != Format::dense && !output.given;
 }
 
+/// The structure of a sparse value whose entries need no conversion, or else null.
+StructurePtr kept_structure(const Context& ctx, const Support& support, const Wanted& wanted) {
+  if (!support || support.transposed || support.is_whole_rows() || wanted.format == Format::hybrid)
+    return nullptr;
+  const StructurePtr structure = converted_structure(ctx, {support, {}}, *wanted.format);
+  return structure == support.structure ? structure : nullptr;
+}
+
 bool is_number(const Wanted& wanted) {
   return wanted.format && wanted.create == nullptr && !wanted.into;
 }
@@ -108,10 +117,16 @@ std::vector<std::any> Workspace::run(const Call& call) const {
   for (std::size_t k = 0; k < results.size(); ++k) {
     const Output& output = call.outputs[k];
     const Wanted& wanted = output.wanted;
-    destinations.push_back(
-        wanted.create == nullptr || is_converted(output)
-            ? wanted.into
-            : wanted.create(ctx_, kept_->results, output.shape, output.given, results[k]).values);
+    const StructurePtr structure =
+        is_converted(output) ? kept_structure(ctx_, call.values[k].support, wanted) : output.given;
+    if (wanted.create == nullptr || (is_converted(output) && !structure)) {
+      destinations.push_back(wanted.into);
+      continue;
+    }
+    const Array values =
+        wanted.create(ctx_, kept_->results, output.shape, structure, results[k]).values;
+    if (!ctx_.on_device()) ask_for_huge_pages(values.data, values.bytes());
+    destinations.emplace_back(values);
   }
   const Arrays arrays = detail::run(ctx_, plan, destinations);
   Arrays on_host;
@@ -125,7 +140,7 @@ std::vector<std::any> Workspace::run(const Call& call) const {
   for (std::size_t k = 0; k < results.size(); ++k) {
     const Output& output = call.outputs[k];
     const Wanted& wanted = output.wanted;
-    if (is_converted(output)) {
+    if (is_converted(output) && !results[k].has_value()) {
       const Operand source{call.values[k].support, arrays[k]};
       const StructurePtr structure = converted_structure(ctx_, source, *wanted.format);
       convert_values(ctx_, source,
