@@ -1,93 +1,16 @@
-// Each row lists the columns of the rows of b that it meets, sorts them and drops the repeats. The
-// rows go in batches whose lists fit one buffer. On a CPU a thread takes a row, and a small table
-// keeps nearly all repeats off its list. On a GPU a batch is listed and sorted as a whole.
+// The rows go in batches, after each of which the caller may refuse the product. On a GPU a batch
+// lists all its terms, sorts them and drops the repeats. product_words.hpp has the CPU's way.
 #include <algorithm>
+#include <atomic>
 #include <spadix/backends/primitives/search.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/entry_loops.hpp>
 #include <spadix/formats/structure/product.hpp>
+#include <spadix/formats/structure/product_words.hpp>
 #include <utility>
 
 namespace spadix::detail {
 namespace {
-
-/// Returns how many distinct items there are, which then come first. A short list is sorted by
-/// counting the items below each, which takes vectors and no branches.
-Offset sort_distinct(Index* items, Offset count) {
-  constexpr int lanes = 8;
-  constexpr int most_counted = 128;
-  if (count > most_counted) {
-    std::sort(items, items + count);
-    return std::unique(items, items + count) - items;
-  }
-  Index given[most_counted + lanes];
-  Index places[most_counted + lanes];
-  for (Offset first = 0; first < count; first += lanes) {
-    Index own[lanes];
-    Index below[lanes] = {};
-    for (int k = 0; k < lanes; ++k) own[k] = items[first + k];
-    for (Offset other = 0; other < count; ++other) {
-      SPADIX_ROLLED
-      for (int k = 0; k < lanes; ++k) below[k] += items[other] < own[k] ? 1 : 0;
-    }
-    std::copy_n(own, lanes, given + first);
-    std::copy_n(below, lanes, places + first);
-  }
-  Offset sum = 0;
-  for (Offset k = 0; k < count; ++k) {
-    items[places[k]] = given[k];
-    sum += places[k];
-  }
-  if (2 * sum == count * (count - 1)) return count;
-  // Repeats share a place, and leave those after it unset.
-  std::sort(places, places + count);
-  const Offset distinct = std::unique(places, places + count) - places;
-  for (Offset k = 0; k < distinct; ++k) items[k] = items[places[k]];
-  return distinct;
-}
-
-/// What `sort_distinct` may read past a list's end.
-constexpr Offset list_padding = 8;
-
-/// Lists the rows [first, end) one after another, and notes their lengths. `seen` has the last row
-/// and column for each of its `slots`. Columns that share a slot are merely listed again.
-void list_rows(const RowEntries a, const RowEntries b, Offset first, Offset end, Offset cols,
-               Offset* seen, Offset slots, Index* list, Offset* lengths) {
-  std::fill_n(seen, slots, -1);
-  const Offset last_ahead = b.listed == nullptr ? a.offsets[end] - 2 * rows_ahead : 0;
-  for (Offset i = first; i < end; list += *lengths++, ++i) {
-    const Span own = a.line(i);
-    // The unknowns of one node of a mesh have the same row.
-    if (i > first && std::equal(a.columns + own.begin, a.columns + own.end,
-                                a.columns + a.offsets[i - 1], a.columns + own.begin)) {
-      *lengths = lengths[-1];
-      std::copy(list - *lengths, list, list);
-      continue;
-    }
-    Offset count = 0;
-    for (Offset p = own.begin; p < own.end; ++p) {
-      if (p < last_ahead) prefetch_rows(b, a.columns + p);
-      const Span met = b.row(a.columns[p]);
-      for (Offset q = met.begin; q < met.end; ++q) {
-        const Index column = b.columns[q];
-        const Offset key = i << 32 | column;
-        if (seen[column & (slots - 1)] == key) continue;
-        seen[column & (slots - 1)] = key;
-        list[count++] = column;
-      }
-    }
-    if (cols > slots || 16 * count < cols) {
-      *lengths = sort_distinct(list, count);
-      continue;
-    }
-    // The table has this row in order, and is not much longer.
-    *lengths = count;
-    for (Offset column = 0, k = 0; k < count; ++column) {
-      list[k] = static_cast<Index>(column);
-      k += seen[column] >> 32 == i ? 1 : 0;
-    }
-  }
-}
 
 struct Batch {
   Offset first_row;
@@ -107,49 +30,6 @@ Offset end_of_batch(const Context& ctx, const Offset* starts, Offset first_row, 
         *end = bisect(rows, [&](Offset i) { return starts[i + 1] - starts[first_row] > capacity; });
       });
   return ctx.read(end);
-}
-
-int most_list_parts(const Context& ctx) { return 4 * ctx.threads(); }
-
-/// `lists` has room for the whole lists, and for each part's padding.
-Batch list_batch(const Context& ctx, RowEntries a, RowEntries b, const Offset* starts,
-                 Offset first_row, Offset end_row, Offset cols, Index* lists) {
-  const Offset rows = end_row - first_row;
-  const Offset listed = ctx.read(starts + end_row) - ctx.read(starts + first_row);
-  const int parts = std::min(count_parts(ctx, 4 * (listed + rows)), most_list_parts(ctx));
-  Offset slots = 1;
-  while (slots < std::min({cols, listed / parts, std::max(8 * listed / rows, Offset{1} << 14)}))
-    slots *= 2;
-  const auto seen = ctx.allocate<Offset>("spadix::spgemm::seen", parts * slots);
-  const auto first_of = [&](int part) {
-    const Offset load = part_start(listed + rows, parts, part);
-    const Offset* own = starts + first_row;
-    const auto is_before = [&](const Offset& start) {
-      return start - *own + (&start - own) < load;
-    };
-    return std::partition_point(own, own + rows, is_before) - own;
-  };
-  const auto list_of = [&](int part) {
-    return lists + (starts[first_row + first_of(part)] - starts[first_row]) + part * list_padding;
-  };
-
-  Batch batch{first_row, end_row, ctx.allocate<Offset>("spadix::spgemm::offsets", rows + 1),
-              nullptr, 0};
-  Offset* offsets = batch.offsets.get();
-  for_parts(ctx, "spadix::spgemm::list", parts, [&](int part) {
-    vectorised(ctx, [&] {
-      list_rows(a, b, first_row + first_of(part), first_row + first_of(part + 1), cols,
-                seen.get() + part * slots, slots, list_of(part), offsets + first_of(part));
-    });
-  });
-  exclusive_scan(ctx, "spadix::spgemm::scan", offsets, rows);
-  batch.entries = ctx.read(offsets + rows);
-  batch.columns = ctx.allocate<Index>("spadix::spgemm::columns", batch.entries);
-  for_parts(ctx, "spadix::spgemm::keep", parts, [&](int part) {
-    const Offset begin = offsets[first_of(part)];
-    std::copy_n(list_of(part), offsets[first_of(part + 1)] - begin, batch.columns.get() + begin);
-  });
-  return batch;
 }
 
 Batch sort_batch(const Context& ctx, RowEntries a, RowEntries b, Offset first_row, Offset end_row,
@@ -208,7 +88,8 @@ struct ListLengths {
 StructurePtr joined(const Context& ctx, const std::vector<Batch>& batches, Offset rows, Offset cols,
                     Offset nnz) {
   if (batches.size() == 1)
-    return Structure::compressed(ctx, rows, cols, nnz, batches[0].offsets, batches[0].columns);
+    return Structure::compressed(ctx, rows, cols, nnz, batches[0].offsets, batches[0].columns,
+                                 Structure::Order::canonical);
   const auto offset_buffer = ctx.allocate<Offset>("spadix::pattern::row_offsets", rows + 1);
   const auto column_buffer = ctx.allocate<Index>("spadix::pattern::columns", nnz);
   Offset before = 0;
@@ -226,7 +107,57 @@ StructurePtr joined(const Context& ctx, const std::vector<Batch>& batches, Offse
     before += batch.entries;
   }
   set_numbers(ctx, "spadix::spgemm::join", offset_buffer.get() + rows, 1, nnz);
-  return Structure::compressed(ctx, rows, cols, nnz, offset_buffer, column_buffer);
+  return Structure::compressed(ctx, rows, cols, nnz, offset_buffer, column_buffer,
+                               Structure::Order::canonical);
+}
+
+StructurePtr product_by_sorting(const Context& ctx, const Support& left, const Support& right,
+                                const Offset* starts, const std::function<void(Offset)>& check) {
+  const RowEntries a = row_entries(ctx, left);
+  const RowEntries b = row_entries(ctx, right);
+  // No row meets a row of b twice, so any one row's list fits.
+  const Offset capacity = std::max(left.nnz() + right.nnz(), Offset{1} << 22);
+  std::vector<Batch> batches;
+  Offset nnz = 0;
+  for (Offset row = 0; row < a.lines; row = batches.back().end_row) {
+    const Offset end = end_of_batch(ctx, starts, row, a.lines, capacity);
+    batches.push_back(sort_batch(ctx, a, b, row, end, right.cols()));
+    nnz += batches.back().entries;
+    check(nnz);
+  }
+  return joined(ctx, batches, a.lines, right.cols(), nnz);
+}
+
+StructurePtr product_by_words(const Context& ctx, const Support& left, const Support& right,
+                              const Offset* starts, const std::function<void(Offset)>& check) {
+  const ProductWords words(ctx, left, right, starts);
+  const Offset rows = row_entries(ctx, left).lines;
+  const Offset capacity = std::max(16 * (left.nnz() + right.nnz()), Offset{1} << 24);
+  const auto offset_buffer = ctx.allocate<Offset>("spadix::pattern::row_offsets", rows + 1);
+  Offset* offsets = offset_buffer.get();
+  Offset nnz = 0;
+  for (Offset row = 0, end = 0; row < rows; row = end) {
+    end = end_of_batch(ctx, starts, row, rows, capacity);
+    words.count(row, end, offsets);
+    for_parts(ctx, "spadix::spgemm::scan", 1, [&](int) {
+      Offset sum = nnz;
+      for (Offset i = row; i < end; ++i) sum += std::exchange(offsets[i], sum);
+      nnz = sum;
+    });
+    check(nnz);
+  }
+  set_numbers(ctx, "spadix::spgemm::scan", offsets + rows, 1, nnz);
+  const auto columns = ctx.allocate<Index>("spadix::pattern::columns", nnz);
+  words.list(offsets, columns.get());
+  return Structure::compressed(ctx, rows, right.cols(), nnz, offset_buffer, columns,
+                               Structure::Order::canonical);
+}
+
+/// The structure that has been built for a b, or null.
+std::atomic<const Structure*>& built_product(const Context& ctx, const Support& a,
+                                             const Support& b) {
+  const auto none = [] { return std::make_unique<std::atomic<const Structure*>>(nullptr); };
+  return **a.structure->cached(ctx, none, b.structure, {a.transposed, b.transposed});
 }
 
 StructurePtr build_product(const Context& ctx, const Support& left, const Support& right,
@@ -244,29 +175,12 @@ StructurePtr build_product(const Context& ctx, const Support& left, const Suppor
   exclusive_scan(ctx, "spadix::spgemm::scan", least, rows);
   check(ctx.read(least + rows));
 
-  // No row meets a row of b twice, so any one row's list fits. A CPU touches only the memory that
-  // the lists take without their repeats.
-  const bool by_teams = ctx.schedule() == Schedule::teams;
-  const Offset capacity =
-      std::min(ctx.read(starts + rows),
-               std::max((by_teams ? 1 : 4) * (left.nnz() + right.nnz()), Offset{1} << 22));
-  const auto lists = ctx.allocate<Index>(
-      "spadix::spgemm::lists", by_teams ? 0 : capacity + most_list_parts(ctx) * list_padding);
-  std::vector<Batch> batches;
-  Offset nnz = 0;
-  for (Offset row = 0; row < rows; row = batches.back().end_row) {
-    const Offset end = end_of_batch(ctx, starts, row, rows, capacity);
-    batches.push_back(by_teams
-                          ? sort_batch(ctx, a, b, row, end, right.cols())
-                          : list_batch(ctx, a, b, starts, row, end, right.cols(), lists.get()));
-    nnz += batches.back().entries;
-    check(nnz);
-  }
-  StructurePtr by_line = joined(ctx, batches, rows, right.cols(), nnz);
+  const auto build = ctx.schedule() == Schedule::teams ? product_by_sorting : product_by_words;
+  StructurePtr by_line = build(ctx, left, right, starts, check);
   if (rows == left.rows()) return by_line;
   const Positions at = positions_of(ctx, by_line);
   StructurePtr by_row = from_keys(
-      ctx, left.rows(), right.cols(), nnz,
+      ctx, left.rows(), right.cols(), by_line->nnz,
       KOKKOS_LAMBDA(Offset p) { return a.row_of(at.rows[p]) << 32 | at.columns[p]; });
   ctx.fence();  // before the lines go
   return by_row;
@@ -287,7 +201,13 @@ Support product_support(const Context& ctx, const Support& a, const Support& b,
     return {is_b || equals(a) ? nullptr : product.structure, is_b};
   };
   const auto found = a.structure->cached(ctx, build, b.structure, {a.transposed, b.transposed});
-  return found->first ? Support{found->first} : found->second ? b : a;
+  if (!found->first) return found->second ? b : a;
+  built_product(ctx, a, b) = found->first.get();
+  return {found->first};
+}
+
+bool is_whole_product(const Context& ctx, const Support& a, const Support& b, const Support& c) {
+  return !c.transposed && built_product(ctx, a, b) == c.structure.get();
 }
 
 }  // namespace spadix::detail

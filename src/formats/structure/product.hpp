@@ -12,6 +12,10 @@ namespace spadix::detail {
 Support product_support(const Context& ctx, const Support& a, const Support& b,
                         const std::function<void(Offset)>& check);
 
+/// Whether `product_support` has built c for a and b, so that c has a place for each of their
+/// terms.
+bool is_whole_product(const Context& ctx, const Support& a, const Support& b, const Support& c);
+
 /// The short rows that a product meets are too many streams for a CPU to foresee. Given the rows
 /// that come next, 2 `rows_ahead` of them, this starts to load a later one, and returns its
 /// position.

@@ -3,6 +3,7 @@
 #include <spadix/formats/structure/product.hpp>
 #include <spadix/ops/products/shared_columns.hpp>
 #include <spadix/ops/products/spgemm.hpp>
+#include <spadix/ops/products/spgemm_whole.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -183,6 +184,7 @@ void multiply_sparse(const Context& ctx, const Operand& a, const Operand& b, con
 }  // namespace
 
 void spgemm(const Context& ctx, const std::array<Operand, 3>& matrices, std::size_t target) {
+  if (try_whole_spgemm(ctx, matrices, target)) return;
   const auto& [a, b, c] = matrices;
   if (target == 0) return sparse_dots(ctx, c, b, a);
   target == 1 ? multiply_sparse(ctx, a.transposed(), c, b) : multiply_sparse(ctx, a, b, c);
