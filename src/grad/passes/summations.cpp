@@ -16,10 +16,6 @@ Term sum_in(bool extended, const Term& x, Axes axes) {
   return extended ? extended_sum(x, axes) : sum(x, axes);
 }
 
-bool is_total(const Term& x, Axes axes) {
-  return (axes.rows || x->rows == 1) && (axes.cols || x->cols == 1);
-}
-
 bool is_scalar(const Term& x) { return unbroadcast(x)->size() == 1; }
 
 /// Whether `x` is factored if and only if some of its inputs are.
@@ -158,7 +154,7 @@ bool Summations::is_small(const Term& x) const {
 
 bool Summations::always_needs_whole(const Term& sum) const {
   const Term& x = sum->inputs[0];
-  return x->is(Code::pointwise) && rule_of(*x).total == nullptr && is_small(x);
+  return x->is(Code::pointwise) && is_small(x);
 }
 
 Term Summations::without_whole(const Term& sum, bool input_is_needed_anyway) {
@@ -168,10 +164,7 @@ Term Summations::without_whole(const Term& sum, bool input_is_needed_anyway) {
   const Axes axes{sum->rows != x->rows, sum->cols != x->cols};
   const bool extended = sum->scalar == ScalarType::extended;
   if (x->is(Code::pointwise)) {
-    if (!is_factored(x)) {
-      const auto total = rule_of(*x).total;
-      return total != nullptr && is_total(x, axes) && !extended ? total(x->inputs) : nullptr;
-    }
+    if (!is_factored(x)) return nullptr;
   } else if (x->is(Code::gemm) || x->is(Code::spmm)) {
     const Term& dense = x->inputs[1];
     if (x->is(Code::spmm) && (!axes.cols || (x->rows < dense->rows && !is_factored(dense))))

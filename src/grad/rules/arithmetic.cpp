@@ -6,7 +6,6 @@
 #include <spadix/grad/rules/moduli.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
-#include <spadix/ops/pointwise/reduce.hpp>
 
 namespace spadix::detail::term {
 namespace {
@@ -19,29 +18,10 @@ Term both_a(const Primals& s) { return times_if_both(s.g, s.a); }
 Term both_b(const Primals& s) { return times_if_both(s.g, s.b); }
 Term of_divisor(const Primals& s) { return over(times_if_both(scale(s.g, -1), s.y), s.b); }
 
-struct Dot final : KernelOp {
-  const char* name() const override { return "dot"; }
-  Attributes attributes() const override { return {}; }
-  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
-    sum_of_products(ctx, in[0], in[1], out);
-  }
-  Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
-    const Term& other = self->inputs[1 - input];
-    return times(broadcast(g, other->rows, other->cols), other);
-  }
-};
-
-/// The kernel would have to copy a factor that is repeated.
-Term total_of_products(const Terms& in) {
-  const bool repeats = in[0]->is(Code::broadcast) || in[1]->is(Code::broadcast);
-  return repeats ? nullptr : make_term<Dot>(in, 1, 1);
-}
-
 constexpr Rule add_rule{pointwise::add, Kind::additive, passed, passed};
 constexpr Rule subtract_rule{pointwise::subtract, Kind::additive, passed,
                              [](const Primals& s) { return scale(s.g, -1); }};
-constexpr Rule multiply_rule{pointwise::multiply, Kind::product, times_b, times_a,
-                             total_of_products};
+constexpr Rule multiply_rule{pointwise::multiply, Kind::product, times_b, times_a};
 constexpr Rule divide_rule{pointwise::divide, Kind::quotient, over_b, of_divisor};
 constexpr Rule times_rule{pointwise::times, Kind::adjoint, times_b, both_a};
 constexpr Rule both_rule{pointwise::times_if_both, Kind::adjoint, both_b, both_a};

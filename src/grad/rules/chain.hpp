@@ -6,8 +6,29 @@
 
 namespace spadix::detail::term {
 
-/// What `x` repeats or, for a vector, turns: the term that a program reads for it.
-const Term& behind_views(const Term& x);
+/// Whether `x` is a view with the elements of its input in their order: the same, or a vector
+/// turned.
+bool passes_on(const Term& x);
+
+/// A kernel that runs a program.
+struct Fused final : TupleOp {
+  Fused(const pointwise::Program& its_program, Offset its_rows, Offset its_cols,
+        std::uint32_t turns)
+      : program(its_program), rows(its_rows), cols(its_cols), turned(turns) {}
+  const char* name() const override { return "fused"; }
+  void run(const Context& ctx, const Arrays& inputs, const Arrays& outs) const override;
+  Term adjoint(const Term&, const Term&, std::size_t) const override;
+  /// The names of the ops in it, for `explain`.
+  std::string contents() const;
+
+  pointwise::Program program;
+  Offset rows;
+  Offset cols;
+  std::uint32_t turned;  // the inputs that it reads transposed, a bit each
+};
+
+/// That of a Fused node, and otherwise null.
+const pointwise::Program* program_of(const Term& x);
 
 /// A program under construction, over a domain of rows x columns. It throws Error past the limits
 /// of a Program, which `has_room` foresees.
@@ -24,6 +45,9 @@ class Chain {
   void add(const Term& x);
   /// Makes a term that was added the next output.
   void output(const Term& x);
+
+  /// The Fused node, given the types of the outputs.
+  std::shared_ptr<Node> kernel(std::vector<TensorType> outputs) &&;
 
   pointwise::Program program;
   /// Each broadcasts to the domain, unless it `is_turned`: then its transpose does.

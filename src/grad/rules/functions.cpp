@@ -4,7 +4,6 @@
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/moduli.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
-#include <spadix/ops/pointwise/reduce.hpp>
 
 namespace spadix::detail::term {
 namespace {
@@ -39,20 +38,7 @@ constexpr Rule log1p_rule{pointwise::log1p, Kind::other, at_operand<log1p_adjoin
 constexpr Rule square_adjoint{pointwise::square_adjoint, Kind::adjoint, again,
                               [](const Primals& s) { return scale(both(s), 2); }};
 
-struct SumOfSquares final : KernelOp {
-  const char* name() const override { return "sum_of_squares"; }
-  Attributes attributes() const override { return {}; }
-  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
-    sum_of_products(ctx, in[0], in[0], out);
-  }
-  Term adjoint(const Term& self, const Term& g, std::size_t) const override {
-    const Term& x = self->inputs[0];
-    return apply(square_adjoint, {broadcast(g, x->rows, x->cols), x});
-  }
-};
-Term total_of_squares(const Terms& in) { return make_term<SumOfSquares>(in, 1, 1); }
-constexpr Rule square_rule{pointwise::square, Kind::other, at_operand<square_adjoint>, nullptr,
-                           total_of_squares};
+constexpr Rule square_rule{pointwise::square, Kind::other, at_operand<square_adjoint>, nullptr};
 
 constexpr Rule modulus_square_rule{
     pointwise::square, Kind::other,

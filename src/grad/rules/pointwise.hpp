@@ -33,7 +33,6 @@ struct Rule {
   Kind kind;
   Term (*da)(const Primals&);  // null if there is no derivative
   Term (*db)(const Primals&);
-  Term (*total)(const Terms& inputs) = nullptr;  // the sum of the whole result in one pass, or null
 };
 
 /// The rule on one or two terms of one shape.

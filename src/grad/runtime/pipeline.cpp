@@ -5,6 +5,7 @@
 #include <spadix/grad/passes/differentiate.hpp>
 #include <spadix/grad/passes/factor.hpp>
 #include <spadix/grad/passes/fuse.hpp>
+#include <spadix/grad/passes/fuse_chains.hpp>
 #include <spadix/grad/passes/lower.hpp>
 #include <spadix/grad/passes/numbers.hpp>
 #include <spadix/grad/passes/reuse.hpp>
@@ -31,7 +32,7 @@ Terms simplified(const Setting& setting, const Computed& computed, const Terms& 
 }
 
 Plan planned(const Setting& setting, const Terms& graph) {
-  return Plan(place_numbers(setting, fuse(share_set_ups(graph))));
+  return Plan(place_numbers(setting, fuse(fuse_chains(setting, share_set_ups(graph)))));
 }
 
 /// `to_csr` of a dense value needs its pattern before the ops after it can be lowered. If structure

@@ -1,6 +1,8 @@
 #include <iomanip>
 #include <spadix/error.hpp>
+#include <spadix/grad/rules/chain.hpp>
 #include <spadix/grad/runtime/plan.hpp>
+#include <utility>
 
 namespace spadix::detail {
 namespace {
@@ -58,12 +60,15 @@ std::string describe(const Setting& setting, const Plan& plan) {
   double largest = 0;
   for (const Term& step : plan.steps) {
     if (step->op->kind == Op::Kind::kernel || step->op->kind == Op::Kind::tuple) ++kernels;
+    const auto* fused = op_as<term::Fused>(step);
+    std::string contents = fused != nullptr ? ": " + fused->contents() : "";
     for_results(*step, [&](const TensorType& type) {
       std::string extents;
       for (const Offset extent : type.batch) extents += join(extent, " x ");
-      text += line(
-          step->op->name(), join(extents, type.rows, " x ", type.cols), bytes_text(type.bytes()),
-          support_text(step->op->support()) + (setting.refuses(type.bytes()) ? " (refused)" : ""));
+      text += line(step->op->name(), join(extents, type.rows, " x ", type.cols),
+                   bytes_text(type.bytes()),
+                   support_text(step->op->support()) + std::exchange(contents, "") +
+                       (setting.refuses(type.bytes()) ? " (refused)" : ""));
       largest = std::max(largest, type.bytes());
     });
   }

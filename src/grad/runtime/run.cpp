@@ -1,5 +1,6 @@
 #include <map>
 #include <spadix/error.hpp>
+#include <spadix/grad/rules/chain.hpp>
 #include <spadix/grad/runtime/run.hpp>
 
 namespace spadix::detail {
@@ -32,7 +33,7 @@ class Runner {
   const Arrays& run_all() {
     Arrays inputs;
     for (std::size_t k = 0; k < steps_.size(); ++k) {
-      if (steps_[k]->is(Code::pointwise) && !values_[k].owner) take_over_an_input(k);
+      take_over_inputs(k);
       for (std::size_t i = 0; i < steps_.arity(k); ++i)
         inputs.push_back(values_[steps_.input(k, i)]);
       run_step(k, inputs);
@@ -55,15 +56,27 @@ class Runner {
     return results_of(steps_.input(k, 0))[static_cast<const OutputOp&>(*steps_[k]->op).index];
   }
 
-  /// Pool memory whose last reader this is, with no view of it alive, can hold the result.
-  void take_over_an_input(std::size_t k) {
-    for (std::size_t i = 0; i < steps_.arity(k); ++i) {
+  /// Pool memory whose last reader this is, with no view of it alive, can hold a result.
+  void take_over_an_input(std::size_t k, const TensorType& type, Array& result) {
+    for (std::size_t i = 0; i < steps_.arity(k) && !result.owner; ++i) {
       const std::size_t input = steps_.input(k, i);
-      if (readers_[input] == 1 && values_[input].owner.use_count() == 1 &&
-          !steps_[input]->is_view()) {
-        values_[k] = values_[input];
-        return;
+      const Array& value = values_[input];
+      if (readers_[input] == 1 && value.owner.use_count() == 1 && !steps_[input]->is_view() &&
+          value.rows == type.rows && value.cols == type.cols) {
+        result = value;
       }
+    }
+  }
+
+  void take_over_inputs(std::size_t k) {
+    const Term& step = steps_[k];
+    if (step->is(Code::pointwise)) take_over_an_input(k, *step, values_[k]);
+    if (term::program_of(step) == nullptr) return;
+    const auto& fused = static_cast<const term::Fused&>(*step->op);
+    for (std::size_t i = 0; i < step->outputs.size(); ++i) {
+      const TensorType& type = step->outputs[i];
+      if (type.rows == fused.rows && type.cols == fused.cols)
+        take_over_an_input(k, type, results_of(k)[i]);
     }
   }
 
@@ -88,6 +101,8 @@ class Runner {
       }
       case Op::Kind::output:
         values_[k] = output_slot(k);
+        // Each has one such step, and need not live until the last of them.
+        if (term::program_of(step.inputs[0]) != nullptr) output_slot(k) = {};
     }
   }
 

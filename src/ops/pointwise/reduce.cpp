@@ -89,25 +89,21 @@ void reduce(const Context& ctx, const Array& in, const Array& out) {
   reduce_down<Join>(ctx, columns.transposed(), out);
 }
 
-/// The sum of each slice of a, or of a times b.
-template <class Scalar, bool products>
+template <class Scalar>
 struct SliceSums {
   Slices slices;
   const Scalar* a;
-  const Scalar* b;
   Scalar* sums;
 
   KOKKOS_FUNCTION void operator()(Offset slice) const {
-    sums[slice] =
-        slices.sum<Scalar>(slice, [&](Offset k) { return products ? a[k] * b[k] : a[k]; });
+    sums[slice] = slices.sum<Scalar>(slice, [&](Offset k) { return a[k]; });
   }
 };
 
 bool is_packed(const Array& a) { return a.is_contiguous() || a.transposed().is_contiguous(); }
 
-/// Both arrays are packed, in one order.
-template <bool products>
-void total(const Context& ctx, const Array& a, const Array& b, const Array& out) {
+/// The array is packed.
+void total(const Context& ctx, const Array& a, const Array& out) {
   const Slices slices(ctx, a.size());
   if (slices.count == 0) return fill(ctx, out, 0);
   const Array sums =
@@ -115,31 +111,19 @@ void total(const Context& ctx, const Array& a, const Array& b, const Array& out)
   with_scalar(a.type, [&](auto zero) {
     using Scalar = decltype(zero);
     for_each<true>(ctx, "spadix::sum::slices", slices.count,
-                   SliceSums<Scalar, products>{slices, a.as<const Scalar>(), b.as<const Scalar>(),
-                                               sums.as<Scalar>()},
+                   SliceSums<Scalar>{slices, a.as<const Scalar>(), sums.as<Scalar>()},
                    slices.length / 2);
   });
-  if (slices.count > 1) total<false>(ctx, sums, sums, out);
+  if (slices.count > 1) total(ctx, sums, out);
 }
 
 }  // namespace
 
 void sum(const Context& ctx, const Array& in, const Array& out) {
-  out.size() == 1 && is_packed(in) && out.type != ScalarType::extended
-      ? total<false>(ctx, in, in, out)
-      : reduce<Plus>(ctx, in, out);
+  out.size() == 1 && is_packed(in) && out.type != ScalarType::extended ? total(ctx, in, out)
+                                                                       : reduce<Plus>(ctx, in, out);
 }
 
 void peak(const Context& ctx, const Array& in, const Array& out) { reduce<Larger>(ctx, in, out); }
-
-void sum_of_products(const Context& ctx, const Array& a, const Array& b, const Array& out) {
-  if (a.transposed().is_contiguous() && b.transposed().is_contiguous()) {
-    return total<true>(ctx, a, b, out);
-  }
-  const Array left = contiguous(ctx, a);
-  const bool is_square =
-      a.data == b.data && a.row_stride == b.row_stride && a.col_stride == b.col_stride;
-  total<true>(ctx, left, is_square ? left : contiguous(ctx, b), out);
-}
 
 }  // namespace spadix::detail

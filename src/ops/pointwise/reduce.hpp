@@ -8,9 +8,6 @@ namespace spadix::detail {
 /// The adjoint is Array::broadcast. If `out` is extended, `in` may have any scalar type.
 void sum(const Context& ctx, const Array& in, const Array& out);
 
-/// Over all the elements of two arrays of one shape, without storing the products.
-void sum_of_products(const Context& ctx, const Array& a, const Array& b, const Array& out);
-
 /// The largest element, or NaN if there is one.
 void peak(const Context& ctx, const Array& in, const Array& out);
 

@@ -1,0 +1,18 @@
+#include "scene.hpp"
+
+namespace manual {
+namespace {
+
+TEST_F(Manual, FusesALayerNorm) {
+  const auto X = make<Matrix>(Mat{{1, 3}, {8, 4}});
+  const auto G = make<Matrix>(Mat{{1, 2}, {3, 5}});
+  const auto g = view_of<double>({2, 3});
+#include "manual/fusion/fusion.inc"
+  EXPECT_NEAR(loss, -5, 1e-4);
+  EXPECT_TRUE(holds(dx, {0, 0, 0, 0}, 1e-4));
+  EXPECT_TRUE(holds(dgain, {2, -3}, 1e-4));
+  EXPECT_THAT(kernels, testing::HasSubstr("\n1 kernels"));
+}
+
+}  // namespace
+}  // namespace manual
