@@ -1,6 +1,7 @@
-// exp and log without branches or calls, so that a CPU's compiler vectorises the loops around them.
-// Both are within two units in the last place. Devices use their own, as does a compiler that is
-// allowed to reorder arithmetic, which would undo the rounding that these rely on.
+// exp, log and their relatives without branches or calls, so that a CPU's compiler vectorises the
+// loops around them. exp and log are within two units in the last place, and the others within
+// four. Devices use their own, as does a compiler that is allowed to reorder arithmetic, which
+// would undo the rounding that these rely on.
 #pragma once
 
 #include <cmath>
@@ -9,20 +10,6 @@
 #include <spadix/backends/runtime/types.hpp>
 
 namespace spadix::detail {
-
-#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__) || defined(__FAST_MATH__) || \
-    defined(__ASSOCIATIVE_MATH__) || defined(__INTEL_LLVM_COMPILER)
-
-template <class T>
-KOKKOS_FORCEINLINE_FUNCTION T simd_exp(T x) {
-  return math::exp(x);
-}
-template <class T>
-KOKKOS_FORCEINLINE_FUNCTION T simd_log(T x) {
-  return math::log(x);
-}
-
-#else
 
 template <class T>
 struct Binary {
@@ -43,29 +30,113 @@ struct Binary {
     memcpy(&to, &from, sizeof to);
     return to;
   }
-  /// 2^n, from n + rounder.
-  KOKKOS_FORCEINLINE_FUNCTION static T power_of_two(T rounded) {
-    return cast<T>(static_cast<Bits>((cast<Bits>(rounded) + bias) << fraction));
+  /// 2^(n + shift), from n + rounder.
+  KOKKOS_FORCEINLINE_FUNCTION static T power_of_two(T rounded, int shift = 0) {
+    return cast<T>(
+        static_cast<Bits>((cast<Bits>(rounded) + bias + static_cast<Bits>(shift)) << fraction));
+  }
+  /// The leading bits, so few that their square is exact.
+  KOKKOS_FORCEINLINE_FUNCTION static T upper_half(T x) {
+    return cast<T>(static_cast<Bits>(cast<Bits>(x) & ~Bits{0} << (fraction / 2 + 1)));
   }
 };
 
-/// e^x = 2^n e^r, with |r| <= ln 2 / 2, where Taylor's series is short.
+#if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__) || defined(__FAST_MATH__) || \
+    defined(__ASSOCIATIVE_MATH__) || defined(__INTEL_LLVM_COMPILER)
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T simd_exp(T x) {
+  return math::exp(x);
+}
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T times_exp(T factor, T high, T low) {
+  const T root = math::exp(high / 2);
+  return factor * math::exp(low) * root * root;
+}
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T simd_expm1(T x) {
+  return math::expm1(x);
+}
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T simd_tanh(T x) {
+  return math::tanh(x);
+}
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T simd_log(T x) {
+  return math::log(x);
+}
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T simd_log1p(T x) {
+  return math::log1p(x);
+}
+
+#else
+
+/// e^x = 2^n (1 + excess). With x = n ln 2 + r and |r| <= ln 2 / 2, Taylor's series for e^r is
+/// short.
+template <class T>
+struct Exponential {
+  using B = Binary<T>;
+
+  KOKKOS_FORCEINLINE_FUNCTION explicit Exponential(T x) : Exponential(x, x, -T(0)) {}
+  /// For an x that is high + low but for rounding.
+  KOKKOS_FORCEINLINE_FUNCTION Exponential(T x, T high, T low)
+      : rounded(x * static_cast<T>(1.44269504088896340736) + B::rounder) {
+    const T n = rounded - B::rounder;
+    const T r = (high - n * B::ln2_high) + (low - n * B::ln2_low);
+    constexpr int degree = B::is_float ? 7 : 13;
+    double coefficient = B::is_float ? 1 / 5040.0 : 1 / 6227020800.0;
+    T series = static_cast<T>(coefficient);
+    SPADIX_UNROLL
+    for (int k = degree; k > 2; --k) series = series * r + static_cast<T>(coefficient *= k);
+    excess = r + r * r * series;
+  }
+
+  T rounded;  // n + rounder
+  T excess;
+};
+
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T simd_exp(T x) {
   using B = Binary<T>;
   constexpr T limit = B::is_float ? 110 : 760;  // past overflow and past the subnormals
   x = x < -limit ? -limit : x;
-  x = x > limit ? limit : x;
-  const T n = (x * static_cast<T>(1.44269504088896340736) + B::rounder) - B::rounder;
-  const T r = (x - n * B::ln2_high) - n * B::ln2_low;
-  constexpr int degree = B::is_float ? 7 : 13;
-  double coefficient = B::is_float ? 1 / 5040.0 : 1 / 6227020800.0;
-  T series = static_cast<T>(coefficient);
-  SPADIX_UNROLL
-  for (int k = degree; k > 2; --k) series = series * r + static_cast<T>(coefficient *= k);
+  const Exponential<T> e(x > limit ? limit : x);
+  const T n = e.rounded - B::rounder;
   const T half = n / 2 + B::rounder;  // 2^n itself may be out of range
-  return (1 + (r + r * r * series)) * B::power_of_two(half) *
+  return (1 + e.excess) * B::power_of_two(half) *
          B::power_of_two(n - (half - B::rounder) + B::rounder);
+}
+
+/// factor e^(high + low), which rounds to a subnormal only once. The factor is below 1e9, and the
+/// exponent from 0 down to -130 in float and -830 in double.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T times_exp(T factor, T high, T low) {
+  using B = Binary<T>;
+  const Exponential<T> e(high + low, high, low);
+  return (factor + factor * e.excess) * B::power_of_two(e.rounded, B::is_float ? 64 : 200) *
+         static_cast<T>(B::is_float ? 0x1p-64 : 0x1p-200);
+}
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T simd_expm1(T x) {
+  using B = Binary<T>;
+  constexpr T limit = B::is_float ? 89 : 710;  // past overflow
+  const T above = x < -40 ? T(-40) : x;
+  const Exponential<T> e(above > limit ? limit : above);
+  const T half = B::power_of_two(e.rounded, -1);
+  const T result = 2 * (half * e.excess + (half - T(0.5)));
+  return math::fabs(x) < T(0x1p-60) ? x : result;
+}
+
+/// tanh |x| = -m / (2 + m), with m = e^(-2 |x|) - 1.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T simd_tanh(T x) {
+  const T size = math::fabs(x);
+  const Exponential<T> e(-2 * (size > 20 ? T(20) : size));
+  const T power = Binary<T>::power_of_two(e.rounded);
+  const T m = power * e.excess + (power - 1);
+  return std::copysign(m / (2 + m), x);
 }
 
 /// ln x = n ln 2 + 2 atanh(s), with x = 2^n (1 + f), s = f / (2 + f) and |s| < 0.172.
@@ -87,6 +158,15 @@ KOKKOS_FORCEINLINE_FUNCTION T simd_log(T x) {
   const T result = n * B::ln2_high + (f - (s * (f - series) - n * B::ln2_low));
   const T outside = x == 0 ? -T(INFINITY) : x < 0 ? T(NAN) : x;
   return ((x > 0) & (x < T(INFINITY))) ? result : outside;
+}
+
+/// ln(1 + x) = ln u + d / u, where u is the rounded sum and d what that lost.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T simd_log1p(T x) {
+  const T u = 1 + x;
+  const T correction = (x - (u - 1)) / u;
+  const T result = simd_log(u) + (((u > 0) & (u < T(INFINITY))) ? correction : T(0));
+  return u == 1 ? x : result;
 }
 
 #endif
