@@ -63,6 +63,24 @@ INSTANTIATE_TEST_SUITE_P(Shapes, HugeGraph,
                          testing::Values(leaning_left, leaning_right, through_views,
                                          through_products));
 
+TEST(SteadyForm, SparesACallItsPasses) {
+  const auto x = view_of<double>({1, 2});
+  const Expr identity = make<Csr<double>>(Mat{{1, 0}, {0, 1}});
+  const auto f = spadix::grad(exec(), [&](Expr y) {
+    for (int k = 0; k < 50; ++k) y = tanh(matmul(identity, y));
+    return sum(y);
+  });
+  const auto allocations = [&] {
+    const std::int64_t before = heap::use().allocations;
+    f(x);
+    return heap::use().allocations - before;
+  };
+  allocations();
+  const std::int64_t with_passes = allocations();
+  allocations();
+  EXPECT_LT(allocations(), 0.8 * static_cast<double>(with_passes));
+}
+
 TEST(NewPatterns, OnEachOfAHundredThousandCallsLeaveMemoryFlat) {
   Generator random(1);
   const auto kept = make<Csr<double>>(random.sample(Form::csr, 12, 12));

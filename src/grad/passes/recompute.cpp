@@ -36,6 +36,12 @@ std::vector<Segment> find_segments(const Ordered<Node>& graph, std::vector<int>&
 
 }  // namespace
 
+std::vector<int> checkpoints_of(const Ordered<Node>& graph) {
+  std::vector<int> owners(graph.size(), -1);
+  find_segments(graph, owners);
+  return owners;
+}
+
 Terms with_recomputation(const Ordered<Node>& forward, const Terms& gradients) {
   const auto is_gate = [](const Term& x) { return x->is(Code::gate); };
   if (std::none_of(forward.begin(), forward.end(), is_gate)) return gradients;

@@ -2,6 +2,7 @@
 #include <spadix/error.hpp>
 #include <spadix/grad/ir/rebuild.hpp>
 #include <spadix/grad/passes/share.hpp>
+#include <spadix/grad/passes/value_numbers.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/set_up.hpp>
 #include <tuple>
@@ -32,22 +33,9 @@ std::vector<std::size_t> value_numbers(const Terms& terms) {
   if (std::all_of(terms.begin(), terms.end(), [&](const Term& x) { return x == terms[0]; }))
     return std::vector<std::size_t>(terms.size());
   const Ordered<Node> graph(terms);
-  using Form = std::tuple<std::type_index, Op::Attributes, ScalarType, Offset, Offset,
-                          std::vector<std::size_t>>;
-  std::map<Form, std::size_t> known;
-  std::vector<std::size_t> numbers;
-  for (std::size_t k = 0; k < graph.size(); ++k) {
-    const Node& x = *graph[k];
-    const Op& op = *x.op;
-    std::vector<std::size_t> inputs(graph.arity(k));
-    for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = numbers[graph.input(k, i)];
-    numbers.push_back(
-        passes_on(x)
-            ? inputs[0]
-            : known.try_emplace({typeid(op), op.attributes(), x.scalar, x.rows, x.cols, inputs}, k)
-                  .first->second);
-  }
-  return graph.select(numbers, terms);
+  ValueNumbers numbers(graph);
+  for (const Term& x : graph) passes_on(*x) ? numbers.add_as_input() : numbers.add();
+  return graph.select(numbers.all(), terms);
 }
 
 /// The solves that have one label, each list in the order given.

@@ -6,9 +6,8 @@
 #include <spadix/grad/passes/restrictions.hpp>
 #include <spadix/grad/passes/simplify.hpp>
 #include <spadix/grad/passes/summations.hpp>
-#include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/passes/value_numbers.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
-#include <tuple>
 
 namespace spadix::detail {
 namespace {
@@ -82,16 +81,10 @@ class Simplifier {
     if (parts.size() == 1) return parts;
     std::stable_sort(parts.begin(), parts.end(),
                      [](const Term& a, const Term& b) { return a->age() < b->age(); });
-    std::map<std::tuple<Code, ScalarType, Offset, Offset, Offset, const Structure*, bool>, Term>
-        known;
+    std::map<Form, Term> known;
     Terms kept;
     for (const Term& part : parts) {
-      const Support support = part->op->support();
-      const Offset first = part->is(Code::slice) ? term::first_column_of(*part) : 0;
-      const auto [found, is_new] =
-          known.try_emplace({part->op->code, part->scalar, part->rows, part->cols, first,
-                             support.structure.get(), support.transposed},
-                            part);
+      const auto [found, is_new] = known.try_emplace(form_of(*part), part);
       is_new ? kept.push_back(part) : replace(part, found->second);
     }
     return kept;

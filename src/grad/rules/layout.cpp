@@ -1,5 +1,6 @@
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
+#include <spadix/grad/rules/inputs.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/sums.hpp>
 
@@ -16,7 +17,7 @@ struct Input final : ViewOp {
   Array view(const Node&, const Arrays&) const override { return array; }
   Term adjoint(const Term&, const Term&, std::size_t) const override { return nullptr; }
 
-  Array array;
+  mutable Array array;  // see set_array
 };
 
 /// A host's kernels read it where it is. For a device's, see passes/numbers.
@@ -109,6 +110,15 @@ Term input(const Array& array) {
   return make_typed_term<Input>({}, array.type, array.rows, array.cols, array);
 }
 
+const Array* array_of(const Term& x) {
+  const auto* input = x->inputs.empty() && !x->is(Code::number) ? op_as<Input>(x) : nullptr;
+  return input != nullptr ? &input->array : nullptr;
+}
+
+void set_array(const Term& input, const Array& array) {
+  static_cast<const Input&>(*input->op).array = array;
+}
+
 Term constant(double value, ScalarType scalar, Offset rows, Offset cols) {
   return broadcast(make_typed_term<Number>({}, scalar, 1, 1, value, false), rows, cols);
 }
@@ -154,8 +164,8 @@ Term surrogate(const Term& value, const Term& model) {
 Term copy(const Term& x) { return make_term<Copy>({x}, x->rows, x->cols); }
 
 bool is_source(const Term& x) {
-  return x->inputs.empty() &&
-         (is_variable(x) || op_as<Input>(x) != nullptr || op_as<Hole>(x) != nullptr);
+  return is_variable(x) || array_of(x) != nullptr ||
+         (x->inputs.empty() && op_as<Hole>(x) != nullptr);
 }
 
 bool is_variable(const Term& x) { return number_in(x) != nullptr && number_in(x)->given; }

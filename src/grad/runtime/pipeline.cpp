@@ -7,6 +7,7 @@
 #include <spadix/grad/passes/fuse.hpp>
 #include <spadix/grad/passes/fuse_chains.hpp>
 #include <spadix/grad/passes/lower.hpp>
+#include <spadix/grad/passes/merge.hpp>
 #include <spadix/grad/passes/numbers.hpp>
 #include <spadix/grad/passes/reuse.hpp>
 #include <spadix/grad/passes/share.hpp>
@@ -27,8 +28,12 @@ Terms differentiated(const Setting& setting, Terms graph, bool factors = true) {
   return graph;
 }
 
-Terms simplified(const Setting& setting, const Computed& computed, const Terms& graph) {
-  return simplify(setting, factor(setting, reuse(computed, without_scaffolding(graph))));
+Terms runnable(const Computed& computed, const Terms& graph) {
+  return reuse(computed, without_scaffolding(graph));
+}
+
+Terms simplified(const Setting& setting, const Terms& graph) {
+  return simplify(setting, factor(setting, graph));
 }
 
 Plan planned(const Setting& setting, const Terms& graph) {
@@ -49,10 +54,11 @@ void answer(Setting& whole, const Lowering::Question& question, Lowering& loweri
   const Coordinator* coordinator = setting.ctx.coordinator();
   if (coordinator != nullptr && !coordinator->is_needed_for(question.x))
     setting.ctx = setting.ctx.with_coordinator(nullptr);
-  const Term early = simplified(setting, computed, differentiated(setting, {question.x}))[0];
+  const Terms graph = runnable(computed, differentiated(setting, {question.x}));
+  const Term early = simplified(setting, graph)[0];
   Terms wanted = worth_keeping(early, lowering.still_needed(), lowering.has_derivatives());
   wanted.push_back(early);
-  Plan plan = planned(setting, wanted);
+  Plan plan = planned(setting, merge_equal(setting, wanted));
   whole.reports = start(setting, plan);
   const Arrays values = run(setting.ctx, plan);
   const Support pattern{nonzeros(setting.ctx, values.back())};
@@ -77,16 +83,27 @@ std::vector<const void*> reset_reports(const Plan& plan, const std::vector<const
 
 }  // namespace
 
-Values compile(Setting& setting, const char* op, const Exprs& expressions, const Fit& fit) {
+Lowered lower(Setting& setting, const char* op, const Exprs& expressions) {
   Computed computed;
   Lowering lowering(setting, op, expressions);
   while (const auto question = lowering.advance()) answer(setting, *question, lowering, computed);
-  Values results = lowering.results();
+  return {lowering.results(), std::move(computed)};
+}
 
-  set_terms(results, differentiated(setting, terms_of(results)));
+Values compile(const Setting& setting, Lowered lowered, const Fit& fit) {
+  // Adjoints and rewrites bring repeats of their own.
+  Terms last;
+  const auto merged = [&](const Terms& graph) {
+    return graph == last ? graph : last = merge_equal(setting, graph);
+  };
+  Values& results = lowered.results;
+  // What ran early is known by its op, which a merge could drop.
+  Terms graph = lowered.computed.empty() ? merged(terms_of(results)) : terms_of(results);
+  set_terms(results, differentiated(setting, graph));
   for (std::size_t k = 0; k < results.size(); ++k) results[k] = fit(k, results[k]);
-  set_terms(results, simplified(setting, computed, terms_of(results)));
-  return results;
+  graph = merged(runnable(lowered.computed, terms_of(results)));
+  set_terms(results, merged(simplified(setting, graph)));
+  return std::move(results);
 }
 
 Plan schedule(const Setting& setting, const Values& results) {

@@ -1,10 +1,11 @@
 // The way of every call:
 //
-//   trace -> lower -> differentiate -> simplify -> share -> fuse -> plan -> run
+//   trace -> lower -> merge -> differentiate -> simplify -> share -> fuse -> plan -> run
 #pragma once
 
 #include <functional>
 #include <spadix/grad/ir/formula.hpp>
+#include <spadix/grad/passes/reuse.hpp>
 #include <spadix/grad/runtime/plan.hpp>
 
 namespace spadix::detail {
@@ -12,8 +13,16 @@ namespace spadix::detail {
 /// Puts the k-th result into the form in which it is wanted, once its derivatives are known.
 using Fit = std::function<Value(std::size_t k, const Value&)>;
 
-/// From traced expressions to the graph that computes them.
-Values compile(Setting& setting, const char* op, const Exprs& expressions, const Fit& fit);
+struct Lowered {
+  Values results;
+  Computed computed;  // by the parts of the graph that had to run early
+};
+
+/// From traced expressions to terms.
+Lowered lower(Setting& setting, const char* op, const Exprs& expressions);
+
+/// From those to the graph that computes the results.
+Values compile(const Setting& setting, Lowered lowered, const Fit& fit);
 
 /// From that graph to its kernels, in order.
 Plan schedule(const Setting& setting, const Values& results);

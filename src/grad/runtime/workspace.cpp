@@ -9,6 +9,7 @@
 #include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/runtime/call.hpp>
 #include <spadix/grad/runtime/pipeline.hpp>
+#include <spadix/grad/runtime/plan_memo.hpp>
 #include <spadix/grad/runtime/result_pool.hpp>
 #include <spadix/grad/runtime/run.hpp>
 
@@ -18,6 +19,7 @@ struct Workspace::Kept {
   ResultPool results;
   PatternMemo patterns;
   DeviceNumbers numbers;
+  PlanMemo plans;
 };
 
 namespace {
@@ -67,6 +69,103 @@ bool is_number(const Wanted& wanted) {
   return wanted.format && wanted.create == nullptr && !wanted.into;
 }
 
+Workspace::Call next_call(const Context& ctx, const Options& options,
+                          const std::shared_ptr<Workspace::Kept>& kept, const void* trace) {
+  ctx.pool()->next_round();
+  kept->results.next_round();
+  kept->patterns.next_round();
+  kept->numbers.next_round();
+
+  Workspace::Call call{{ctx, options, std::shared_ptr<PatternMemo>(kept, &kept->patterns)}, {}, {}};
+  call.setting.trace = trace;
+  call.setting.numbers = &kept->numbers;
+  return call;
+}
+
+/// Sets the call's scalar type and its outputs.
+Lowered lower_into(Workspace::Call& call, const char* op, const Exprs& expressions,
+                   const std::vector<Wanted>& wanted) {
+  call.setting.type = type_of_call(op, expressions, wanted);
+  Exprs fitted;
+  for (std::size_t k = 0; k < expressions.size(); ++k) {
+    const Expr& x = expressions[k];
+    if (wanted[k].create != nullptr && !call.setting.ctx.can_access(wanted[k].access)) {
+      fail(op, "the execution space cannot reach the result's memory space");
+    }
+    const StructurePtr given = wanted[k].keeps_order ? formula_of(x)->given.structure : nullptr;
+    fitted.push_back(given            ? variable_of(x)
+                     : wanted[k].rank ? with_rank(op, x, *wanted[k].rank, "the result")
+                                      : x);
+    call.outputs.push_back({shape_of(fitted.back()), given, wanted[k]});
+  }
+  return lower(call.setting, op, fitted);
+}
+
+Values compiled(const Workspace::Call& call, const char* op, Lowered lowered) {
+  return compile(call.setting, std::move(lowered), [&](std::size_t k, const Value& value) {
+    const Output& output = call.outputs[k];
+    return output.given ? value : in_wanted_format(call.setting, op, value, output.wanted);
+  });
+}
+
+/// All that `compiled` reads of the outputs.
+PlanMemo::Words wanted_formats(const Workspace::Call& call) {
+  PlanMemo::Words words;
+  for (const auto& [shape, given, wanted] : call.outputs) {
+    const auto format = wanted.format && !given ? static_cast<unsigned>(*wanted.format) + 1 : 0;
+    words.push_back(2 * format + (wanted.may_densify ? 1 : 0));
+  }
+  return words;
+}
+
+std::vector<std::any> run_plan(const Context& ctx, Workspace::Kept& kept,
+                               const Workspace::Call& call, Plan& plan) {
+  start(call.setting, plan);
+
+  std::vector<std::any> results(call.outputs.size());
+  Destinations destinations;
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    const Output& output = call.outputs[k];
+    const Wanted& wanted = output.wanted;
+    const StructurePtr structure =
+        is_converted(output) ? kept_structure(ctx, call.values[k].support, wanted) : output.given;
+    if (wanted.create == nullptr || (is_converted(output) && !structure)) {
+      destinations.push_back(wanted.into);
+      continue;
+    }
+    const Array values =
+        wanted.create(ctx, kept.results, output.shape, structure, results[k]).values;
+    if (!ctx.on_device()) ask_for_huge_pages(values.data, values.bytes());
+    destinations.emplace_back(values);
+  }
+  const Arrays arrays = run(ctx, plan, destinations);
+  Arrays on_host;
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    if (is_number(call.outputs[k].wanted)) on_host.push_back(arrays[k]);
+  }
+  const std::vector<double> numbers = kept.patterns.confirm(ctx, on_host);
+  auto number = numbers.begin();
+  std::optional<double> loss;
+
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    const Output& output = call.outputs[k];
+    const Wanted& wanted = output.wanted;
+    if (is_converted(output) && !results[k].has_value()) {
+      const Operand source{call.values[k].support, arrays[k]};
+      const StructurePtr structure = converted_structure(ctx, source, *wanted.format);
+      convert_values(ctx, source,
+                     wanted.create(ctx, kept.results, output.shape, structure, results[k]));
+    } else if (!wanted.format) {
+      results[k] = arrays[k];
+    } else if (is_number(wanted)) {
+      if (wanted.is_loss) loss = *number;
+      results[k] = *number++;
+    }
+  }
+  if (Coordinator* coordinator = ctx.coordinator()) coordinator->finish(loss, call.setting.type);
+  return results;
+}
+
 }  // namespace
 
 void check_may_densify(const Setting& setting, const char* op, const Support& support,
@@ -82,95 +181,48 @@ Workspace::Workspace(const Context& ctx, const Options& options)
 
 Workspace::Call Workspace::compile(const char* op, const Exprs& expressions,
                                    const std::vector<Wanted>& wanted, const void* trace) const {
-  ctx_.pool()->next_round();
-  kept_->results.next_round();
-  kept_->patterns.next_round();
-  kept_->numbers.next_round();
-
-  const std::shared_ptr<PatternMemo> patterns(kept_, &kept_->patterns);
-  Call call{{ctx_, options_, patterns, type_of_call(op, expressions, wanted), 0, trace}, {}, {}};
-  call.setting.numbers = &kept_->numbers;
-  Exprs fitted;
-  for (std::size_t k = 0; k < expressions.size(); ++k) {
-    const Expr& x = expressions[k];
-    if (wanted[k].create != nullptr && !ctx_.can_access(wanted[k].access)) {
-      fail(op, "the execution space cannot reach the result's memory space");
-    }
-    const StructurePtr given = wanted[k].keeps_order ? formula_of(x)->given.structure : nullptr;
-    fitted.push_back(given            ? variable_of(x)
-                     : wanted[k].rank ? with_rank(op, x, *wanted[k].rank, "the result")
-                                      : x);
-    call.outputs.push_back({shape_of(fitted.back()), given, wanted[k]});
-  }
-  call.values = detail::compile(call.setting, op, fitted, [&](std::size_t k, const Value& value) {
-    return call.outputs[k].given ? value : in_wanted_format(call.setting, op, value, wanted[k]);
-  });
+  Call call = next_call(ctx_, options_, kept_, trace);
+  Lowered lowered = lower_into(call, op, expressions, wanted);
+  call.values = compiled(call, op, std::move(lowered));
   return call;
 }
 
 std::vector<std::any> Workspace::run(const Call& call) const {
   Plan plan = schedule(call.setting, call.values);
-  start(call.setting, plan);
-
-  std::vector<std::any> results(call.outputs.size());
-  Destinations destinations;
-  for (std::size_t k = 0; k < results.size(); ++k) {
-    const Output& output = call.outputs[k];
-    const Wanted& wanted = output.wanted;
-    const StructurePtr structure =
-        is_converted(output) ? kept_structure(ctx_, call.values[k].support, wanted) : output.given;
-    if (wanted.create == nullptr || (is_converted(output) && !structure)) {
-      destinations.push_back(wanted.into);
-      continue;
-    }
-    const Array values =
-        wanted.create(ctx_, kept_->results, output.shape, structure, results[k]).values;
-    if (!ctx_.on_device()) ask_for_huge_pages(values.data, values.bytes());
-    destinations.emplace_back(values);
-  }
-  const Arrays arrays = detail::run(ctx_, plan, destinations);
-  Arrays on_host;
-  for (std::size_t k = 0; k < results.size(); ++k) {
-    if (is_number(call.outputs[k].wanted)) on_host.push_back(arrays[k]);
-  }
-  const std::vector<double> numbers = kept_->patterns.confirm(ctx_, on_host);
-  auto number = numbers.begin();
-  std::optional<double> loss;
-
-  for (std::size_t k = 0; k < results.size(); ++k) {
-    const Output& output = call.outputs[k];
-    const Wanted& wanted = output.wanted;
-    if (is_converted(output) && !results[k].has_value()) {
-      const Operand source{call.values[k].support, arrays[k]};
-      const StructurePtr structure = converted_structure(ctx_, source, *wanted.format);
-      convert_values(ctx_, source,
-                     wanted.create(ctx_, kept_->results, output.shape, structure, results[k]));
-    } else if (!wanted.format) {
-      results[k] = arrays[k];
-    } else if (is_number(wanted)) {
-      if (wanted.is_loss) loss = *number;
-      results[k] = *number++;
-    }
-  }
-  if (Coordinator* coordinator = ctx_.coordinator()) coordinator->finish(loss, call.setting.type);
-  return results;
+  return run_plan(ctx_, *kept_, call, plan);
 }
 
 std::vector<std::any> Workspace::run(const char* op, const Exprs& expressions,
                                      const std::vector<Wanted>& wanted, const void* trace) const
     try {
+  const auto once = [&] {
+    Call call = next_call(ctx_, options_, kept_, trace);
+    Lowered lowered = lower_into(call, op, expressions, wanted);
+    std::vector<std::any> results;
+    kept_->plans.with_plan(
+        call.setting, std::move(lowered), wanted_formats(call),
+        [&](Lowered graph) {
+          const Values values = compiled(call, op, std::move(graph));
+          return PlanMemo::Compiled{values, schedule(call.setting, values)};
+        },
+        [&](PlanMemo::Compiled& ready) {
+          call.values = ready.results;
+          results = run_plan(ctx_, *kept_, call, ready.plan);
+        });
+    return results;
+  };
   // Ranks could not agree to start again, and a CPU loses nothing by waiting.
   if (ctx_.schedule() == Schedule::teams && ctx_.coordinator() == nullptr) {
     try {
       kept_->patterns.assume_unchanged();
-      return run(compile(op, expressions, wanted, trace));
+      return once();
     } catch (const PatternMemo::Changed&) {
     } catch (...) {
       if (!kept_->patterns.was_mistaken(ctx_))
         throw;  // if it was, the old indices may be the cause
     }
   }
-  return run(compile(op, expressions, wanted, trace));
+  return once();
 } catch (...) {
   rethrow();
 }

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <spadix/grad/ir/node.hpp>
+
+namespace spadix::detail::term {
+
+/// Null unless `x` is an input.
+const Array* array_of(const Term& x);
+/// Points an input at other memory of the same layout. Only the owner of a graph that no one else
+/// reads may do this.
+void set_array(const Term& input, const Array& array);
+
+}  // namespace spadix::detail::term
