@@ -23,6 +23,20 @@ struct Swept {
 
 Long logistic(Long x) { return 1 / (1 + std::exp(-x)); }
 Long bell(Long x) { return logistic(x) * logistic(-x); }
+
+/// e^(-x^2) and erfc(x / sqrt(2)) / 2. Even in long double, their operands' rounding would show.
+Long gauss(Long x, Long spread = 1) {
+  if (std::abs(x) > 100) return 0;
+  return std::exp(-x * x / spread) * (1 - std::fma(x, x, -x * x) / spread);
+}
+Long density(Long x) { return gauss(x, 2) / std::sqrt(2 * std::acos(-1.0L)); }
+Long upper_tail(Long x) {
+  if (x < 4) return std::erfc(x / std::sqrt(2.0L)) / 2;
+  Long fraction = x;  // Laplace's
+  for (int k = 100; k > 0; --k) fraction = x + k / fraction;
+  return density(x) / fraction;
+}
+Long erf_slope(Long x) { return 2 * gauss(x) / std::sqrt(std::acos(-1.0L)); }
 Long zero(Long /*x*/) { return 0; }
 
 std::vector<Swept> of_one_operand() {
@@ -40,6 +54,12 @@ std::vector<Swept> of_one_operand() {
       {"tanh", [](const Expr& x) { return tanh(x); }, [](Long x) { return tanh(x); }, [](Long x) { return 4 * bell(2 * x); }, [](Long x) { return -8 * bell(2 * x) * tanh(x); }},
       {"sigmoid", [](const Expr& x) { return sigmoid(x); }, logistic, bell, [](Long x) { return -bell(x) * tanh(x / 2); }},
       {"softplus", [](const Expr& x) { return softplus(x); }, [](Long x) { return std::max(x, 0.0L) + std::log1p(exp(-std::abs(x))); }, logistic, bell},
+      {"log_sigmoid", [](const Expr& x) { return log_sigmoid(x); }, [](Long x) { return std::min(x, 0.0L) - std::log1p(exp(-std::abs(x))); }, [](Long x) { return logistic(-x); }, [](Long x) { return -bell(x); }},
+      {"expm1", [](const Expr& x) { return expm1(x); }, [](Long x) { return std::expm1(x); }, [](Long x) { return exp(x); }, [](Long x) { return exp(x); }},
+      {"erf", [](const Expr& x) { return erf(x); }, [](Long x) { return std::erf(x); }, erf_slope, [](Long x) { return -2 * x * erf_slope(x); }},
+      {"gelu", [](const Expr& x) { return gelu(x); }, [](Long x) { return x * upper_tail(-x); }, [](Long x) { return upper_tail(-x) + x * density(x); }, [](Long x) { return std::fma(-x, x, 2) * density(x); }},
+      {"elu", [](const Expr& x) { return elu(x, 1.5); }, [](Long x) { return x > 0 ? x : 1.5 * std::expm1(x); }, [](Long x) { return x > 0 ? 1 : 1.5 * exp(x); }, [](Long x) { return x > 0 ? 0 : 1.5 * exp(x); }},
+      {"clamp", [](const Expr& x) { return clamp(x, -2, 0.5); }, [](Long x) { return std::clamp(x, -2.0L, 0.5L); }, [](Long x) { return x >= -2 && x <= 0.5; }, zero},
       {"abs", [](const Expr& x) { return abs(x); }, [](Long x) { return std::abs(x); }, [](Long x) { return x > 0 ? 1 : -1; }, zero},
       {"relu", [](const Expr& x) { return relu(x); }, [](Long x) { return std::max(x, 0.0L); }, [](Long x) { return x > 0; }, zero},
       {"leaky_relu", [](const Expr& x) { return leaky_relu(x, 0.25); }, [](Long x) { return x > 0 ? x : x / 4; }, [](Long x) { return x > 0 ? 1 : 0.25; }, zero},

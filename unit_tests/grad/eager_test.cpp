@@ -140,6 +140,10 @@ TEST_F(Eager, ElementByElement) {
   ON_SPARSE(tanh);
   ON_SPARSE(sigmoid);
   ON_SPARSE(softplus);
+  ON_SPARSE(log_sigmoid);
+  ON_SPARSE(expm1);
+  ON_SPARSE(erf);
+  ON_SPARSE(gelu);
   ON_SPARSE(abs);
   ON_SPARSE(relu);
   ON_SPARSE(stop_gradient);
@@ -147,6 +151,8 @@ TEST_F(Eager, ElementByElement) {
   ON_BOTH(minimum);
   WITH(pow, 3);
   WITH(leaky_relu, 0.5);
+  WITH(elu, 0.5);
+  WITH(clamp, 0.25, 0.75);
   WITH(dropout, 0.5, 1);
 }
 

@@ -130,12 +130,29 @@ Mat cos(const Mat& a) { return map(a, std::cos); }
 Mat tanh(const Mat& a) { return map(a, std::tanh); }
 Mat sigmoid(const Mat& a) { return (1 + tanh(a / 2)) / 2; }
 Mat softplus(const Mat& a) { return log(1 + exp(a)); }
+Mat expm1(const Mat& a) { return map(a, std::expm1); }
+Mat erf(const Mat& a) { return map(a, std::erf); }
+Mat gelu(const Mat& a) { return a * (1 + erf(a / std::sqrt(2))) / 2; }
+Mat log_sigmoid(const Mat& a) { return log(sigmoid(a)); }
 Mat xlogy(const Mat& a, const Mat& b) { return a * log(b); }
 Mat abs(const Mat& a) { return with_square(maximum(a, -a), a * a); }
 Mat relu(const Mat& a) { return leaky_relu(a, 0); }
 
 Mat leaky_relu(const Mat& a, double slope) {
   return zip(a, a, [&](double x, double, double x0, double) { return x0 > 0 ? x : slope * x; });
+}
+
+Mat elu(const Mat& a, double alpha) {
+  return zip(a, a, [&](double x, double, double x0, double) {
+    return x0 > 0 ? x : alpha * (std::exp(x) - 1);
+  });
+}
+
+Mat clamp(const Mat& a, const Mat& low, const Mat& high) {
+  const Mat raised =
+      zip(a, low, [](double x, double y, double x0, double y0) { return x0 >= y0 ? x : y; });
+  return zip(raised, high,
+             [](double x, double y, double x0, double y0) { return x0 <= y0 ? x : y; });
 }
 
 Mat maximum(const Mat& a, const Mat& b) {

@@ -1,5 +1,6 @@
 // The rules of the element-by-element ops that have two operands.
 #include <cmath>
+#include <spadix/error.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -64,8 +65,31 @@ constexpr Rule leaky_relu_rule{pointwise::leaky_relu, Kind::other,
                                },
                                nullptr};
 
+constexpr Rule elu_slope{pointwise::elu_slope, Kind::other,
+                         [](const Primals& s) {
+                           return times(keep_unless(s.g, greater(s.a, filled_like(s.a, 0))), s.y);
+                         },
+                         nullptr};
+constexpr Rule elu_rule{pointwise::elu, Kind::other,
+                        [](const Primals& s) {
+                          return times(s.g, apply(elu_slope, {s.a, s.b}));
+                        },
+                        nullptr};
+
 constexpr Rule greater_rule{pointwise::greater, Kind::other, nullptr, nullptr};
 constexpr Rule greater_equal_rule{pointwise::greater_equal, Kind::other, nullptr, nullptr};
+
+// The halves of clamp. A tie goes to the operand, and not to the bound b.
+constexpr Rule at_least_rule{pointwise::maximum, Kind::other,
+                             [](const Primals& s) {
+                               return keep_if(s.g, apply(greater_equal_rule, {s.a, s.b}));
+                             },
+                             [](const Primals& s) { return keep_if(s.g, greater(s.b, s.a)); }};
+constexpr Rule at_most_rule{pointwise::minimum, Kind::other,
+                            [](const Primals& s) {
+                              return keep_if(s.g, apply(greater_equal_rule, {s.b, s.a}));
+                            },
+                            [](const Primals& s) { return keep_if(s.g, greater(s.a, s.b)); }};
 
 constexpr Rule keep_if_rule{pointwise::keep_if, Kind::mask,
                             [](const Primals& s) { return keep_if(s.g, s.b); }, nullptr};
@@ -150,6 +174,20 @@ Expr product_as_written(const Expr& a, const Expr& b) {
 
 Expr detail::xlogy_expr(const Expr& a, const Expr& b) {
   return pointwise_expr(term::xlogy_rule, {a, b});
+}
+
+Expr detail::elu_expr(const Expr& a, double alpha) {
+  return pointwise_expr(term::elu_rule, {a, alpha});
+}
+
+Expr detail::clamp_expr(const Expr& a, const Expr& low, const Expr& high) {
+  broadcast_shape("clamp", {a, low, high});
+  common_type("clamp", {a, low, high});
+  const std::optional<double> least = formula_of(low)->literal;
+  const std::optional<double> most = formula_of(high)->literal;
+  if (least && most && *least > *most)
+    fail("clamp", "the bounds are ", *least, " and ", *most, ", but the lower must come first");
+  return pointwise_expr(term::at_most_rule, {pointwise_expr(term::at_least_rule, {a, low}), high});
 }
 
 Expr operator+(const Expr& a, const Expr& b) { return pointwise_expr(term::add_rule, {a, b}); }

@@ -84,6 +84,34 @@ constexpr Rule softplus_adjoint{pointwise::softplus_adjoint, Kind::adjoint, agai
 constexpr Rule softplus_rule{pointwise::softplus, Kind::other, at_operand<softplus_adjoint>,
                              nullptr};
 
+constexpr Rule expm1_rule{pointwise::expm1, Kind::other,
+                          [](const Primals& s) { return times(s.g, exp(s.a)); }, nullptr};
+
+// These curvatures are kernels, which hold in the tails. erf3 = -2 (erf1 + x erf2), where the digit
+// is the order of a derivative, and gelu3 = -x (gelu2 + erf1(x / sqrt(2)) / sqrt(2)).
+Term erf_third(const Primals& s);
+constexpr Rule erf_curvature{pointwise::erf_curvature, Kind::other, erf_third, nullptr};
+constexpr Rule erf_adjoint{pointwise::erf_adjoint, Kind::adjoint, again, [](const Primals& s) {
+                             return times(both(s), apply(erf_curvature, {s.b}));
+                           }};
+constexpr Rule erf_rule{pointwise::erf, Kind::other, at_operand<erf_adjoint>, nullptr};
+Term erf_third(const Primals& s) {
+  const Term g = scale(s.g, -2);
+  return add(apply(erf_adjoint, {g, s.a}), times(g, times(s.y, s.a)));
+}
+
+constexpr Rule gelu_curvature{pointwise::gelu_curvature, Kind::other,
+                              [](const Primals& s) {
+                                const Term root = filled_like(s.a, 0.70710678118654752440);
+                                const Term bell = apply(erf_adjoint, {root, multiply(s.a, root)});
+                                return times(scale(s.g, -1), times(add(s.y, bell), s.a));
+                              },
+                              nullptr};
+constexpr Rule gelu_adjoint{pointwise::gelu_adjoint, Kind::adjoint, again, [](const Primals& s) {
+                              return times(both(s), apply(gelu_curvature, {s.b}));
+                            }};
+constexpr Rule gelu_rule{pointwise::gelu, Kind::other, at_operand<gelu_adjoint>, nullptr};
+
 constexpr Rule abs_adjoint{pointwise::abs_adjoint, Kind::adjoint, again, nullptr};
 constexpr Rule abs_rule{pointwise::abs, Kind::other, at_operand<abs_adjoint>, nullptr};
 
@@ -112,6 +140,11 @@ using namespace detail;
 Expr detail::square_of_modulus(const Expr& x) {
   return smoothed(pointwise_expr(term::modulus_square_rule, {x}), x, x);
 }
+
+Expr detail::expm1_expr(const Expr& a) { return pointwise_expr(term::expm1_rule, {a}); }
+Expr detail::erf_expr(const Expr& a) { return pointwise_expr(term::erf_rule, {a}); }
+Expr detail::gelu_expr(const Expr& a) { return pointwise_expr(term::gelu_rule, {a}); }
+Expr detail::log_sigmoid_expr(const Expr& a) { return -softplus(-a); }
 
 Expr exp(const Expr& a) { return pointwise_expr(term::exp_rule, {a}); }
 Expr log(const Expr& a) { return pointwise_expr(term::log_rule, {a}); }

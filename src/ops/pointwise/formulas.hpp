@@ -4,7 +4,7 @@
 
 #include <cfloat>
 #include <cstring>
-#include <spadix/backends/primitives/exp_log.hpp>
+#include <spadix/backends/primitives/gaussian.hpp>
 #include <spadix/ops/pointwise/kernels.hpp>
 
 namespace spadix::detail::pointwise {
@@ -49,6 +49,18 @@ template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T logistic_slope(T x) {
   const T e = simd_exp(-math::fabs(x));
   return e / ((1 + e) * (1 + e));
+}
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T exponential_below_zero(T x, T alpha) {
+  const T curve = alpha * simd_expm1(x);
+  return x > 0 ? x : curve;
+}
+
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T slope_below_zero(T x, T alpha) {
+  const T slope = alpha * simd_exp(x);
+  return x > 0 ? T(1) : slope;
 }
 
 /// The power of two at or below a magnitude, but no less than the least normal number and no more
