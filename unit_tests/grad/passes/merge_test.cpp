@@ -165,7 +165,7 @@ TEST_F(Merge, HoldsOnlyAFewArraysAcrossALoop) {
   constexpr int n = 2048;
   constexpr int steps = 40;
   const Expr S = make<Csr<double>>(Mat{{1, 0}, {2, 1}});
-  const auto source = make<Dense<double>>(random.matrix(2, n));
+  const Expr source = make<Dense<double>>(random.matrix(2, n));
   Expr u = source;
   for (int k = 0; k < 2 * steps; ++k)
     u = tanh(matmul(S, u) + matmul(S, source * (2.0 + k % steps)) + matmul(S, source));
@@ -191,7 +191,7 @@ TEST_F(Literals, ThatChangeNothingVanish) {
 
 TEST_F(Literals, AreNotFilledInASteadyLoop) {
   const auto f = spadix::value_and_grad(exec(), [&](const Expr& x) {
-    return sum(matmul(A, 3 * x + 0.5)) / 7 + sum(square(sum(A * x, 1)));
+    return sum(matmul(A, 3 * x + 0.5)) / 7 + sum(square(x * sum(A, 1)));
   });
   const double first = std::get<0>(f(X));
   const Recorder recorder;
