@@ -20,6 +20,10 @@ SWEPT = ("cage11", "blogcatalog", "dlmc-transformer-95")
 GENERATORS = ("stencil", "power_law")
 KERNELS = ("spmm", "transposed", "sddmm")
 SOLVES = ("solve", "solve_jacobi", "solve_coefficient", "solve_plain")
+FORMULAS = ("formula", "logistic", "gaussian", "stored_chain")
+READS = ("read_coo", "read_csr", "read_gzip")
+SCIPY_WORKS = ("sparse_product", "sparse_rows", *READS)
+BATCHES = 32  # as in worker/batch_jobs.cpp
 SOLVE_TOLERANCE = 1e-8  # as in worker/systems.hpp
 DIFFUSION = {"smooth_2d": 2, "smooth_3d": 3, "inclusions_2d": 2, "inclusions_3d": 3}
 
@@ -38,6 +42,7 @@ class Case:
     layout: str = "right"
     threads: int = 0  # 0 leaves it to the environment
     with_peers: bool = True
+    compiles: bool = True  # whether torch.compile is among them
 
     @property
     def matrix(self) -> str:
@@ -105,6 +110,42 @@ def models(inputs: Inputs) -> Iterator[Case]:
     yield Case("models", "overhead", "tiny")
 
 
+def steps(shrink: int = 1) -> Iterator[Case]:
+    """The jobs that need no input. The width of a job on minibatches is the size of a batch."""
+
+    def job(work: str, kind: str, size: int, width: int = 1, scalar: str = "float") -> Case:
+        return Case("jobs", work, f"{kind}:{size // shrink}", width, scalar)
+
+    yield job("formula", "random", 8_000_000, scalar="double")
+    yield from (job(work, "random", 32_768, 256) for work in ("logistic", "gaussian"))
+    yield job("stored_chain", "power_law", 8_000_000)
+    yield from (job(work, "random", 16_384, 1024) for work in ("gelu", "gelu_tanh"))
+    yield job("layer_norm", "random", 8192, 256)
+    yield from (job("graph_sage", "random", 200_000, max(n // shrink, 4)) for n in (256, 1024))
+    for work in ("ranking", "one_lookup", "two_lookups"):
+        yield job(work, "random", 100_000, 8192 // shrink)
+    yield job("sparse_rows", "power_law", 2_000_000, 2048 // shrink)
+
+
+def graph_steps(inputs: Inputs) -> Iterator[Case]:
+    yield from (Case("jobs", "attention", folder, 8) for folder in inputs.graphs)
+
+
+def sparse_products(sources: list[str]) -> Iterator[Case]:
+    yield from (Case("jobs", "sparse_product", source, scalar="double") for source in sources)
+
+
+def jobs(inputs: Inputs) -> Iterator[Case]:
+    yield from steps()
+    yield from graph_steps(inputs)
+    generated = "stencil:1000000", "power_law:100000", "counts:60000"
+    yield from sparse_products([*inputs.matrices, *generated])
+    files = [source for source in inputs.matrices if Path(source).is_absolute()]
+    for source in (*files, "real:1000000", "pattern:1000000"):
+        yield from (Case("jobs", work, source, scalar="double") for work in READS[:2])
+    yield Case("jobs", "read_gzip", "real:300000", scalar="double")
+
+
 def variants(inputs: Inputs) -> Iterator[Case]:
     for source in inputs.matrices:
         for work in KERNELS:
@@ -162,6 +203,9 @@ def gpu(inputs: Inputs) -> Iterator[Case]:
     yield from (
         system("solve_jacobi", name, inputs.unknowns) for name in ("smooth_2d", "smooth_3d")
     )
+    yield from steps()
+    yield from graph_steps(inputs)
+    yield from sparse_products(["stencil:1000000"])
     yield from (case for case in variants(inputs) if case.layout == "left")
     yield from (case for case in main_set(inputs) if not is_headline(case))
     for case in large(inputs):
@@ -189,6 +233,11 @@ def smoke(inputs: Inputs) -> Iterator[Case]:
         case = Case("double", work, "stencil:1000", 3, scalar="double")
         yield from (case, replace(case, group="LayoutLeft", scalar="float", layout="left"))
     yield from (replace(c, source="counts:500") if c.work == "job_d" else c for c in models(inputs))
+    for case in (*steps(1000), *graph_steps(inputs)):  # compiling takes seconds at any size
+        yield replace(case, compiles=case.work == "formula")
+    yield from sparse_products(["stencil:1000", "counts:500"])
+    for work, field in zip(READS, ("real", "pattern", "real"), strict=True):
+        yield Case("jobs", work, f"{field}:1000", scalar="double")
     yield Case("sweep", "sddmm", "stencil:1000", 8)
     yield Case("threads", "spmm", "stencil:1000", 8, threads=1)
     yield from (Case("growth", "spmm", f"stencil:{n}", with_peers=False) for n in (100, 1000))
@@ -206,9 +255,10 @@ SETS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
     "large": large,
     "threads": threads,
     "growth": growth,
+    "jobs": jobs,
     "solves": solves,
     "gpu": gpu,
     "sweep": sweep,
     "smoke": smoke,
 }
-DEFAULT_SETS = ["main", "models", "variants", "large", "threads", "growth"]
+DEFAULT_SETS = ["main", "models", "variants", "large", "threads", "growth", "jobs"]

@@ -16,14 +16,19 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from cases import DEFAULT_SETS, SETS, SOLVES, BenchmarkError, Case, Inputs, find_inputs
+from cases import DEFAULT_SETS, SCIPY_WORKS, SETS, SOLVES, BenchmarkError, Case, Inputs, find_inputs
 from measure import Bench, Record, measure
 from report import details, overview
 from solve_report import solve_routes, solve_targets, solve_times
 from sweep_report import all_variants, fastest_variants
+from targets import job_routes, job_times, speed_targets
 from workers import Limits, OutOfTime, Worker, WorkerError
 
 HERE = Path(__file__).resolve().parent
+CACHE = Path(
+    os.environ.get("SPADIX_CACHE_DIR")
+    or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "spadix")
+)
 
 
 def default_worker() -> Path:
@@ -37,10 +42,7 @@ def default_worker() -> Path:
 
 
 def parse_arguments() -> argparse.Namespace:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "spadix"
-    peers = os.environ.get("SPADIX_PEERS") or Path(
-        os.environ.get("SPADIX_CACHE_DIR") or cache, "peers"
-    )
+    peers = os.environ.get("SPADIX_PEERS") or CACHE / "peers"
     installed = Path(peers, "pytorch/bin/python")
 
     parser = argparse.ArgumentParser(prog="compare", description=__doc__)
@@ -118,8 +120,8 @@ def parse_arguments() -> argparse.Namespace:
         action="append",
         default=[],
         metavar="PEER",
-        help="fail if it is absent: kokkos_kernels, mkl, eigen, pytorch, cusparse, hypre, scipy, "
-        "pyamg or torch_sla",
+        help="fail if it is absent: kokkos_kernels, mkl, eigen, pytorch, torch_compile, "
+        "torch_geometric, cusparse, hypre, scipy, pyamg or torch_sla",
     )
     try:
         options = parser.parse_intermixed_args()
@@ -161,9 +163,10 @@ def save(results: Record, options: argparse.Namespace) -> None:
     """Each file is replaced whole, so it can be read however the run ends."""
     cases = results["cases"]
     results["headline"] = overview(results) + fastest_variants(cases)
+    results["headline"] += job_times(cases) + speed_targets(results)
     results["headline"] += solve_times(cases) + solve_targets(cases)
     page = results["headline"] + details(cases, results["machine"]) + all_variants(cases)
-    page += solve_routes(cases)
+    page += job_routes(cases) + solve_routes(cases)
     for suffix, text in (("json", json.dumps(results)), ("md", page)):
         draft = options.out / f"{options.name}.draft"
         draft.write_text(text, errors="replace")
@@ -204,7 +207,7 @@ def start_solvers(
 
 def measure_all(
     cases: list[Case],
-    workers: tuple[Worker, Worker | None, list[Worker]],
+    workers: tuple[Worker, Worker | None, Worker | None, list[Worker]],
     results: Record,
     options: argparse.Namespace,
 ) -> None:
@@ -213,15 +216,20 @@ def measure_all(
             print(f"compare: {failure}", file=sys.stderr)
             results["failures"].append(failure)
 
-    native, pytorch, solvers = workers
-    bench = Bench(native, pytorch, options.rounds, options.seconds, report, solvers=solvers)
+    native, pytorch, scipy, solvers = workers
+    bench = Bench(
+        native, pytorch, options.rounds, options.seconds, report, solvers=solvers, scipy=scipy
+    )
     for number, case in enumerate(cases, 1):
         print(f"[{number}/{len(cases)}] {case}", file=sys.stderr)
         native.use_threads(case.threads)
         if pytorch:
             pytorch.use_threads(case.threads or results["machine"]["threads"])
         try:
-            results["cases"].append(measure(case, bench))
+            if (record := measure(case, bench))["routes"]:
+                results["cases"].append(record)
+            else:
+                print("left out, as its product is too large", file=sys.stderr)
         except BenchmarkError as error:
             report(f"{case}: {error}")
         except OutOfTime:
@@ -253,12 +261,21 @@ def run(options: argparse.Namespace, stack: ExitStack) -> int:
     if not cases:
         raise BenchmarkError("no case is left to run")
 
-    pytorch, solvers = None, []
-    if on_host and has_module(options.python, "torch"):
-        pytorch = worker("PyTorch's worker", options.python, str(HERE / "pytorch_worker.py"))
-        pytorch.use_threads(machine["threads"])
-        native.takes_turns = pytorch.takes_turns = True
-        machine["versions"] |= pytorch.ask("describe", may_be_slow=True)
+    def python_peer(name: str, module: str, script: str) -> Worker | None:
+        if not (on_host and has_module(options.python, module)):
+            return None
+        peer = worker(f"{name}'s worker", options.python, str(HERE / script))
+        peer.use_threads(machine["threads"])
+        native.takes_turns = peer.takes_turns = True
+        machine["versions"] |= peer.ask("describe", may_be_slow=True)
+        return peer
+
+    # torch.compile keeps its code between runs, and starts no processes that would outlive a call.
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(CACHE / "torch_compile"))
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    pytorch, scipy, solvers = python_peer("PyTorch", "torch", "pytorch_worker.py"), None, []
+    if any(case.work in SCIPY_WORKS for case in cases):
+        scipy = python_peer("SciPy", "scipy", "scipy_worker.py")
     if on_host and any(case.work in SOLVES and case.with_peers for case in cases):
         solvers = start_solvers(worker, machine, options)
         native.takes_turns |= bool(solvers)
@@ -279,7 +296,7 @@ def run(options: argparse.Namespace, stack: ExitStack) -> int:
     for stale in ("speed-ups.png", "threads.png"):
         (options.out / stale).unlink(missing_ok=True)
     save(results, options)
-    measure_all(cases, (native, pytorch, solvers), results, options)
+    measure_all(cases, (native, pytorch, scipy, solvers), results, options)
     save(results, options)
     stack.close()
 

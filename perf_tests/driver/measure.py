@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from cases import SOLVE_TOLERANCE, SOLVES, BenchmarkError, Case
+from cases import READS, SCIPY_WORKS, SOLVE_TOLERANCE, SOLVES, BenchmarkError, Case
+from files import source_of
 from workers import Worker, WorkerError
 
 Record = dict[str, Any]
@@ -116,6 +117,12 @@ class Bench:
     # Each costs a new worker, so a variant that breaks one is not tried on that kernel again.
     broken: set[tuple[str, str, str]] = field(default_factory=set)
     solvers: list[Worker] = field(default_factory=list)  # the peers of the solves
+    scipy: Worker | None = None
+
+    def peers_of(self, case: Case) -> list[Worker]:
+        """Those in other processes, for any work but a solve."""
+        takers = (self.pytorch, case.work not in READS), (self.scipy, case.work in SCIPY_WORKS)
+        return [worker for worker, takes in takers if worker and takes and case.with_peers]
 
 
 def prepare(worker: Worker, names: dict[int, str], case: Case, bench: Bench) -> list[Route]:
@@ -160,11 +167,13 @@ def prepare_solves(
 
 
 def measure(case: Case, bench: Bench) -> Record:
-    """A route that fails is reported, and the case starts again without it."""
+    """A route that fails is reported, and the case starts again without it. A case that is too
+    large for its work has no routes."""
     failed: set[str] = set()
     while True:
         try:
-            return measure_without(failed, case, bench)
+            with source_of(case) as source:
+                return measure_without(failed, case, source, bench)
         except RouteError as error:
             if library_of(error.route) == "spadix":
                 raise
@@ -174,7 +183,7 @@ def measure(case: Case, bench: Bench) -> Record:
             bench.report(f"{case}: {error}")
 
 
-def measure_without(failed: set[str], case: Case, bench: Bench) -> Record:
+def measure_without(failed: set[str], case: Case, source: str, bench: Bench) -> Record:
     def wanted(names: list[str]) -> dict[int, str]:
         return {
             index: name
@@ -182,11 +191,12 @@ def measure_without(failed: set[str], case: Case, bench: Bench) -> Record:
             if name not in failed
             and (case.work, case.layout, name) not in bench.broken
             and (case.with_peers or index == 0 or case.work in SOLVES)
+            and (case.compiles or library_of(name) != "torch_compile")
             and (case.group == "sweep" or library_of(name) != "variant")
         }
 
-    native, pytorch = bench.native, bench.pytorch
-    facts = native.ask("case", case.work, case.scalar, case.layout, case.width, case.source)
+    native = bench.native
+    facts = native.ask("case", case.work, case.scalar, case.layout, case.width, source)
     own = wanted(facts.pop("routes"))
     record = {**asdict(case), "source": case.matrix, **facts}
     if case.work in SOLVES:
@@ -199,10 +209,11 @@ def measure_without(failed: set[str], case: Case, bench: Bench) -> Record:
             record["left_out"] += declined
     else:
         routes = prepare(native, own, case, bench)
-        if pytorch and case.with_peers:
+        if routes and (peers := bench.peers_of(case)):
             with exported(native) as folder:
-                names = pytorch.ask("case", json.dumps({**record, "folder": folder}))
-                routes += prepare(pytorch, wanted(names), case, bench)
+                request = json.dumps({**record, "folder": folder, "path": source})
+                for peer in peers:
+                    routes += prepare(peer, wanted(peer.ask("case", request)), case, bench)
 
     shuffler = random.Random(0)
     contenders = routes

@@ -35,6 +35,13 @@ def with_values(a: Tensor, values: Tensor) -> Tensor:
     return csr(a.crow_indices(), a.col_indices(), values, a.shape)
 
 
+def arrays_of(a: Tensor) -> Results:
+    """Those of the sorted CSR form, under the names that the C++ worker gives them."""
+    a = a.to_sparse_coo()
+    a = torch.sparse_coo_tensor(a._indices(), a._values(), a.shape).coalesce().to_sparse_csr()
+    return {"out.rows": a.crow_indices(), "out.columns": a.col_indices(), "out": a.values()}
+
+
 class Transpose:
     """The transpose as CSR, for any values on the matrix's pattern."""
 
@@ -237,6 +244,12 @@ def overhead(o: Operands) -> Routes:
     }
 
 
-def routes_of(operands: Operands) -> Routes:
-    works = spmv, spmm, transposed, sddmm, gradient, job_d, gcn, overhead
-    return {work.__name__: work for work in works}[operands.work](operands)
+def sparse_product(o: Operands) -> Routes:
+    """Where PyTorch is built with MKL, this is MKL's product."""
+    a = o.sparse()
+    b = a if o.rows == o.cols else a.t().to_sparse_csr()
+    b = csr(b.crow_indices().int(), b.col_indices().int(), b.values(), b.shape)
+    return {"pytorch/csr": lambda: Job(lambda: {"": a @ b}, lambda: arrays_of(a @ b))}
+
+
+WORKS = spmv, spmm, transposed, sddmm, gradient, job_d, gcn, overhead, sparse_product

@@ -9,6 +9,7 @@ from measure import Record, library_of
 
 # The speed-up over cuSPARSE's best algorithm that a GPU should show.
 GOALS = {"spmv": 1.0, "spmm": 1.5, "transposed": 1.5, "sddmm": 1.5}
+Row = list[str]
 
 
 def best(case: Record) -> dict[str, Record]:
@@ -54,11 +55,27 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -
     return f"## {title}\n\n{''.join(body)}\n"
 
 
+def judged(measure: str, where: str, value: float, relation: str, target: float) -> Row:
+    is_met = {"at least": value >= target, "at most": value <= target, "under": value < target}
+    shown = f"{value:.0f}" if relation == "under" else f"{value:.2f}"
+    return [
+        measure,
+        where,
+        shown,
+        f"{relation} {target:g}",
+        "met" if is_met[relation] else "missed",
+    ]
+
+
+def verdicts(title: str, rows: list[Row]) -> str:
+    return table(title, ["measure", "problem", "value", "target", "verdict"], rows)
+
+
 def grouped(cases: list[Record]) -> dict[tuple[str, str], list[Record]]:
-    """The sweep, which repeats other cases, and the solves count in their own tables alone."""
+    """The sweep, which repeats other cases, the solves and the jobs have tables of their own."""
     groups = defaultdict(list)
     for case in cases:
-        if case["group"] in ("sweep", "solves"):
+        if case["group"] in ("sweep", "solves", "jobs"):
             continue
         threads = f" {case['threads']}" if case["threads"] else ""
         groups[case["group"] + threads, case["work"]].append(case)
@@ -66,7 +83,7 @@ def grouped(cases: list[Record]) -> dict[tuple[str, str], list[Record]]:
 
 
 def libraries(cases: list[Record]) -> list[str]:
-    products = [case for case in cases if case["group"] != "solves"]
+    products = [case for case in cases if case["group"] not in ("solves", "jobs")]
     return sorted({library for case in products for library in speed_ups(case)})
 
 
@@ -135,16 +152,21 @@ def own_costs(cases: list[Record]) -> str:
     return table("spadix against itself", ["set", "measure", "value"], rows)
 
 
-def growth(cases: list[Record]) -> str:
+def growth_series(cases: list[Record]) -> dict[tuple[str, str], list[tuple[int, float, int]]]:
+    """By matrix and work: the entries, seconds and bytes at each size."""
     series = defaultdict(list)
     for case in cases:
         if case["group"] == "growth":
             route = best(case)["spadix"]
             key = case["source"].partition(":")[0], case["work"]
             series[key].append((case["entries"], route["seconds"], route["peak_bytes"]))
+    return series
+
+
+def growth(cases: list[Record]) -> str:
     rows = [
         [*key, *(f"{b / a:.1f}" if a else "" for a, b in zip(runs[0], runs[-1], strict=True))]
-        for key, runs in series.items()
+        for key, runs in growth_series(cases).items()
     ]
     return table("Growth, large over small", ["matrix", "work", "entries", "time", "memory"], rows)
 

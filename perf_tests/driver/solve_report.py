@@ -4,9 +4,7 @@ from collections.abc import Iterator
 
 from cases import SOLVES
 from measure import Record, library_of
-from report import best, table
-
-Row = list[str]
+from report import Row, best, judged, table, verdicts
 
 
 def problem(case: Record) -> str:
@@ -15,18 +13,6 @@ def problem(case: Record) -> str:
 
 def ours(case: Record, key: str = "seconds") -> float:
     return float(best(case)["spadix"][key])
-
-
-def judged(measure: str, where: str, value: float, relation: str, target: float) -> Row:
-    is_met = {"at least": value >= target, "at most": value <= target, "under": value < target}
-    shown = f"{value:.0f}" if relation == "under" else f"{value:.2f}"
-    return [
-        measure,
-        where,
-        shown,
-        f"{relation} {target:g}",
-        "met" if is_met[relation] else "missed",
-    ]
 
 
 def of_work(cases: list[Record], work: str) -> list[Record]:
@@ -93,8 +79,7 @@ def beside_torch_sla(cases: list[Record]) -> Iterator[Row]:
 def solve_targets(cases: list[Record]) -> str:
     parts = (beside_hypre, iterations, gradient_costs, growth, beside_torch_sla)
     rows = [row for part in parts for row in sorted(part(cases), key=lambda row: row[0])]
-    header = ["measure", "problem", "value", "target", "verdict"]
-    return table("Solves against their targets", header, rows)
+    return verdicts("Solves against their targets", rows)
 
 
 def solve_times(cases: list[Record]) -> str:

@@ -7,7 +7,7 @@ time ROUTE SECONDS                       the mean time of a call
 export FOLDER                            saves the operands and spadix's result for a peer
 check FOLDER                             judges the answer to a system that a peer has left there
 
-A peer's worker takes a case as JSON if it is PyTorch's, and otherwise as WORK SOURCE FOLDER.
+A peer's worker takes a case as JSON, or if it solves, as WORK SOURCE FOLDER.
 """
 
 import json

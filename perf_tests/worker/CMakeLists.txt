@@ -1,8 +1,12 @@
 # The peers' templates are instantiated here, and so get the same flags as spadix.
 add_executable(
   compare_worker
-  main.cpp clock.cpp difference.cpp judge.cpp machine.cpp matrices.cpp model_jobs.cpp
-  product_jobs.cpp solve_jobs.cpp systems.cpp "${PROJECT_SOURCE_DIR}/examples/graph_network/graph.cpp")
+  main.cpp batch_jobs.cpp clock.cpp difference.cpp formula_jobs.cpp judge.cpp machine.cpp matrices.cpp
+  model_jobs.cpp product_jobs.cpp solve_jobs.cpp systems.cpp
+  "${PROJECT_SOURCE_DIR}/examples/graph_network/graph.cpp")
+if(Kokkos_ENABLE_OPENMP AND NOT Kokkos_ENABLE_CUDA)
+  target_sources(compare_worker PRIVATE loops.cpp)
+endif()
 set_target_properties(compare_worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
 target_include_directories(compare_worker PRIVATE "${PROJECT_SOURCE_DIR}/examples")
 target_link_libraries(compare_worker PRIVATE spadix::spadix ${spadix_kernels})

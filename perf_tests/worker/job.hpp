@@ -55,7 +55,18 @@ Job product_job(const std::string& work, const Matrix& matrix, Form form);
 
 Job likelihood_job(const Matrix& counts, int rank);
 Job graph_network_job(const std::string& folder);
+Job attention_job(const std::string& folder);
 Job overhead_job();
+
+/// The source of these two is `random:N` for operands of N rows, or a matrix if the work has one.
+Job formula_job(const std::string& work, const std::string& source, int width);
+/// `size` is that of a batch.
+Job batch_job(const std::string& work, const std::string& source, int size);
+
+/// A times itself, or times its transpose if it is not square. It has no routes if that takes over
+/// 60 million multiplications.
+Job sparse_product_job(const Matrix& matrix);
+Job read_job(const std::string& path, bool as_csr);
 
 /// `work` is solve, solve_jacobi, solve_coefficient or solve_plain, and `source` is for
 /// make_system.
@@ -67,6 +78,12 @@ Matrix load_matrix(const std::string& source);
 /// Seeded numbers from `low` to `high`.
 template <class Scalar>
 Kokkos::View<Scalar*> random_values(std::int64_t count, int seed, double low = -1, double high = 1);
+spadix::Dense<float> random_dense(std::int64_t rows, std::int64_t cols, int seed, double low,
+                                  double high);
+
+inline std::int64_t size_in(const std::string& source) {
+  return std::stoll(source.substr(source.find(':') + 1));
+}
 
 struct Peaks {
   double bytes_per_second;
@@ -92,6 +109,22 @@ Array stored_number(Scalar number) {
   const Kokkos::View<Scalar> view("number");
   Kokkos::deep_copy(view, number);
   return stored(view);
+}
+
+/// Integers are exported and compared as scalars.
+template <class Scalar = float, class View>
+Array numbers(const View& integers) {
+  const Kokkos::View<Scalar*> converted("numbers", integers.size());
+  Kokkos::deep_copy(converted, integers);
+  return stored(converted);
+}
+
+/// A sparse result. `rows` has its row offsets or its row indices.
+template <class Scalar, class View, class Sparse>
+Arrays arrays_of(const View& rows, const Sparse& matrix) {
+  return {{"out.rows", numbers<Scalar>(rows)},
+          {"out.columns", numbers<Scalar>(matrix.columns())},
+          {"out", stored(matrix)}};
 }
 
 /// What the last call of a gradient returned.

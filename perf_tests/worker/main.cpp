@@ -3,6 +3,7 @@
 #include <atomic>
 #include <fstream>
 #include <iostream>
+#include <set>
 
 #include "job.hpp"
 
@@ -90,8 +91,20 @@ class Worker {
     job_ = {};
     expected_.clear();
     is_double_ = scalar == "double";
+    const auto is_among = [&](const std::set<std::string>& works) { return works.count(work) > 0; };
     if (work == "gcn") {
       job_ = graph_network_job(source);
+    } else if (work == "attention") {
+      job_ = attention_job(source);
+    } else if (is_among({"formula", "logistic", "gaussian", "stored_chain", "gelu", "gelu_tanh",
+                         "layer_norm"})) {
+      job_ = formula_job(work, source, width);
+    } else if (is_among({"graph_sage", "ranking", "one_lookup", "two_lookups", "sparse_rows"})) {
+      job_ = batch_job(work, source, width);
+    } else if (work == "sparse_product") {
+      job_ = sparse_product_job(load_matrix(source));
+    } else if (work.rfind("read", 0) == 0) {
+      job_ = read_job(source, work == "read_csr");
     } else if (work == "overhead") {
       job_ = overhead_job();
     } else if (work.rfind("solve", 0) == 0) {
@@ -106,9 +119,13 @@ class Worker {
     std::string routes;
     for (const Route& route : job_.routes)
       routes += join(routes.empty() ? "" : ", ", '"', route.name, '"');
+    const auto facts = [&](std::int64_t rows, std::int64_t cols, std::int64_t entries) {
+      return join(R"({"rows": )", rows, R"(, "cols": )", cols, R"(, "entries": )", entries,
+                  R"(, "ops": )", job_.ops, R"(, "routes": [)", routes, "]}");
+    };
+    if (job_.patterns.empty()) return facts(0, 0, 0);
     const Matrix& a = job_.patterns.begin()->second;
-    return join(R"({"rows": )", a.rows(), R"(, "cols": )", a.cols(), R"(, "entries": )", a.nnz(),
-                R"(, "ops": )", job_.ops, R"(, "routes": [)", routes, "]}");
+    return facts(a.rows(), a.cols(), a.nnz());
   }
 
   std::string prepare(std::size_t route) {

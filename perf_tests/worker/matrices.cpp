@@ -102,4 +102,28 @@ Kokkos::View<Scalar*> random_values(std::int64_t count, int seed, double low, do
 template Kokkos::View<float*> random_values(std::int64_t, int, double, double);
 template Kokkos::View<double*> random_values(std::int64_t, int, double, double);
 
+spadix::Dense<float> random_dense(std::int64_t rows, std::int64_t cols, int seed, double low,
+                                  double high) {
+  const auto flat = random_values<float>(rows * cols, seed, low, high);
+  spadix::Dense<float> matrix("operand", rows, cols);
+  Kokkos::deep_copy(matrix, spadix::Dense<float>(flat.data(), rows, cols));
+  return matrix;
+}
+
+Job read_job(const std::string& path, bool as_csr) {
+  const auto csr = [path] { return spadix::read_matrix_market<spadix::Csr<double>>(Exec(), path); };
+  const auto coo = [path] { return spadix::read_matrix_market<spadix::Coo<double>>(Exec(), path); };
+  Job job;
+  job.routes.push_back({"spadix/read", [=] { return as_csr ? Call(csr) : Call(coo); }});
+  job.results = [=] {
+    if (as_csr) {
+      const auto matrix = csr();
+      return arrays_of<double>(matrix.row_offsets(), matrix);
+    }
+    const auto matrix = coo();
+    return arrays_of<double>(matrix.row_indices(), matrix);
+  };
+  return job;
+}
+
 }  // namespace perf

@@ -11,17 +11,43 @@ namespace {
 using spadix::Expr;
 using Dense = spadix::Dense<float>;
 
-Dense random_dense(std::int64_t rows, std::int64_t cols, int seed, double low, double high) {
-  const auto flat = random_values<float>(rows * cols, seed, low, high);
-  Dense matrix("operand", rows, cols);
-  Kokkos::deep_copy(matrix, Dense(flat.data(), rows, cols));
-  return matrix;
+/// What a peer needs of a graph.
+Job graph_job(const graph_network::Graph& graph) {
+  Job job;
+  job.patterns = {{"A", graph.adjacency}, {"X", graph.features}};
+  job.inputs = {{"adjacency", stored(graph.adjacency)},
+                {"features", stored(graph.features)},
+                {"nodes", numbers(graph.train.indices)},
+                {"labels", numbers(graph.train.labels)}};
+  return job;
 }
 
-Array numbers(const Kokkos::View<int*>& integers) {
-  const Kokkos::View<float*> converted("numbers", integers.size());
-  Kokkos::deep_copy(converted, integers);
-  return stored(converted);
+Expr training_loss(const graph_network::Graph& graph, const Expr& logits, const Expr& w0) {
+  return cross_entropy(take_rows(logits, graph.train.indices), graph.train.labels) +
+         5e-4 / 2 * sum(square(w0));
+}
+
+constexpr std::int64_t heads = 4;
+constexpr std::int64_t head_width = 8;
+
+/// The model of `gcn --attention`.
+Expr attention_logits(const graph_network::Graph& graph, const std::vector<Expr>& w,
+                      const std::function<Expr(const Expr&)>& drop) {
+  const auto attend = [&](const Expr& H, const Expr& scorer) {
+    const Expr ends = matmul(H, scorer);
+    const Expr scores = spadix::stored::map(graph.adjacency, [&](const Expr& /*edges*/) {
+      return leaky_relu(slice_columns(ends, 0, 1) + transpose(slice_columns(ends, 1, 2)), 0.2);
+    });
+    return matmul(drop(spadix::stored::softmax(scores, 1)), H);
+  };
+  const Expr projected = matmul(drop(graph.features), w[0]);
+  std::vector<Expr> parts;
+  for (std::int64_t k = 0; k < heads; ++k) {
+    parts.push_back(attend(slice_columns(projected, k * head_width, (k + 1) * head_width),
+                           slice_columns(w[2], 2 * k, 2 * k + 2)));
+  }
+  const Expr H = concat_columns(parts);
+  return attend(matmul(drop(where(H > 0, H, exp(H) - 1)), w[1]), w[3]);
 }
 
 }  // namespace
@@ -61,16 +87,11 @@ Job graph_network_job(const std::string& folder) {
         instance(), [graph, rate, seed = 0U](const Expr& w0, const Expr& w1) mutable {
           const Expr X = dropout(Expr(graph.features), rate, ++seed);
           const Expr H = dropout(relu(matmul(graph.adjacency, matmul(X, w0))), rate, ++seed);
-          const Expr logits = matmul(graph.adjacency, matmul(H, w1));
-          return cross_entropy(take_rows(logits, graph.train.indices), graph.train.labels) +
-                 5e-4 / 2 * sum(square(w0));
+          return training_loss(graph, matmul(graph.adjacency, matmul(H, w1)), w0);
         });
   };
-  Job job;
-  job.patterns = {{"A", graph.adjacency}, {"X", graph.features}};
-  job.inputs = {{"adjacency", stored(graph.adjacency)},  {"features", stored(graph.features)},
-                {"w0", stored(start().first)},           {"w1", stored(start().second)},
-                {"nodes", numbers(graph.train.indices)}, {"labels", numbers(graph.train.labels)}};
+  Job job = graph_job(graph);
+  job.inputs.insert({{"w0", stored(start().first)}, {"w1", stored(start().second)}});
   // Libraries draw different masks, so they are compared without dropout.
   job.results = [=] {
     const auto [loss, d0, d1] = std::apply(gradient(0), start());
@@ -84,6 +105,42 @@ Job graph_network_job(const std::string& folder) {
                             const auto [loss, d0, d1] = f(w.first, w.second);
                             adam->step(d0, d1);
                           };
+                        }});
+  return job;
+}
+
+Job attention_job(const std::string& folder) {
+  const graph_network::Graph graph = graph_network::read_graph(folder);
+  const auto start = [graph] {
+    return std::vector{random_dense(graph.features.cols(), heads * head_width, 1, -0.06, 0.06),
+                       random_dense(heads * head_width, graph.classes, 2, -0.4, 0.4),
+                       random_dense(head_width, 2 * heads, 3, -0.6, 0.6),
+                       random_dense(graph.classes, 2, 4, -0.8, 0.8)};
+  };
+  const auto gradient = [graph](double rate) {
+    return spadix::value_and_grad(
+        instance(), [graph, rate, seed = 0U](const std::vector<Expr>& w) mutable {
+          const auto drop = [&](const Expr& x) { return dropout(x, rate, ++seed); };
+          return training_loss(graph, attention_logits(graph, w, drop), w[0]);
+        });
+  };
+  const auto named = [](const std::string& prefix, const std::vector<Dense>& matrices) {
+    Arrays arrays;
+    for (std::size_t k = 0; k < matrices.size(); ++k)
+      arrays[prefix + std::to_string(k)] = stored(matrices[k]);
+    return arrays;
+  };
+  Job job = graph_job(graph);
+  job.inputs.merge(named("w", start()));
+  job.results = [=] {
+    const auto [loss, gradients] = gradient(0)(start());
+    return Outcome<float>{loss, named("d", gradients)}.all();
+  };
+  job.routes.push_back({"spadix/epoch", [=]() -> Call {
+                          const auto w = start();
+                          const auto adam = std::make_shared<spadix::Adam>(
+                              instance(), spadix::AdamOptions{0.01}, w);
+                          return [w, adam, f = gradient(0.5)] { adam->step(std::get<1>(f(w))); };
                         }});
   return job;
 }

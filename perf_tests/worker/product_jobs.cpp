@@ -1,6 +1,7 @@
-// The kernels, and the product with both its gradients.
+// The kernels, the product with both its gradients, and that of two sparse matrices.
 #include <spadix/spadix.hpp>
 
+#include "common/views.hpp"
 #include "job.hpp"
 
 namespace perf {
@@ -138,7 +139,53 @@ Job gradient_job(const Matrix& matrix, Form form) {
   return job;
 }
 
+double multiplications(const spadix::Csr<double>& a, const spadix::Csr<double>& b) {
+  const auto columns = example::on_host(a.columns());
+  const auto offsets = example::on_host(b.row_offsets());
+  std::int64_t count = 0;
+  for (std::size_t k = 0; k < columns.size(); ++k)
+    count += offsets(columns(k) + 1) - offsets(columns(k));
+  return static_cast<double>(count);
+}
+
 }  // namespace
+
+Job sparse_product_job(const Matrix& matrix) {
+  using Sparse = spadix::Csr<double>;
+  const bool is_square = matrix.rows() == matrix.cols();
+  const Sparse A = matrix.with_values(random_values<double>(matrix.nnz(), 1, 0.5, 1));
+  const Sparse B = is_square ? A : spadix::to_csr(Exec(), spadix::transposed(A));
+  Job job;
+  if (multiplications(A, B) > 60e6) return job;
+
+  const auto product = [](const Sparse& a, const Sparse& b) {
+    return spadix::evaluate<Sparse>(instance(), matmul(a, b));
+  };
+  const auto fresh = [](const Sparse& a) {
+    return Sparse(Exec(), a.rows(), a.cols(), a.row_offsets(), a.columns(), a.values());
+  };
+  const auto last = std::make_shared<Sparse>();
+  job.patterns["A"] = matrix;
+  job.inputs["values"] = stored(A);
+  job.results = [last] { return arrays_of<double>(last->row_offsets(), *last); };
+  const Call first = [=] {
+    *last = {};
+    const Sparse a = fresh(A);
+    *last = product(a, is_square ? a : fresh(B));
+  };
+  const Call again = [=] {
+    *last = {};
+    *last = product(A, B);
+  };
+  job.routes.push_back({"spadix/new_patterns", [first] { return Call(first); }});
+  job.routes.push_back({"repeat/evaluate", [again] { return Call(again); }});
+  job.routes.push_back({"repeat/eager", [=]() -> Call {
+                          const Sparse C = *last = product(A, B);
+                          Kokkos::deep_copy(C.values(), 0);
+                          return [=] { spadix::matmul(instance(), A, B, C); };
+                        }});
+  return job;
+}
 
 Job product_job(const std::string& work, const Matrix& matrix, Form form) {
   if (matrix.nnz() == 0 || matrix.nnz() > spadix::detail::max_extent) {

@@ -1,5 +1,6 @@
 """The benchmark's driver, on a worker whose answers are known."""
 
+import gzip
 import sys
 import tempfile
 import unittest
@@ -8,10 +9,12 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "perf_tests/driver"))
 
 from cases import SETS, BenchmarkError, Case, Inputs, find_inputs
+from files import source_of
 from measure import Bench, measure
 from report import fractions, goals, speed_ups, summary, table
 from solve_report import solve_targets, solve_times
 from sweep_report import ranking
+from targets import job_times, speed_targets
 
 MACHINE = {"bandwidth": 100, "flops": {"float": 64}}
 
@@ -90,6 +93,83 @@ class Driver(unittest.TestCase):
                 find_inputs([Path(folder)])
             with self.assertRaisesRegex(BenchmarkError, "absent: no such file"):
                 find_inputs([Path(folder, "absent")])
+
+
+def timed(work, times, group="jobs", source="a.mtx", **facts):
+    routes = {name if "/" in name else f"{name}/a": (time, 0) for name, time in times.items()}
+    case = measure(Case(group, work, source), Bench(KnownWorker(routes), None, 1, 0, None))
+    return case | facts
+
+
+class Jobs(unittest.TestCase):
+    def test_each_target_is_judged(self):
+        sage = {"spadix/a": 1, "spadix/b": 2, "pytorch": 9, "torch_geometric": 3}
+        cases = [
+            timed("formula", {"spadix": 5, "loop": 2, "torch_compile": 6}),
+            timed("graph_sage", sage),
+            timed("gelu", {"spadix": 2, "pytorch": 8, "torch_compile": 2.8}),
+            timed("one_lookup", {"spadix": 2}),
+            timed("two_lookups", {"spadix": 6}),
+            timed("job_d", {"spadix": 1, "pytorch_dense": 210, "pytorch": 17}, "models"),
+            *(timed("sparse_product", {"spadix": 4, "repeat": 1, "scipy": s}) for s in (1, 9)),
+            timed("read_csr", {"spadix": 1, "scipy": 1.1}, source="real:100"),
+            timed("spmm", {"spadix": 1, "mkl": 3, "eigen": 2}, "main"),
+            timed("spmm", {"spadix": 2, "eigen": 1}, "odd widths"),
+            timed("transposed", {"spadix": 1, "mkl": 2.2}, "main"),
+            timed("spmv", {"spadix": 1, "mkl": 2, "eigen": 1.1}, "large"),
+            timed("gradient", {"spadix": 3, "forward": 1}, "main"),
+            timed("spmm", {"spadix": 1}, "growth", "stencil:6", entries=6),
+            timed("spmm", {"spadix": 13}, "growth", "stencil:60", entries=60),
+            timed("overhead", {"spadix": 14e-6}, "models", ops=10),
+        ]
+        text = speed_targets({"cases": cases, "teams": False})
+        expected = (
+            "fused loop.* 2.50 .* at most 2 .* missed",
+            "torch.compile .* 1.20 .* at least 1 .* met",
+            "graph_sage a, a .* 3.00 .* at least 2 .* met",
+            "graph_sage a, b .* 1.50 .* missed",
+            "gelu .* 1.40 .* at least 1.5 .* missed",
+            "one lookup.* 3.00 .* missed",
+            "as written .* 210.00 .* at least 200 .* met",
+            "sampled_addmm .* 17.00 .* at least 18 .* missed",
+            "first call .* 2 cases .* 0.75 .* at least 1 .* missed",
+            "least .* first call .* 0.25 .* missed",
+            "repeat .* 3.00 .* at least 3 ",
+            "least .* repeat .* 1.00 .* at least 3 .* missed",
+            "read_csr .* 1.10 .* met",
+            "MKL .* spmm .* 3.00 .* at least 2.6 .* met",
+            "MKL .* transposed .* 2.20 .* at least 2.3 .* missed",
+            "least .* spmm a, odd widths .* 0.50 .* missed",
+            "least .* transposed a, main .* 2.20 .* met",
+            "spmv, large .* 1.10 .* at least 1.2 .* missed",
+            "forward product.* 3.00 .* at most 3.3 .* met",
+            "ten times .* 13.00 .* at most 12 .* missed",
+            "microseconds .* 1.40 .* at most 1.5 .* met",
+        )
+        for row, pattern in zip(text.strip().splitlines()[4:], expected, strict=True):
+            self.assertRegex(row, pattern)
+        self.assertEqual(speed_targets({"cases": cases, "teams": True}), "")
+
+    def test_a_job_without_its_peer_has_a_time_and_no_verdict(self):
+        cases = [timed(work, {"spadix": 0.002}) for work in ("formula", "ranking", "job_d")]
+        self.assertEqual(speed_targets({"cases": cases, "teams": False}), "")
+        self.assertRegex(job_times(cases), r"ranking a +\| 2.000")
+
+    def test_the_smoke_set_has_every_job(self):
+        inputs = Inputs(["/a.mtx"], ["cora"])
+        jobs, smoke = ({case.work for case in SETS[name](inputs)} for name in ("jobs", "smoke"))
+        self.assertLessEqual(jobs, smoke)
+
+    def test_a_file_is_read_plain_unless_the_work_is_to_unpack_it(self):
+        with source_of(Case("jobs", "read_gzip", "real:200")) as packed:
+            text = gzip.decompress(Path(packed).read_bytes())
+            with source_of(Case("jobs", "read_coo", packed)) as plain:
+                self.assertEqual(Path(plain).read_bytes(), text)
+            Path(packed).write_bytes(Path(packed).read_bytes()[:-20])
+            with self.assertRaisesRegex(BenchmarkError, "cannot copy"):
+                measure(Case("jobs", "read_coo", packed), None)
+        self.assertEqual(len({tuple(line.split()[:2]) for line in text.splitlines()[2:]}), 200)
+        self.assertFalse(Path(plain).exists())
 
 
 class KnownSolver:
