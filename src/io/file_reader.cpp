@@ -1,11 +1,13 @@
 #include <zlib.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <new>
 #include <spadix/error.hpp>
 #include <spadix/io/file_reader.hpp>
 #include <system_error>
+#include <utility>
 
 namespace spadix::detail {
 
@@ -17,6 +19,12 @@ FileReader::FileReader(std::string path)
 }
 
 void FileReader::append_to(std::string& target, std::size_t count) {
+  const std::size_t ready = std::min(count, ahead_.size() - handed_out_);
+  target.append(ahead_, handed_out_, ready);
+  handed_out_ += ready;
+  count -= ready;
+  if (count == 0) return;
+
   const std::size_t before = target.size();
   target.resize(before + count);
   target.resize(before + gzfread(&target[before], 1, count, file_.get()));
@@ -30,6 +38,18 @@ void FileReader::append_to(std::string& target, std::size_t count) {
   throw Error(join(path_, ": the gzip data is ", code == Z_BUF_ERROR ? "truncated" : "damaged"));
 }
 
+// A failure stays with the file, and `append_to` reports it when it gets there.
+std::function<void()> FileReader::reader_ahead(std::size_t count) {
+  ahead_.erase(0, std::exchange(handed_out_, 0));
+  ahead_.reserve(count);
+  return [this, count] {
+    const std::size_t before = ahead_.size();
+    if (before >= count) return;
+    ahead_.resize(count);
+    ahead_.resize(before + gzfread(&ahead_[before], 1, count - before, file_.get()));
+  };
+}
+
 std::optional<std::int64_t> FileReader::plain_size() const {
   std::error_code error;
   const auto size = static_cast<std::int64_t>(std::filesystem::file_size(path_, error));
@@ -37,6 +57,7 @@ std::optional<std::int64_t> FileReader::plain_size() const {
 }
 
 void FileReader::seek(std::int64_t position) {
+  handed_out_ = ahead_.size();
   if (gzseek(file_.get(), position, SEEK_SET) != position) {
     throw Error(join(path_, ": cannot seek in the file: ", std::generic_category().message(errno)));
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <spadix/io/line_reader.hpp>
+#include <utility>
 
 namespace spadix::detail {
 namespace {
@@ -67,6 +68,22 @@ bool LineReader::next(std::string_view& line) {
   start_ = end + 1;
   ++line_number_;
   return true;
+}
+
+std::string_view LineReader::peek(std::size_t count) {
+  // A fault in UTF-16 is reported by its line, so that is converted only as the lines reach it.
+  if (!utf16_ && text_.size() - start_ < count) {
+    dropped_ = position();
+    text_.erase(0, std::exchange(start_, 0));
+    file_.append_to(text_, count - text_.size());
+  }
+  return std::string_view(text_).substr(start_, count);
+}
+
+void LineReader::pass(Offset byte, Offset lines) {
+  start_ = static_cast<std::size_t>(byte - dropped_);
+  after_cr_ = false;
+  line_number_ += lines;
 }
 
 void LineReader::seek(Offset byte) {

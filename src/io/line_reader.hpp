@@ -24,10 +24,16 @@ class LineReader {
   Offset line_number() const { return line_number_; }
   void set_line_number(Offset number) { line_number_ = number; }
 
-  /// The file's size, if its bytes are the text. The next three serve only such a file.
-  std::optional<Offset> plain_size() const { return utf16_ ? std::nullopt : file_.plain_size(); }
-  /// The byte after the first that ended the current line.
+  /// The byte of the text after the first that ended the current line.
   Offset position() const { return dropped_ + static_cast<Offset>(start_); }
+  /// Up to `count` bytes from there on. They are valid until the next line is asked for.
+  std::string_view peek(std::size_t count);
+  /// Moves past so many lines of those bytes. The last ends with a line feed, just before `byte`.
+  void pass(Offset byte, Offset lines);
+  std::function<void()> reader_ahead(std::size_t count) { return file_.reader_ahead(count); }
+
+  /// The file's size, if its bytes are the text. The next two serve only such a file.
+  std::optional<Offset> plain_size() const { return utf16_ ? std::nullopt : file_.plain_size(); }
   /// Goes to the first line that starts at `byte`, which is not 0, or after it.
   void seek(Offset byte);
   /// Lines that start at `byte` or after it are beyond the end.

@@ -8,6 +8,8 @@
 
 namespace spadix::detail {
 
+class Context;
+
 /// A file's matrix with its symmetry expanded.
 template <class Scalar>
 struct MatrixFile {
@@ -35,8 +37,10 @@ struct DeclaredSize {
 /// with the entries. Once it accepts those, the parser reserves room for them.
 using SizeCheck = std::function<void(const DeclaredSize&)>;
 
+/// It uses the threads of `host`, unless that is null.
 template <class Scalar>
-MatrixFile<Scalar> parse_matrix_file(const std::string& path, const SizeCheck& check = {});
+MatrixFile<Scalar> parse_matrix_file(const std::string& path, const SizeCheck& check = {},
+                                     const Context* host = nullptr);
 
 template <class Scalar>
 void save_matrix_file(const std::string& path, const MatrixFile<Scalar>& matrix);

@@ -1,16 +1,28 @@
 // Moves a file's matrix between host memory and the instance.
 #include <algorithm>
+#include <spadix/backends/primitives/host_loops.hpp>
 #include <spadix/io/matrix_file.hpp>
 #include <spadix/io/matrix_market.hpp>
 
 namespace spadix::detail {
 namespace {
 
+/// A host's threads share the copy, and so the first touch of its pages.
+template <class T>
+void send(const Context& ctx, void* target, const std::vector<T>& items) {
+  const auto count = static_cast<Offset>(items.size());
+  if (ctx.on_device()) return ctx.upload(target, items.data(), count * Offset{sizeof(T)});
+  for_ranges(ctx, "spadix::read::copy", count, 1, [&](Offset begin, Offset end) {
+    std::copy(items.begin() + begin, items.begin() + end, static_cast<T*>(target) + begin);
+  });
+  ctx.fence();
+}
+
 /// It frees the host's copy.
 Buffer<Index> moved_to_instance(const Context& ctx, std::vector<Index>& indices) {
   const auto count = static_cast<Offset>(indices.size());
   auto buffer = ctx.allocate<Index>("spadix::pattern::indices", count);
-  ctx.upload(buffer.get(), indices.data(), count * Offset{sizeof(Index)});
+  send(ctx, buffer.get(), indices);
   indices = std::vector<Index>();
   return buffer;
 }
@@ -63,15 +75,17 @@ void require_block(const Context& ctx, const std::string& path, const Operand& f
 template <class Scalar>
 Operand load(const Context& ctx, const std::string& path, Format format, int rank) {
   constexpr ScalarType type = scalar_type_of<Scalar>();
-  MatrixFile<Scalar> file = parse_matrix_file<Scalar>(path, [&](const DeclaredSize& size) {
+  const SizeCheck check = [&](const DeclaredSize& size) {
     if (rank == 1 && size.rows != 1 && size.cols != 1) {
       throw Error(join(path, ": the matrix is ", size.text(), ", which is not a vector"));
     }
     require_memory(reading_as(path, size, format), bytes_to_read(ctx, size, type, format));
-  });
+  };
+  MatrixFile<Scalar> file =
+      parse_matrix_file<Scalar>(path, check, ctx.on_device() ? nullptr : &ctx);
   const auto count = static_cast<Offset>(file.values.size());
   const Array values = scratch_array(ctx, "spadix::read::values", type, 1, count);
-  ctx.upload(values.data, file.values.data(), values.bytes());
+  send(ctx, values.data, file.values);
   file.values = std::vector<Scalar>();
   if (file.is_array) {
     if (format == Format::dense) return {{}, values.reshaped(file.cols, file.rows).transposed()};

@@ -1,6 +1,8 @@
 // The entries and values of a Matrix Market file.
 #include <algorithm>
 #include <iomanip>
+#include <spadix/backends/runtime/huge_pages.hpp>
+#include <spadix/io/clean_lines.hpp>
 #include <spadix/io/coordinates.hpp>
 #include <spadix/io/declaration.hpp>
 #include <spadix/io/matrix_file.hpp>
@@ -8,11 +10,10 @@
 namespace spadix::detail {
 namespace {
 
-template <class Scalar>
-void reserve_entries(MatrixFile<Scalar>& matrix, std::size_t count) {
-  matrix.row_indices.reserve(count);
-  matrix.columns.reserve(count);
-  matrix.values.reserve(count);
+template <class T>
+void reserve(std::vector<T>& items, Offset count) {
+  items.reserve(static_cast<std::size_t>(count));
+  ask_for_huge_pages(items.data(), items.capacity() * sizeof(T));
 }
 
 template <class Scalar>
@@ -31,35 +32,53 @@ void check_one_triangle(const LineReader& lines, const MatrixFile<Scalar>& matri
 
 template <class Scalar>
 void add_mirrored_entries(MatrixFile<Scalar>& matrix, bool skew) {
-  const std::size_t listed = matrix.values.size();
+  std::vector<Index>& i = matrix.row_indices;
+  std::vector<Index>& j = matrix.columns;
+  std::vector<Scalar>& values = matrix.values;
+  const std::size_t listed = values.size();
   std::size_t total = listed;
-  for (std::size_t p = 0; p < listed; ++p) total += matrix.row_indices[p] != matrix.columns[p];
-  reserve_entries(matrix, total);
-  for (std::size_t p = 0; p < listed; ++p) {
-    if (matrix.row_indices[p] == matrix.columns[p]) continue;
-    matrix.row_indices.push_back(matrix.columns[p]);
-    matrix.columns.push_back(matrix.row_indices[p]);
-    matrix.values.push_back(skew ? -matrix.values[p] : matrix.values[p]);
+  for (std::size_t p = 0; p < listed; ++p) total += i[p] != j[p];
+  i.resize(total);
+  j.resize(total);
+  values.resize(total);
+  for (std::size_t p = 0, image = listed; p < listed; ++p) {
+    if (i[p] == j[p]) continue;
+    i[image] = j[p];
+    j[image] = i[p];
+    values[image++] = skew ? -values[p] : values[p];
   }
 }
 
 template <class Scalar>
 MatrixFile<Scalar> read_entries(LineReader& lines, FieldReader& fields, const MatrixHeader& header,
-                                const SizeCheck& check) {
+                                const SizeCheck& check, CleanLines<Scalar>& clean) {
   Declaration declaration(header, check);
   const bool general = header.symmetry == Symmetry::general;
   MatrixFile<Scalar> matrix{false, header.rows, header.cols, {}, {}, {}};
   std::vector<UpperEntry> upper;
   Offset found = 0;
+  const auto add = [&](const CleanRun<Scalar>& run) {
+    const auto [count, i, j, values] = run;
+    for (Offset k = 0; k < std::min(count, Declaration::enough - found); ++k)
+      declaration.note_entry(i[k], j[k]);
+    for (Offset k = 0; !general && k < count; ++k) {
+      if (i[k] < j[k]) upper.push_back({i[k], j[k], lines.line_number() - (count - 1 - k)});
+    }
+    found += count;
+    if (declaration.confirm(found)) {
+      const Offset most = general ? header.listed : 2 * header.listed;
+      reserve(matrix.row_indices, most);
+      reserve(matrix.columns, most);
+      reserve(matrix.values, most);
+    }
+    matrix.row_indices.insert(matrix.row_indices.end(), i, i + count);
+    matrix.columns.insert(matrix.columns.end(), j, j + count);
+    matrix.values.insert(matrix.values.end(), values, values + count);
+  };
   while (fields.next(fields_of_entry(header))) {
-    const auto [i, j, value] = read_entry<Scalar>(lines, fields, header, ++found);
-    matrix.row_indices.push_back(i);
-    matrix.columns.push_back(j);
-    matrix.values.push_back(value);
-    if (!general && i < j) upper.push_back({i, j, lines.line_number()});
-    declaration.note_entry(i, j);
-    if (declaration.confirm(found))
-      reserve_entries(matrix, static_cast<std::size_t>(header.listed));
+    const auto entry = read_entry<Scalar>(lines, fields, header, found + 1);
+    add({1, &entry.row, &entry.column, &entry.value});
+    add(clean.take(header.listed - found));
   }
   check_count(lines, header, found, true);
   if (general) return matrix;
@@ -89,7 +108,7 @@ std::vector<Scalar> mirrored(const MatrixHeader& header, const std::vector<Scala
 /// the lines have the lengths of the matrix's rows.
 template <class Scalar>
 MatrixFile<Scalar> read_array(LineReader& lines, FieldReader& fields, const MatrixHeader& header,
-                              const SizeCheck& check) {
+                              const SizeCheck& check, CleanLines<Scalar>& clean) {
   Declaration declaration(header, check);
   const bool general = header.symmetry == Symmetry::general;
   std::vector<Scalar> values;
@@ -104,12 +123,17 @@ MatrixFile<Scalar> read_array(LineReader& lines, FieldReader& fields, const Matr
       found += std::min(fields.take_repeat_count(k), header.listed + 1);
       check_count(lines, header, found, false);
       const auto value = fields.real_number<Scalar>(k, "the value");
-      if (declaration.confirm(found)) {
-        values.reserve(static_cast<std::size_t>(header.listed));
-      }
+      if (declaration.confirm(found)) reserve(values, header.listed);
       values.resize(static_cast<std::size_t>(found), value);
     }
     looks_like_rows = looks_like_rows && found - before == (general ? header.cols : line_count);
+
+    const CleanRun<Scalar> run = clean.take(header.listed - found);
+    found += run.count;
+    line_count += run.count;
+    looks_like_rows = looks_like_rows && run.count == 0;
+    if (declaration.confirm(found)) reserve(values, header.listed);
+    values.insert(values.end(), run.values, run.values + run.count);
   }
   check_count(lines, header, found, true);
   if (looks_like_rows && line_count > (general ? 1 : 2)) {
@@ -129,14 +153,16 @@ std::string DeclaredSize::text() const {
 }
 
 template <class Scalar>
-MatrixFile<Scalar> parse_matrix_file(const std::string& path, const SizeCheck& check) {
+MatrixFile<Scalar> parse_matrix_file(const std::string& path, const SizeCheck& check,
+                                     const Context* host) {
   LineReader lines(path);
   FieldReader fields(lines);
   const MatrixHeader header = read_matrix_header(lines, fields);
-  return header.is_array ? read_array<Scalar>(lines, fields, header, check)
-                         : read_entries<Scalar>(lines, fields, header, check);
+  CleanLines<Scalar> clean(lines, header, host);
+  return (header.is_array ? read_array<Scalar> : read_entries<Scalar>)(lines, fields, header, check,
+                                                                       clean);
 }
-template MatrixFile<float> parse_matrix_file(const std::string&, const SizeCheck&);
-template MatrixFile<double> parse_matrix_file(const std::string&, const SizeCheck&);
+template MatrixFile<float> parse_matrix_file(const std::string&, const SizeCheck&, const Context*);
+template MatrixFile<double> parse_matrix_file(const std::string&, const SizeCheck&, const Context*);
 
 }  // namespace spadix::detail
