@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <spadix/backends/cpu/few_columns.hpp>
 #include <spadix/formats/structure/product.hpp>
 #include <spadix/formats/structure/product_words.hpp>
 #include <utility>
@@ -15,10 +16,16 @@ Word bit_of(Index column) { return Word{1} << (column & 63); }
 
 int most_union_parts(const Context& ctx) { return 4 * ctx.threads(); }
 
-/// The unknowns of one node of a mesh have the same row.
-bool repeats_line(const RowEntries& a, Offset i) {
-  return std::equal(a.columns + a.offsets[i], a.columns + a.offsets[i + 1],
-                    a.columns + a.offsets[i - 1], a.columns + a.offsets[i]);
+/// Whether line i is the one before with `shift` added to its columns, each of which passes.
+template <class Passes>
+bool follows(const RowEntries& rows, Offset i, Index shift, const Passes& passes) {
+  const Span own = rows.line(i);
+  if (own.size() != rows.line(i - 1).size()) return false;
+  for (Offset p = own.begin; p < own.end; ++p) {
+    const Index column = rows.columns[p];
+    if (column - rows.columns[p - own.size()] != shift || !passes(column)) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -152,11 +159,48 @@ ProductWords::ProductWords(const Context& ctx, const Support& a, const Support& 
     : ctx_(ctx),
       a_(row_entries(ctx, a)),
       b_(row_entries(ctx, b)),
+      plain_b_(b_),
+      b_entries_(b.nnz()),
       starts_(starts),
       words_(ceil_div(b.cols(), 64)) {
   const bool is_wide = words_ * most_union_parts(ctx) > a.nnz() + b.nnz() + (1 << 14);
-  if (is_wide || ctx.read(starts + a_.lines) > 4 * (b.nnz() + b_.lines)) pack();
+  const Offset terms = ctx.read(starts + a_.lines);
+  if (terms > b.nnz() + b_.lines && b_.listed == nullptr) mark_shifted_rows();
+  if (is_wide || terms > 4 * (b.nnz() + b_.lines)) pack();
   if (is_wide) rank_words();
+}
+
+void ProductWords::mark_shifted_rows() {
+  const char* label = "spadix::spgemm::shifted_rows";
+  is_shifted_ = ctx_.allocate<char>(label, b_.lines);
+  char* marks = is_shifted_.get();
+  for_ranges(ctx_, label, b_.lines, 8, [marks, b = b_](Offset begin, Offset end) {
+    for (Offset k = begin; k < end; ++k)
+      marks[k] = static_cast<char>(k > 0 && follows(b, k, 1, [](Index) { return true; }));
+  });
+}
+
+inline int ProductWords::shift_of(Offset line) const {
+  const Span own = a_.line(line);
+  if (own.size() == 0 || own.size() != a_.line(line - 1).size()) return -1;
+  const Index shift = a_.columns[own.begin] - a_.columns[own.begin - own.size()];
+  const char* marks = is_shifted_.get();
+  if (shift != 0 && (shift != 1 || marks == nullptr)) return -1;
+  return follows(a_, line, shift, [&](Index k) { return shift == 0 || marks[k] != 0; }) ? shift
+                                                                                        : -1;
+}
+
+inline bool ProductWords::has_few_terms(Offset line) const {
+  return starts_[line + 1] - starts_[line] <= FewColumns::most;
+}
+
+inline FewColumns ProductWords::few_terms(Offset line) const {
+  FewColumns few;
+  for (Offset p = a_.offsets[line], end = a_.offsets[line + 1]; p < end; ++p) {
+    const Span met = plain_b_.row(a_.columns[p]);
+    few.add(plain_b_.columns + met.begin, met.size(), b_entries_ - met.begin);
+  }
+  return few;
 }
 
 void ProductWords::pack() {
@@ -241,16 +285,24 @@ void ProductWords::for_unions(const char* label, Offset first, Offset end, const
 
 void ProductWords::count(Offset first, Offset end, Offset* lengths) const {
   for_unions("spadix::spgemm::lengths", first, end, [&](Union set, Offset begin, Offset stop) {
-    for (Offset i = begin; i < stop; ++i)
-      lengths[i] = i > begin && repeats_line(a_, i) ? lengths[i - 1] : set.count(i);
+    for (Offset i = begin; i < stop; ++i) {
+      if (i > begin && shift_of(i) >= 0) {
+        lengths[i] = lengths[i - 1];
+      } else {
+        lengths[i] = has_few_terms(i) ? few_terms(i).count() : set.count(i);
+      }
+    }
   });
 }
 
 void ProductWords::list(const Offset* offsets, Index* columns) const {
   for_unions("spadix::spgemm::list", 0, a_.lines, [&](Union set, Offset begin, Offset stop) {
     for (Offset i = begin; i < stop; ++i) {
-      if (i > begin && repeats_line(a_, i)) {
-        std::copy(columns + offsets[i - 1], columns + offsets[i], columns + offsets[i]);
+      if (const int shift = i > begin ? shift_of(i) : -1; shift >= 0) {
+        std::transform(columns + offsets[i - 1], columns + offsets[i], columns + offsets[i],
+                       [shift](Index column) { return column + shift; });
+      } else if (has_few_terms(i) && offsets[i] + FewColumns::most <= offsets[stop]) {
+        few_terms(i).list(columns + offsets[i]);
       } else {
         set.list(i, columns + offsets[i], columns + offsets[stop]);
       }

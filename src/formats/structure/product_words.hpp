@@ -7,6 +7,8 @@
 
 namespace spadix::detail {
 
+class FewColumns;
+
 class ProductWords {
  public:
   /// `starts` has the multiplications before each line of a, and must outlive this object.
@@ -20,6 +22,12 @@ class ProductWords {
  private:
   class Union;
 
+  void mark_shifted_rows();
+  /// 0 if the product's line is the one before, as for the unknowns of one node; 1 if it is that
+  /// moved by a column, as in a stencil; and -1 if neither is known.
+  int shift_of(Offset line) const;
+  bool has_few_terms(Offset line) const;
+  FewColumns few_terms(Offset line) const;
   void pack();
   void rank_words();
   template <class Body>
@@ -28,8 +36,11 @@ class ProductWords {
   Context ctx_;
   RowEntries a_;
   RowEntries b_;  // once packed, it has words in place of columns
+  RowEntries plain_b_;
+  Offset b_entries_;
   const Offset* starts_;
   Offset words_;
+  Buffer<char> is_shifted_;  // for each row of b, or null
   Buffer<Offset> offsets_;
   Buffer<Index> numbers_;
   Buffer<Offset> masks_;  // null unless packed
