@@ -80,8 +80,8 @@ void sum_last_rows(const RowGroups& groups, const ColumnUpdate<Scalar>& update, 
 std::vector<Offset> split_one_column(const Context& ctx, const RowGroups& groups, int most_parts) {
   constexpr Offset row_load = 6;  // in entries
   const Offset load = groups.entries + row_load * groups.rows;
-  // A second thread gains from about 8 microseconds of work on.
-  const int parts = std::min(count_parts(ctx, load / 2), most_parts);
+  // A second thread gains from about 7 microseconds of work on.
+  const int parts = std::min(count_parts(ctx, load * 3 / 4), most_parts);
   const Offset* offsets = groups.offsets.get();
   std::vector<Offset> rows(parts + 1);
   for_parts(ctx, "spadix::pattern::split_rows", 1, [&](int) {
