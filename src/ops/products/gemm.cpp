@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <spadix/backends/cpu/narrow_gemm.hpp>
 #include <spadix/backends/primitives/blas.hpp>
 #include <spadix/backends/primitives/chains.hpp>
 #include <spadix/error.hpp>
@@ -53,6 +54,25 @@ void in_wide_panels(const Context& ctx, double alpha, const Array& a, const Arra
   copy(ctx, total, c);
 }
 
+/// Whether the result has few columns, and there are enough rows to repay copying b. The columns of
+/// a wide transposed `a` would evict each other from the caches.
+bool is_narrow(const Context& ctx, const Array& a, const Array& c) {
+  constexpr Offset few_columns = 128;  // at twice that a BLAS is as fast
+  constexpr Offset short_stride = 256;
+  return ctx.schedule() == Schedule::tiles && c.rows >= 4 && c.cols >= 2 && c.cols <= few_columns &&
+         (a.col_stride <= short_stride || a.cols <= 8);
+}
+
+void by_narrow_kernel(const Context& ctx, double alpha, const Array& a, const Array& b, double beta,
+                      const Array& c) {
+  with_scalar(c.type, [&](auto zero) {
+    using Scalar = decltype(zero);
+    narrow_gemm<Scalar>(
+        ctx, {c.rows, a.cols, c.cols, static_cast<Scalar>(alpha), a.strided<const Scalar>(),
+              b.strided<const Scalar>(), static_cast<Scalar>(beta), c.strided<Scalar>()});
+  });
+}
+
 }  // namespace
 
 void gemm(const Context& ctx, double alpha, const Array& a, const Array& b, double beta,
@@ -63,7 +83,9 @@ void gemm(const Context& ctx, double alpha, const Array& a, const Array& b, doub
     fail("matmul", "the product of ", a.rows, " x ", a.cols, " and ", b.rows, " x ", b.cols,
          " has an extent above ", max_extent);
   }
-  if (c.is_contiguous()) {
+  if (c.has_unit_col_stride() && is_narrow(ctx, a, c)) {
+    by_narrow_kernel(ctx, alpha, a, b, beta, c);
+  } else if (c.is_contiguous()) {
     const Array left = packed(ctx, a);
     const Array right = packed(ctx, b);
     if (c.type != ScalarType::float32 || a.cols <= longest_chain) {
