@@ -97,14 +97,17 @@ std::unique_ptr<BufferPool::Memory> BufferPool::reuse(Class& size) {
       return memory;
     }
   }
+  // Indices are asked for again only if the patterns change, and then their sizes will too.
+  bool will_vary = varies && size.first > 1;
   const Class least{size.first, size.second / 2};
   for (auto next = std::make_reverse_iterator(own);
        varies && next != free_.rend() && next->first >= least; ++next) {
     if (!take_from(next->second)) continue;
     bytes_ -= next->first.second;
-    size.second = size_class(with_room(size.second));
+    will_vary = true;
     break;
   }
+  if (will_vary) size.second = size_class(with_room(size.second));
   idle_bytes(idle_rounds, true);
   return nullptr;
 }

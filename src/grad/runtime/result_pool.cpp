@@ -24,9 +24,11 @@ const ResultPool::Slot* ResultPool::find(const std::type_info& type, Extent& sha
       break;
     }
     if (!varies || slot->bytes == 0) continue;
-    if (room > shape[0] && (room <= 2 * shape[0] || slot->bytes <= BufferPool::small_bytes)) {
+    // One that only just fits would be outgrown at some later step.
+    const bool fits = room > shape[0] + shape[0] / 16;
+    if (fits && (room <= 2 * shape[0] || slot->bytes <= BufferPool::small_bytes)) {
       if (best == slots_.end() || room < best->shape[0]) best = slot;
-    } else if (room < shape[0] && 2 * room >= shape[0]) {
+    } else if (!fits && 2 * room >= shape[0]) {
       outgrown = slot;
     }
   }
