@@ -4,6 +4,7 @@
 //   void operator()(Scalar& p, Scalar g, Scalar& first, Scalar& second) const;
 #pragma once
 
+#include <spadix/backends/primitives/listed_rows.hpp>
 #include <spadix/formats/structure/entry_loops.hpp>
 #include <spadix/optim/optimizer.hpp>
 
@@ -52,6 +53,28 @@ struct UpdateKernel {
   }
 };
 
+/// A CPU's step on whole rows without gaps. Memory is all that it waits for, so it asks ahead.
+template <class Scalar, class Rule>
+void update_listed_rows(const Context& ctx, const char* label,
+                        const UpdateKernel<Scalar, Rule>& kernel, const Structure& at) {
+  const Index* list = at.row_list->row_indices.get();
+  const Offset rows = at.row_list->nnz;
+  const Offset cols = at.cols;
+  for_row_pieces(ctx, label, rows, cols, 8, false, [&](Offset k, Offset begin, Offset end) {
+    UpdateKernel<Scalar, Rule> local = kernel;
+    local.parameter.col_stride = local.first.col_stride = local.second.col_stride = 1;
+    local.gradient.col_stride = 1;
+    if (k + listed_ahead < rows) {
+      const Offset later = list[k + listed_ahead];
+      prefetch_listed(&local.parameter(later, begin), end - begin);
+      if (Rule::states > 0) prefetch_listed(&local.first(later, begin), end - begin);
+      if (Rule::states > 1) prefetch_listed(&local.second(later, begin), end - begin);
+    }
+    const Offset i = list[k];
+    for (Offset j = begin; j < end; ++j) local(k * cols + j, i, j);
+  });
+}
+
 template <class Scalar, class Rule>
 void apply_rule(const Context& ctx, const char* label, const Rule& rule, const Update& u) {
   // A dense step follows the order of the parameter's memory, and a sparse one its gradient's.
@@ -70,6 +93,9 @@ void apply_rule(const Context& ctx, const char* label, const Rule& rule, const U
       u.stored ? u.stored->width : 1};
   if (u.found) {
     for_each(ctx, label, u.found->targets, kernel, 16);
+  } else if (u.at && u.at.is_whole_rows() && ctx.schedule() == Schedule::tiles &&
+             parameter.col_stride == 1 && u.gradient.col_stride == 1 && parameter.rows > 1) {
+    update_listed_rows(ctx, label, kernel, *u.at.structure);
   } else if (u.at) {
     for_entries(ctx, label, u.at.structure, kernel);
   } else {
