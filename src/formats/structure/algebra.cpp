@@ -1,43 +1,10 @@
 #include <spadix/backends/primitives/search.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/entry_loops.hpp>
+#include <spadix/formats/structure/merge.hpp>
 
 namespace spadix::detail {
 namespace {
-
-/// Empty if the structure is canonical already.
-Mapped sort_and_merge(const Context& ctx, const StructurePtr& s) {
-  const Positions at = positions_of(ctx, s);
-  const Offset nnz = s->nnz;
-  const auto out_of_order = KOKKOS_LAMBDA(Offset p) { return p > 0 && at.key(p - 1) >= at.key(p); };
-  if (find_first(ctx, "spadix::coalesce::is_canonical", nnz, out_of_order) == nnz) return {};
-
-  const auto descends = KOKKOS_LAMBDA(Offset p) {
-    return p > 0 && at.columns[p - 1] > at.columns[p];
-  };
-  Buffer<Offset> by_column;  // the transpose of a sorted structure needs no such pass
-  if (find_first(ctx, "spadix::coalesce::is_by_column", nnz, descends) < nnz) {
-    by_column = stable_order(ctx, at.columns, nnz, s->cols);
-  }
-  const auto sorted = stable_order(ctx, at.rows, nnz, s->rows, std::move(by_column));
-  const Offset* order = sorted.get();
-
-  const Matches runs = find_all(
-      ctx, "spadix::coalesce::starts", nnz,
-      KOKKOS_LAMBDA(Offset p) { return p == 0 || at.key(order[p - 1]) != at.key(order[p]); });
-  const Offset* starts = runs.items.get();
-  const auto key = KOKKOS_LAMBDA(Offset t) { return at.key(order[starts[t]]); };
-  const EntryMap map{nnz, runs.count, sorted, runs.count < nnz ? runs.items : nullptr};
-  return {from_keys(ctx, s->rows, s->cols, runs.count, key), std::make_shared<EntryMap>(map)};
-}
-
-Mapped sort_and_merge_rows(const Context& ctx, const Structure& s) {
-  const Mapped list = sort_and_merge(ctx, s.row_list);
-  if (!list.structure) return {};
-  auto map = std::make_shared<EntryMap>(*list.map);
-  map->width = s.cols;
-  return {Structure::whole_rows(ctx, list.structure, s.cols), map};
-}
 
 EntryMap first_of_each(const Context& ctx, const EntryMap& all) {
   EntryMap map{all.sources, all.targets,
@@ -191,10 +158,8 @@ Matches find_nonzeros(const Context& ctx, const Array& dense) {
 }  // namespace
 
 Mapped coalesced(const Context& ctx, const StructurePtr& structure) {
-  const auto result = structure->cached(ctx, [&] {
-    return structure->row_list ? sort_and_merge_rows(ctx, *structure)
-                               : sort_and_merge(ctx, structure);
-  });
+  if (structure->order == Structure::Order::canonical) return {structure, nullptr};
+  const auto result = structure->cached(ctx, [&] { return sort_and_merge(ctx, structure); });
   return result->structure ? *result : Mapped{structure, nullptr};
 }
 
@@ -215,7 +180,9 @@ StructurePtr subset(const Context& ctx, const StructurePtr& structure, const Mat
   const Offset* items = kept.items.get();
   return from_keys(
       ctx, structure->rows, structure->cols, kept.count,
-      KOKKOS_LAMBDA(Offset p) { return at.key(items[p]); });
+      KOKKOS_LAMBDA(Offset p) { return at.key(items[p]); },
+      structure->order == Structure::Order::canonical ? structure->order
+                                                      : Structure::Order::unknown);
 }
 
 Support united(const Context& ctx, const Support& a, const Support& b) {
