@@ -1,5 +1,6 @@
 #include <spadix/formats/structure/entries.hpp>
 #include <spadix/formats/structure/entry_loops.hpp>
+#include <spadix/formats/structure/row_moves.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -94,16 +95,27 @@ void visit_positions(const Context& ctx, const char* label, const Support& suppo
 }  // namespace
 
 void collect(const Context& ctx, const EntryMap& map, const Array& sources, const Array& targets) {
+  if (map.width > 1) {
+    const Array rows = contiguous(ctx, sources).reshaped(map.sources, map.width);
+    return collect_rows(ctx, map, {{map.sources, rows}}, targets);
+  }
   move_entries<true>(ctx, "spadix::collect::entries", map, sources, targets);
 }
 
 void distribute(const Context& ctx, const EntryMap& map, const Array& targets,
                 const Array& sources) {
-  fill(ctx, sources, 0);
+  const bool merges_rows = map.starts && map.width > 1;  // which leaves none unused
+  if (!merges_rows) fill(ctx, sources, 0);
   move_entries<false>(ctx, "spadix::distribute::entries", map, sources, targets);
 }
 
 void sample(const Context& ctx, const Support& support, const Array& dense, const Array& values) {
+  const StructurePtr& list = support.structure->row_list;
+  if (list && values.is_contiguous()) {
+    return copy_listed_rows(ctx, "spadix::sample::entries", list->row_indices.get(),
+                            support.transposed ? dense.transposed() : dense,
+                            values.reshaped(list->nnz, support.structure->cols));
+  }
   visit_positions<true>(ctx, "spadix::sample::entries", support, dense, values);
 }
 

@@ -14,6 +14,14 @@ struct Selection {
 /// Row k is the row of the canonical `support` that the k-th entry of `list` names.
 Selection selected_rows(const Context& ctx, const Support& support, const StructurePtr& list);
 
+/// The same rows, and the number of each of their entries among those of `support`, as a column in
+/// a matrix of one row.
+struct PickedRows {
+  StructurePtr rows;
+  StructurePtr entries;
+};
+PickedRows picked_rows(const Context& ctx, const Support& support, const StructurePtr& list);
+
 /// The entries of a canonical support whose column, plus `shift`, lies in [0, cols).
 Selection shifted_columns(const Context& ctx, const Support& support, Offset shift, Offset cols);
 

@@ -4,6 +4,7 @@
 #include <spadix/grad/passes/bounds.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/lookups.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/grad/rules/rewritten.hpp>
 
@@ -46,6 +47,7 @@ std::optional<Bound> own_bound(const Context& ctx, const Term& node) {
     case Code::stop_gradient:
       return Bound{{}, x.inputs};
     default:
+      if (const Support rows = bound_of_product_through_rows(ctx, x)) return Bound{rows, {}};
       return std::nullopt;
   }
 }

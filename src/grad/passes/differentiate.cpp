@@ -1,10 +1,9 @@
-#include <map>
 #include <spadix/grad/ir/coordinator.hpp>
 #include <spadix/grad/ir/rebuild.hpp>
 #include <spadix/grad/passes/differentiate.hpp>
-#include <spadix/grad/passes/padded_sum.hpp>
 #include <spadix/grad/passes/recompute.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/cotangent.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/pullback.hpp>
@@ -13,52 +12,6 @@
 
 namespace spadix::detail {
 namespace {
-
-/// A sum whose sparse parts stay sparse, on the union of their supports.
-class Cotangent {
- public:
-  void add(const Term& part) {
-    if (term::constant_value(part) == 0.0) return;
-    const Support support = term::densified_support(part);
-    if (!support) {
-      if (!slices_.take(part)) {
-        dense_ = plus(dense_, part);
-      } else if (slices_.is_full()) {
-        dense_ = plus(dense_, std::exchange(slices_, {}).total());
-      }
-      return;
-    }
-    const auto [found, is_new] =
-        places_.try_emplace({support.structure, support.transposed}, sparse_.size());
-    if (is_new) {
-      sparse_.push_back({part->inputs[0], support});
-    } else {
-      Term& known = sparse_[found->second].term;
-      known = term::add(known, part->inputs[0]);
-    }
-  }
-
-  /// Null if nothing was added.
-  Term total(const Context& ctx) const {
-    Term dense = plus(dense_, slices_.total());
-    if (sparse_.empty()) return dense;
-    return plus(dense, dense_term(merged(ctx, sparse_.data(), sparse_.size())));
-  }
-
- private:
-  static Term plus(const Term& a, const Term& b) { return a && b ? term::add(a, b) : a ? a : b; }
-
-  static Value merged(const Context& ctx, const Value* parts, std::size_t count) {
-    if (count == 1) return parts[0];
-    const Value first = merged(ctx, parts, count / 2);
-    return sparse_sum(ctx, first, merged(ctx, parts + count / 2, count - count / 2));
-  }
-
-  Term dense_;
-  PaddedSum slices_;
-  Values sparse_;
-  std::map<std::pair<StructurePtr, bool>, std::size_t> places_;
-};
 
 Term zeros(const TensorType& type) { return term::constant(0, type.scalar, type.rows, type.cols); }
 

@@ -8,6 +8,8 @@
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/extended.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/lookups.hpp>
+#include <spadix/grad/rules/mosaic.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
@@ -61,8 +63,8 @@ Term spmm_at(const Context& ctx, const Term& y, const Support& mask) {
   const Value a{y->inputs[0], y->op->support()};
   const Term& x = y->inputs[1];
   if (mask.is_whole_rows() && !mask.transposed) {
-    const Selection rows = selected_rows(ctx, a.support, mask.structure->row_list);
-    return reshape(spmm(rows.to, gathered(ctx, a, rows.from), x), 1, mask.nnz());
+    const Value rows = sparse_rows_of(ctx, a, mask.structure->row_list);
+    return reshape(spmm(rows.support, rows.term, x), 1, mask.nnz());
   }
   // For each element the whole product is several times as fast, and so wins while it is small.
   const Offset offsets = is_hypersparse(a.support) ? 0 : y->rows;
@@ -102,7 +104,8 @@ Term values_of(const Context& ctx, const Term& x, const Support& support) {
     case Code::sparse_product:
       return sparse_product_at(x, support);
     default:
-      return is_pointwise_custom(x) ? custom_on(x, inputs_at(x->inputs[0], support)) : nullptr;
+      return is_pointwise_custom(x) ? custom_on(x, inputs_at(x->inputs[0], support))
+                                    : mosaic_at(x, support);
   }
 }
 

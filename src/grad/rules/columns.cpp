@@ -5,6 +5,7 @@
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/mosaic.hpp>
 
 namespace spadix {
 namespace detail::term {
@@ -36,7 +37,7 @@ struct Slice final : ViewOp {
     return in[0].columns(first, self.cols);
   }
   Term adjoint(const Term& self, const Term& g, std::size_t) const override {
-    return padded(g, first, self->inputs[0]->cols);
+    return mosaic({{g, 0, first}}, g->rows, self->inputs[0]->cols);
   }
 
   Offset first;

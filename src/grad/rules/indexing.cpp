@@ -1,15 +1,20 @@
-// Indices become a structure, so each of these ops is a restriction or its adjoint. `simplify`
-// therefore computes only what is selected, and cotangents stay on the selected positions.
+// Indices become a structure, so each of these ops is a restriction or its adjoint, or reads a
+// stored table directly. Only what is selected is computed, and cotangents stay on those positions.
 #include <spadix/error.hpp>
+#include <spadix/formats/structure/lookups.hpp>
 #include <spadix/formats/structure/selection.hpp>
 #include <spadix/formats/structure/validation.hpp>
 #include <spadix/grad/ir/pattern_memo.hpp>
+#include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/indexing.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/lookups.hpp>
 #include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
+#include <spadix/grad/rules/stored.hpp>
+#include <spadix/grad/rules/sums.hpp>
 
 namespace spadix {
 
@@ -86,10 +91,7 @@ Expr rows_expr(const char* op, const Expr& a, const IndexView& indices) {
           return validated_list(ctx, op, indices.integers, from.rows, "rows", last);
         },
         [&](const StructurePtr& list) { return Structure::whole_rows(ctx, list, from.cols); });
-    if (!in[0].support)
-      return Value{term::reshape(gathered(ctx, in[0], {rows}), count, from.cols), {}};
-    const Selection selection = selected_rows(ctx, in[0].support, rows->row_list);
-    return Value{gathered(ctx, in[0], selection.from), selection.to};
+    return rows_of(setting, in[0], rows);
   };
   return indexed_expr(op, {2, count, from.cols}, {a}, indices, lower);
 }
@@ -115,7 +117,52 @@ Expr bags_expr(const char* op, const IndexView& offsets, Offset count, const Exp
   return indexed_expr(op, {2, bags, count}, {weights}, offsets, lower);
 }
 
+/// The matrix that has (k, indices[k]) for each index that is not the ignored one.
+StructurePtr kept_indices(const Setting& setting, const char* op, const IndexView& indices,
+                          Offset bound, const char* unit) {
+  const Context& ctx = setting.ctx;
+  return setting.patterns->indexed(
+      ctx, op, {"kept", {bound, indices.integers.count}}, indices,
+      [&](const StructurePtr& last) {
+        return validated_list(ctx, op, indices.integers, bound, unit, last);
+      },
+      [&](const StructurePtr& list) { return without_ignored(ctx, *list); });
+}
+
+Expr padded_bags(const char* op, const Expr& table, const IndexView& indices,
+                 const IndexView& offsets, Reduce reduce, const Expr& weights) {
+  const Shape from = shape_of(table);
+  check_matrix(op, from);
+  check_vector(op, "indices", indices);
+  const Expr bags = bags_expr(op, offsets, indices.shape.cols, weights);
+  const auto lower = [=](const Setting& setting, const Values& in) {
+    const KeptBags kept =
+        kept_bags(setting.ctx, in[1].support.structure,
+                  kept_indices(setting, op, indices, from.rows, "rows"), from.cols);
+    const Value rows{dense_term(rows_of(setting, in[0], kept.rows)), {}};
+    return stored_product(setting, {values_at({in[1].term, {}}, kept.places), kept.bags}, rows,
+                          reduce);
+  };
+  return indexed_expr(op, {2, shape_of(bags).rows, from.cols}, {table, bags}, indices, lower);
+}
+
 }  // namespace
+
+IndexView detail::ignoring(IndexView indices, IgnoredIndex ignored) {
+  indices.integers.ignored = ignored.value;
+  return indices;
+}
+
+Expr detail::mean_at_labels(const char* op, const Expr& a, const IndexView& labels) {
+  const Shape from = shape_of(a);
+  check_matrix(op, from);
+  return indexed_expr(op, {0, 1, 1}, {a}, labels, [=](const Setting& setting, const Values& in) {
+    const StructurePtr kept = kept_indices(setting, op, labels, from.cols, "columns");
+    const Term total = term::sum(values_at(in[0], kept), {true, true});
+    const auto count = static_cast<double>(std::max<Offset>(kept->nnz, 1));
+    return Value{term::divide(total, term::filled_like(total, count)), {}};
+  });
+}
 
 Expr detail::gather_expr(const char* op, const Expr& a, int axis, const IndexView& indices) {
   const Elements elements(op, a, axis, indices);
@@ -123,8 +170,8 @@ Expr detail::gather_expr(const char* op, const Expr& a, int axis, const IndexVie
   return indexed_expr(
       op, shape, {a}, indices,
       [=](const Setting& setting, const Values& in) {
-        const Term flat = gathered(setting.ctx, in[0], elements.positions(setting));
-        return Value{term::reshape(flat, shape.rows, shape.cols), {}};
+        const StructurePtr positions = elements.positions(setting).structure;
+        return Value{looked_up(setting, in[0], positions, shape.rows, shape.cols), {}};
       },
       0b1);
 }
@@ -158,6 +205,7 @@ Expr take_rows(const Expr& a, const IndexView& indices) {
 Expr embedding_bag(const Expr& table, const IndexView& indices, const IndexView& offsets,
                    Reduce reduce, const Expr& weights) {
   const char* op = "embedding_bag";
+  if (indices.integers.ignored) return padded_bags(op, table, indices, offsets, reduce, weights);
   const Expr rows = to_dense(rows_expr(op, table, indices));
   return stored::matmul(bags_expr(op, offsets, indices.shape.cols, weights), rows, reduce);
 }

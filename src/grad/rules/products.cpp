@@ -4,6 +4,7 @@
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/lookups.hpp>
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/rewritten.hpp>
 #include <spadix/grad/rules/shapes.hpp>
@@ -148,6 +149,7 @@ Value product_value(const Setting& setting, const Value& a, const Value& b) {
   if (a.support && b.support) return sparse_product(setting, a, b);
   if (b.support)
     return transposed_value({term::spmm(b.support.flipped(), b.term, term::transpose(a.term)), {}});
+  if (const Term direct = product_through_rows(setting, a, b.term)) return {direct, {}};
   return {a.support ? term::spmm(a.support, a.term, b.term) : term::gemm(a.term, b.term), {}};
 }
 

@@ -118,6 +118,8 @@ Expr cross_entropy(const Expr& logits, const IndexView& labels) {
     fail("cross_entropy", "the logits are ", to_string(shape),
          ", so the labels must be a vector of ", shape.rows, ", not ", to_string(labels.shape));
   }
+  if (labels.integers.ignored)
+    return 0 - mean_at_labels("cross_entropy", log_softmax(logits), labels);
   IndexView column = labels;
   column.shape = {2, shape.rows, 1};
   return sum(gather_expr("cross_entropy", log_softmax(logits), 1, column)) / -samples;

@@ -8,6 +8,7 @@
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
+#include <spadix/grad/rules/stored.hpp>
 #include <spadix/grad/rules/sums.hpp>
 
 namespace spadix {
@@ -33,14 +34,17 @@ Term means_of(const Value& x, Axes axes) {
   return term::divide(sums_of(x, axes), counts_of(x, axes));
 }
 
-Value reduced_product(const Setting& setting, const Value& a, const Value& b, Reduce reduce) {
+}  // namespace
+
+Value detail::stored_product(const Setting& setting, const Value& a, const Value& b,
+                             Reduce reduce) {
   if (reduce == Reduce::sum) return product_value(setting, a, b);
   if (a.support && b.support) {
     fail("stored::matmul", "both operands are sparse, but a mean, max or min needs one dense");
   }
   if (b.support) {
     return transposed_value(
-        reduced_product(setting, transposed_value(b), transposed_value(a), reduce));
+        stored_product(setting, transposed_value(b), transposed_value(a), reduce));
   }
   if (reduce == Reduce::mean) {
     const Term counts = term::broadcast(counts_of(a, {false, true}), a.rows(), b.cols());
@@ -51,8 +55,6 @@ Value reduced_product(const Setting& setting, const Value& a, const Value& b, Re
   if (reduce == Reduce::max) return {max_product_of(entries, x), {}};
   return {negated(max_product_of({negated(entries.term), entries.support}, x)), {}};
 }
-
-}  // namespace
 
 namespace stored {
 
@@ -94,7 +96,7 @@ Expr map(const Expr& a, const std::function<Expr(const Expr&)>& function) {
 Expr matmul(const Expr& a, const Expr& b, Reduce reduce) {
   return product_expr("stored::matmul", a, b,
                       [reduce](const Setting& setting, const Value& left, const Value& right) {
-                        return reduced_product(setting, left, right, reduce);
+                        return stored_product(setting, left, right, reduce);
                       });
 }
 

@@ -59,8 +59,7 @@ bool is_converted(const Output& output) {
 
 /// The structure of a sparse value whose entries need no conversion, or else null.
 StructurePtr kept_structure(const Context& ctx, const Support& support, const Wanted& wanted) {
-  if (!support || support.transposed || support.is_whole_rows() || wanted.format == Format::hybrid)
-    return nullptr;
+  if (!support || support.transposed) return nullptr;
   const StructurePtr structure = converted_structure(ctx, {support, {}}, *wanted.format);
   return structure == support.structure ? structure : nullptr;
 }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "row_ops.hpp"
 #include "simulation_ops.hpp"
 #include "system_ops.hpp"
 
@@ -28,6 +29,13 @@ T bags(const T& table, Reduce reduce, const T& weights = 1.0) {
 template <class T>
 T weighted_bags(const T& table, const T& by_row) {
   return bags(table, Reduce::sum, take_rows(by_row, picks(6, table.extent(0))));
+}
+
+template <class T>
+T padded_bags(const T& table, Reduce reduce, const T& by_row) {
+  const Ints indices = picks(6, table.extent(0));
+  return embedding_bag(table, with_gaps(indices), ints({0, indices.cols / 3, indices.cols}), reduce,
+                       take_rows(by_row, indices), IgnoredIndex(-7));
 }
 
 template <class T>
@@ -141,6 +149,7 @@ const std::vector<TableOp>& table_ops() {
       {"logsumexp(a, 1)", one, FUNCTION(softplus(logsumexp(x[0], 1)))},
       {"mse(a, b)", two, FUNCTION(mse(x[0], x[1]))},
       {"cross_entropy(a, labels)", one, FUNCTION(cross_entropy(x[0], labels_for(x[0]))), fills_in | needs_columns},
+      {"cross_entropy(a, labels, ignored)", one, FUNCTION(cross_entropy(x[0], with_gaps(labels_for(x[0])), IgnoredIndex(-7))), fills_in | needs_columns},
       {"cross_entropy(a, targets)", two, FUNCTION(cross_entropy(x[0], x[1])), fills_in},
 
       {"stored::softmax(a, 0)", one, FUNCTION(stored::softmax(x[0], 0))},
@@ -175,6 +184,9 @@ const std::vector<TableOp>& table_ops() {
       {"embedding_bag, max", {R::m_by_k}, FUNCTION(bags(x[0], Reduce::max))},
       {"embedding_bag, min", {R::m_by_k}, FUNCTION(bags(x[0], Reduce::min))},
       {"embedding_bag, weights", {R::m_by_k, R::vector_of_m}, FUNCTION(weighted_bags(x[0], x[1]))},
+      {"embedding_bag, mean, padding", {R::m_by_k, R::vector_of_m}, FUNCTION(padded_bags(x[0], Reduce::mean, x[1]))},
+      {"slice_rows(a, begin, end)", one, FUNCTION(slice_rows(x[0], x[0].extent(0) / 4, x[0].extent(0) * 3 / 4))},
+      {"concat_rows(a, b)", {R::m_by_k, R::n_by_k}, FUNCTION(concat_rows(x[0], x[1]))},
       {"slice_columns(a, begin, end)", one, FUNCTION(slice_columns(x[0], x[0].extent(1) / 4, x[0].extent(1) * 3 / 4))},
       {"concat_columns(a, b)", {R::m_by_n, R::m_by_k}, FUNCTION(concat_columns(x[0], x[1]))},
 
