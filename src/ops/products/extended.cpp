@@ -1,4 +1,5 @@
 #include <array>
+#include <cmath>
 #include <spadix/backends/primitives/extended.hpp>
 #include <spadix/formats/structure/entry_loops.hpp>
 #include <spadix/ops/pointwise/reduce.hpp>
@@ -78,7 +79,8 @@ struct ExtendedProduct : Adds<Extended> {
   KOKKOS_FORCEINLINE_FUNCTION Offset row_of_x(Offset p) const {
     return rows.offsets == nullptr ? p : rows.columns[p];
   }
-  KOKKOS_FORCEINLINE_FUNCTION static Extended add_term(Extended sum, Extended of_a, Extended of_x) {
+  template <class Number>
+  KOKKOS_FORCEINLINE_FUNCTION static Number add_term(Number sum, Number of_a, Number of_x) {
     return sum + of_a * of_x;
   }
   KOKKOS_FORCEINLINE_FUNCTION Extended total(const Line& line, Offset j, Steps steps) const {
@@ -92,11 +94,14 @@ struct ExtendedProduct : Adds<Extended> {
   }
 };
 
-Extended of_parts(double high, double low) {
-  Extended sum = high;
-  sum.low = low;
-  return sum;
+using InRange = TwoDoubles<false>;
+
+InRange in_range(double high, double low = 0) {
+  InRange x = high;
+  x.low = low;
+  return x;
 }
+InRange in_range(const Extended& x) { return in_range(x.high, x.low); }
 
 /// A CPU's schedule for an x with contiguous rows: the lanes of a vector go across its columns.
 template <class Element>
@@ -107,17 +112,28 @@ void sum_in_strips(const ExtendedProduct& kernel, Offset i, Offset begin, Offset
     const Offset width = std::min(strip, end - first);
     std::array<double, strip> high{};
     std::array<double, strip> low{};
+    const auto strip_of_x = [&](Offset p) {
+      return static_cast<const Element*>(kernel.x.data) + kernel.row_of_x(p) * kernel.x.row_stride +
+             first;
+    };
     for (Offset p = line.begin; p < line.end; ++p) {
-      const Extended factor = kernel.factor(line, p);
-      const Element* row = static_cast<const Element*>(kernel.x.data) +
-                           kernel.row_of_x(p) * kernel.x.row_stride + first;
+      // This also keeps GCC from joining two rounds into a loop that it cannot vectorise.
+      prefetch(strip_of_x(std::min(p + 4, line.end - 1)));
+      const InRange factor = in_range(kernel.factor(line, p));
+      const Element* row = strip_of_x(p);
       for (Offset j = 0; j < width; ++j) {
-        const Extended sum = ExtendedProduct::add_term(of_parts(high[j], low[j]), factor, row[j]);
+        const InRange sum =
+            ExtendedProduct::add_term(in_range(high[j], low[j]), factor, in_range(row[j]));
         high[j] = sum.high;
         low[j] = sum.low;
       }
     }
-    for (Offset j = 0; j < width; ++j) kernel.finish(i, first + j, of_parts(high[j], low[j]));
+    for (Offset j = 0; j < width; ++j) {
+      kernel.finish(i, first + j,
+                    std::isfinite(high[j])
+                        ? Extended(high[j], low[j])
+                        : kernel.total(line, first + j, {line.begin, line.end, 1}));
+    }
   }
 }
 
