@@ -233,6 +233,26 @@ TEST(Gram, HasTheSlopeAndCurvatureOfAFactorOfZeros) {
   EXPECT_THAT(values_of(std::get<0>(spadix::grad(exec(), length)(zeros))), testing::Each(0));
 }
 
+// A CPU takes the columns of a factor in strips, whose own arithmetic has no infinities.
+TEST(Gram, OfManyColumnsIsRightAndAnExpandedSumKeepsAnInfinity) {
+  Generator random(3);
+  const Mat u = random.matrix(300, 35);
+  Mat v = random.matrix(35, 2);
+  const Expr U = make<Left<double>>(u);
+  const auto repeated = [](const Mat& x) {
+    return make<Dense<double>>(generate({35, 1000}, [&](int i, int j) { return x.at(i, j % 2); }));
+  };
+  const Expr tall = transpose(spadix::concat_columns(Exprs(10, transpose(U))));
+  const Expr squares = sum(square(matmul(tall, repeated(v))));
+  ASSERT_THAT(spadix::explain(exec(), squares), HasSubstr("extended_product"));
+  EXPECT_TRUE(near(evaluated(squares), (5000 * sum(square(matmul(u, v)))).elements, 1e-14));
+
+  v(3, 1) = infinity;
+  const std::vector<double> sums = evaluated(sum(matmul(abs(U) + 1, repeated(v)), 0));
+  EXPECT_TRUE(near({sums[998]}, {sum(matmul(abs(u) + 1, v), 0).elements[0]}, 1e-14));
+  EXPECT_EQ(sums[999], infinity);
+}
+
 TEST(FactorLarge, EveryModeRunsAtAHundredThousandSquared) {
   constexpr int n = 100'000;
   Generator random(1);
