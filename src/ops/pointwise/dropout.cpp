@@ -16,17 +16,20 @@ template <class Scalar>
 struct DropoutFactors {
   Strided<Scalar> out;
   std::uint64_t state;
-  std::uint64_t threshold;  // of 53 random bits
+  std::int64_t threshold;  // of 53 random bits
   Scalar kept;
   bool transposed;
 
-  KOKKOS_FUNCTION Scalar factor(Offset i, Offset j) const {
-    const auto position = static_cast<std::uint64_t>(i) << 32 ^ static_cast<std::uint64_t>(j);
-    return static_cast<Scalar>(split_mix(state, position) >> 11 >= threshold) * kept;
+  // Unsigned indices and a signed comparison are what a CPU's vectors do fastest.
+  KOKKOS_FUNCTION Scalar factor(std::uint64_t i, std::uint64_t j) const {
+    const auto bits = static_cast<std::int64_t>(split_mix(state, (i << 32) + j) >> 11);
+    return bits >= threshold ? kept : Scalar(0);
   }
   KOKKOS_FUNCTION void operator()(Offset i, Offset j) const { out(i, j) = factor(i, j); }
   KOKKOS_FUNCTION void operator()(Offset entry, Offset i, Offset j) const {
-    out(0, entry) = transposed ? factor(j, i) : factor(i, j);
+    const auto row = static_cast<std::uint32_t>(i);
+    const auto column = static_cast<std::uint32_t>(j);
+    out(0, entry) = transposed ? factor(column, row) : factor(row, column);
   }
 };
 
@@ -37,7 +40,7 @@ void dropout_factors(const Context& ctx, double rate, std::uint64_t seed, const 
   with_scalar(out.values.type, [&](auto zero) {
     using Scalar = decltype(zero);
     const DropoutFactors<Scalar> kernel{
-        out.values.strided<Scalar>(), split_mix(seed, 0), static_cast<std::uint64_t>(rate * 0x1p53),
+        out.values.strided<Scalar>(), split_mix(seed, 0), static_cast<std::int64_t>(rate * 0x1p53),
         static_cast<Scalar>(rate < 1 ? 1 / (1 - rate) : 0), out.support.transposed};
     if (out.support) {
       for_entries(ctx, label, out.support.structure, kernel);
