@@ -1,0 +1,210 @@
+#include <spadix/backends/cpu/row_folds.hpp>
+#include <spadix/backends/primitives/exp_log.hpp>
+#include <spadix/formats/structure/entry_loops.hpp>
+#include <spadix/formats/structure/row_plans.hpp>
+#include <spadix/ops/pointwise/row_softmax.hpp>
+
+namespace spadix::detail {
+namespace {
+
+// The formulas. Each takes an entry, another at its place, and one number of its row.
+
+/// The shift keeps exp from overflowing. A row of -inf gets none, and its total of 0 counts as 1.
+struct ShiftedPower {
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(T x, T /*other*/, T peak) const {
+    return simd_exp(x - (peak > -T(INFINITY) ? peak : T(0)));
+  }
+};
+
+struct ShareOfTotal {
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(T power, T /*other*/, T total) const {
+    return power / (total == 0 ? T(1) : total);
+  }
+};
+
+struct Weighted {
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(T g, T p, T /*unused*/ = 0) const {
+    const T product = g * p;
+    return ((g == 0) | (p == 0)) ? T(0) : product;
+  }
+};
+
+/// A row's slopes sum to 0. Imposing that twice recovers the slope of a probability that has
+/// rounded to 1 from those of the others.
+struct Centred {
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(T slope, T p, T total) const {
+    return slope - Weighted{}(total, p);
+  }
+};
+
+// The steps, on a few rows in a CPU's cache or on all rows at once. A NaN that the peak loses
+// returns in the sum.
+
+template <class Rows, class Scalar>
+[[gnu::always_inline]] inline void softmax_steps(Rows&& rows, const Scalar* x, Scalar* p) {
+  rows.map(p, x, x, rows.template fold<true>(x), ShiftedPower{});
+  rows.map(p, p, p, rows.template fold<false>(p), ShareOfTotal{});
+}
+
+template <class Rows, class Scalar>
+[[gnu::always_inline]] inline void adjoint_steps(Rows&& rows, const Scalar* g, const Scalar* p,
+                                                 Scalar* dx) {
+  rows.map(dx, g, p, nullptr, Weighted{});
+  for (int turn = 0; turn < 2; ++turn)
+    rows.map(dx, dx, p, rows.template fold<false>(dx), Centred{});
+}
+
+template <class Scalar, class Steps>
+void for_folded_rows(const Context& ctx, const RowBlock& block, const Steps& steps) {
+  with_width(ctx, [&](auto vectors) {
+    using Rows = FoldedRows<Scalar, decltype(vectors)::template lanes<Scalar>>;
+    vectors.run([&] {
+      for (Offset first = block.first; first < block.end;) {
+        Rows rows(block.offsets, first, block.end);
+        steps(rows);
+        first = rows.end();
+      }
+    });
+  });
+}
+
+template <class Scalar, bool is_peak>
+struct FoldRow {
+  using Total = double;
+
+  RowEntries rows;
+  const Scalar* values;
+  Scalar* results;
+
+  KOKKOS_FORCEINLINE_FUNCTION static double join(double a, double b) {
+    return !is_peak ? a + b : a > b ? a : b;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Span line(Offset i) const { return rows.line(i); }
+  KOKKOS_FORCEINLINE_FUNCTION double total(Span /*row*/, Offset /*column*/, Steps steps) const {
+    double all = is_peak ? -double(INFINITY) : 0;
+    for (Offset p = steps.begin; p < steps.end; p += steps.step)
+      all = join(all, values[rows.entry(p)]);
+    return all;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void finish(Offset i, Offset /*column*/, double all) const {
+    results[i] = static_cast<Scalar>(all);
+  }
+};
+
+template <class Scalar, class Formula>
+struct MapEntry {
+  const Index* rows;
+  const Scalar* a;
+  const Scalar* b;
+  const Scalar* of_rows;
+  Scalar* out;
+
+  KOKKOS_FUNCTION void operator()(Offset p) const {
+    out[p] = Formula{}(a[p], b[p], of_rows != nullptr ? of_rows[rows[p]] : Scalar(0));
+  }
+};
+
+/// A kernel for each step. It suits a GPU, rows that are not stored together, and very long ones.
+template <class Scalar>
+class AllRows {
+ public:
+  AllRows(const Context& ctx, const char* label, const Support& rows)
+      : ctx_(ctx),
+        label_(label),
+        rows_(rows),
+        of_rows_(scratch_array(ctx, label, scalar_type_of<Scalar>(), 1, rows_.rows())) {}
+
+  template <bool is_peak>
+  const Scalar* fold(const Scalar* x) const {
+    const auto groups = row_groups(ctx_, rows_);
+    const RowEntries lines{groups->rows, nullptr, groups->offsets.get(), nullptr,
+                           groups->order.get()};
+    reduce_spans(ctx_, label_, lines.lines, 1, mean_length(rows_),
+                 FoldRow<Scalar, is_peak>{lines, x, of_rows_.as<Scalar>()});
+    return of_rows_.as<const Scalar>();
+  }
+
+  template <class Formula>
+  void map(Scalar* out, const Scalar* a, const Scalar* b, const Scalar* of_rows,
+           Formula /*formula*/) const {
+    const StructurePtr at = as_coordinates(ctx_, rows_);
+    for_each<true>(ctx_, label_, at->nnz,
+                   MapEntry<Scalar, Formula>{at->row_indices.get(), a, b, of_rows, out});
+  }
+
+ private:
+  const Context& ctx_;
+  const char* label_;
+  Support rows_;
+  Array of_rows_;
+};
+
+/// Runs `body` on blocks of the rows, if a CPU's threads can take them one after another.
+bool try_row_by_row(const Context& ctx, const char* label, const Support& rows,
+                    FunctionRef<const RowBlock&> body) {
+  constexpr Offset work = 8;  // of an entry, in dense columns of a product
+  if (ctx.schedule() != Schedule::tiles) return false;
+  const auto plan = row_plan(ctx, rows);
+  if (plan->order || should_cut_rows(ctx, *plan, work)) return false;
+  for_row_blocks(ctx, label, *plan, work, 1, {}, body);
+  return true;
+}
+
+}  // namespace
+
+template <class Scalar>
+void softmax_block(const Context& ctx, const RowBlock& block, const Scalar* x, Scalar* p) {
+  for_folded_rows<Scalar>(ctx, block, [=](auto& rows) { softmax_steps(rows, x, p); });
+}
+
+template <class Scalar>
+void softmax_adjoint_block(const Context& ctx, const RowBlock& block, const Scalar* g,
+                           const Scalar* p, Scalar* dx) {
+  for_folded_rows<Scalar>(ctx, block, [=](auto& rows) { adjoint_steps(rows, g, p, dx); });
+}
+
+template void softmax_block(const Context&, const RowBlock&, const float*, float*);
+template void softmax_block(const Context&, const RowBlock&, const double*, double*);
+template void softmax_adjoint_block(const Context&, const RowBlock&, const float*, const float*,
+                                    float*);
+template void softmax_adjoint_block(const Context&, const RowBlock&, const double*, const double*,
+                                    double*);
+
+void row_softmax(const Context& ctx, const Support& rows, const Array& x, const Array& p) {
+  if (rows.nnz() == 0) return;
+  const char* label = "spadix::softmax::rows";
+  const Array logits = contiguous(ctx, x);
+  with_scalar(p.type, [&](auto zero) {
+    using Scalar = decltype(zero);
+    const auto* in = logits.as<const Scalar>();
+    auto* out = p.as<Scalar>();
+    const auto on_block = [&](const RowBlock& block) { softmax_block(ctx, block, in, out); };
+    if (!try_row_by_row(ctx, label, rows, on_block))
+      softmax_steps(AllRows<Scalar>(ctx, label, rows), in, out);
+  });
+}
+
+void row_softmax_adjoint(const Context& ctx, const Support& rows, const Array& g, const Array& p,
+                         const Array& dx) {
+  if (rows.nnz() == 0) return;
+  const char* label = "spadix::softmax_adjoint::rows";
+  const Array cotangent = contiguous(ctx, g);
+  const Array probabilities = contiguous(ctx, p);
+  with_scalar(dx.type, [&](auto zero) {
+    using Scalar = decltype(zero);
+    const auto* first = cotangent.as<const Scalar>();
+    const auto* second = probabilities.as<const Scalar>();
+    auto* out = dx.as<Scalar>();
+    const auto on_block = [&](const RowBlock& block) {
+      softmax_adjoint_block(ctx, block, first, second, out);
+    };
+    if (!try_row_by_row(ctx, label, rows, on_block))
+      adjoint_steps(AllRows<Scalar>(ctx, label, rows), first, second, out);
+  });
+}
+
+}  // namespace spadix::detail
