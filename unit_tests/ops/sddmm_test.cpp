@@ -41,6 +41,12 @@ TYPED_TEST(Sddmm, MatchesTheOracleAtEveryWidth) {
   for (int width = 0; width <= 270; ++width) this->expect_samples(6, 11, width);
 }
 
+TYPED_TEST(Sddmm, MatchesTheOracleOnRowsThatAreLongEnoughToShareTheirLeftRow) {
+  for (const int width : {2, 3, 4, 7, 8, 9, 16, 31, 33, 64, 100, 128, 129, 256})
+    this->expect_samples(7, 23, width, 0.7);
+  this->expect_samples(60, 1100, 64, 0.02);  // the right rows are prefetched
+}
+
 TYPED_TEST(Sddmm, MatchesTheOracleInEveryLayoutAndSize) {
   using Scalar = typename TypeParam::value_type;
   for (const double density : {0.0, 0.02, 0.5}) {

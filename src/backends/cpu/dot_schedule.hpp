@@ -72,26 +72,32 @@ template <class Kernel>
   }
 }
 
+/// The entries [begin, end), on the calling thread.
+template <class Width, class Kernel>
+void dot_range_by_tiles(const Kernel& kernel, Offset width, bool unit_stride, Offset begin,
+                        Offset end, Offset prefetch_end) {
+  const ColumnTiles<Width, typename Kernel::Scalar> tiles(width, unit_stride);
+  if (drifts<typename Kernel::Scalar> && tiles.count > longest_chain)
+    return Width::run([&] { dot_wide_range(kernel, width, begin, end); });
+  // Several tiles take turns on a few entries, whose rows then stay in the cache.
+  const Offset step = tiles.count == 1 ? end - begin : 128;
+  for (Offset first = begin; first < end; first += step) {
+    tiles.for_each([&](auto tile, Offset column) {
+      const Kernel own = kernel.from_column(column);
+      Width::run([&] { dot_range(own, tile, first, std::min(first + step, end), prefetch_end); });
+    });
+  }
+}
+
 template <class Kernel>
 void dot_entries_by_tiles(const Context& ctx, const char* label, Offset entries, Offset width,
                           RowAccess access, const Kernel& kernel) {
   const Offset prefetch_end =
       access.read_bytes > core_cache_bytes ? entries - prefetch_distance : -1;
   with_width(ctx, [&](auto vectors) {
-    using Width = decltype(vectors);
-    const ColumnTiles<Width, typename Kernel::Scalar> tiles(width, access.stride == 1);
-    // Several tiles take turns on a few entries, whose rows then stay in the cache.
-    const Offset step = tiles.count == 1 ? entries : 128;
     for_ranges(ctx, label, entries, width + 4, [&](Offset begin, Offset end) {
-      if (drifts<typename Kernel::Scalar> && tiles.count > longest_chain)
-        return Width::run([&] { dot_wide_range(kernel, width, begin, end); });
-      for (Offset first = begin; first < end; first += step) {
-        tiles.for_each([&](auto tile, Offset column) {
-          const Kernel own = kernel.from_column(column);
-          Width::run(
-              [&] { dot_range(own, tile, first, std::min(first + step, end), prefetch_end); });
-        });
-      }
+      dot_range_by_tiles<decltype(vectors)>(kernel, width, access.stride == 1, begin, end,
+                                            prefetch_end);
     });
   });
 }

@@ -1,8 +1,10 @@
 // s_p = alpha <u_{row(p)}, v_{column(p)}> + beta s_p, for each entry p.
 //
 // The adjoints are the products du = ds v and dv = ds^T u.
+#include <spadix/backends/cpu/dot_rows.hpp>
 #include <spadix/backends/dot_schedule.hpp>
 #include <spadix/formats/structure/row_plans.hpp>
+#include <spadix/ops/products/block_products.hpp>
 #include <spadix/ops/products/gemm.hpp>
 #include <spadix/ops/products/products.hpp>
 
@@ -27,6 +29,7 @@ struct Sddmm {
   KOKKOS_FORCEINLINE_FUNCTION StridedRow<const Scalar> right(Offset p) const {
     return v.row(read_only(columns + p));
   }
+  StridedRow<const Scalar> left_of_row(Offset row) const { return u.row(row); }
   bool have_same_left(Offset p, Offset q) const { return rows[p] == rows[q]; }
   KOKKOS_FORCEINLINE_FUNCTION void finish_entry(Offset p, Scalar dot) const {
     blend(values[p], alpha, dot, beta);
@@ -39,6 +42,26 @@ struct Sddmm {
     return {rows, columns, u.from_column(j), v.from_column(j), values, alpha, j > 0 ? 1 : beta};
   }
 };
+
+/// Of one column, where all of v is one number: this repeats u along the rows.
+template <class Scalar>
+void repeat_rows(const Index* rows, Strided<const Scalar> u, Scalar v, Scalar* values, Offset begin,
+                 Offset end) {
+  for (Offset p = begin; p < end; ++p) values[p] = u(rows[p], 0) * v;
+}
+
+template <class Scalar>
+void dot_column(const Sddmm<Scalar>& s, Offset begin, Offset end) {
+  if (s.v.row_stride == 0) return repeat_rows(s.rows, s.u, *s.v.data, s.values, begin, end);
+  if (s.u.row_stride == 0) return repeat_rows(s.columns, s.v, *s.u.data, s.values, begin, end);
+  for (Offset p = begin; p < end; ++p) s.values[p] = s.left(p)[0] * s.right(p)[0];
+}
+
+/// Only rows that are compressed already are surveyed, since others might have to be sorted.
+std::shared_ptr<const RowPlan> plan_of_compressed(const Context& ctx, const Support& support) {
+  const bool is_compressed = support.structure->kind == Structure::Kind::compressed;
+  return ctx.schedule() == Schedule::tiles && is_compressed ? row_plan(ctx, support) : nullptr;
+}
 
 /// Whole rows are the listed rows of u times all of v: a dense product.
 void sddmm_whole_rows(const Context& ctx, double alpha, const Array& u, const Array& v, double beta,
@@ -59,16 +82,18 @@ void sddmm(const Context& ctx, double alpha, const Array& u, const Array& v, dou
   if (s.support.transposed) return sddmm(ctx, alpha, v, u, beta, s.transposed());
   if (s.support.is_whole_rows()) return sddmm_whole_rows(ctx, alpha, u, v, beta, s);
 
-  const Positions at = positions_of(ctx, s.support.structure);
-  const Array left = packed_rows(ctx, u, nnz);
-  const Array right = packed_rows(ctx, v, nnz);
-  // Only rows that are compressed already are surveyed, since others would have to be sorted.
-  const bool is_scattered = ctx.schedule() == Schedule::tiles && right.bytes() > core_cache_bytes &&
-                            (s.support.structure->kind != Structure::Kind::compressed ||
-                             row_plan(ctx, s.support)->is_scattered);
-  const RowAccess access{left.has_unit_col_stride() && right.has_unit_col_stride() ? 1 : 0,
-                         is_scattered ? right.bytes() : 0, 0,
-                         left.has_rows_of(pack_bytes) && right.has_rows_of(pack_bytes)};
+  const char* label = "spadix::sddmm::entries";
+  const Offset width = u.cols;
+  const Array left = width == 1 ? u : packed_rows(ctx, u, nnz);
+  const Array right = width == 1 ? v : packed_rows(ctx, v, nnz);
+  const bool is_contiguous = left.has_unit_col_stride() && right.has_unit_col_stride();
+  const bool may_go_by_rows = beta == 0 && is_contiguous && nnz >= least_dotted_row * u.rows &&
+                              fits_one_tile(ctx, u.type, width);
+  const bool may_miss = ctx.schedule() == Schedule::tiles && right.bytes() > core_cache_bytes;
+  const auto plan = may_go_by_rows || may_miss ? plan_of_compressed(ctx, s.support) : nullptr;
+  const bool by_rows = may_go_by_rows && plan && !should_cut_rows(ctx, *plan, width);
+  const Positions at =
+      by_rows ? Positions{nullptr, plan->columns.get(), 0} : positions_of(ctx, s.support.structure);
   with_scalar(u.type, [&](auto zero) {
     using Scalar = decltype(zero);
     const Sddmm<Scalar> kernel{at.rows,
@@ -78,8 +103,37 @@ void sddmm(const Context& ctx, double alpha, const Array& u, const Array& v, dou
                                s.values.as<Scalar>(),
                                static_cast<Scalar>(alpha),
                                static_cast<Scalar>(beta)};
-    dot_entries(ctx, "spadix::sddmm::entries", nnz, u.cols, access, kernel);
+    if (by_rows) {
+      for_row_blocks(ctx, label, *plan, width, 1, reads_of(right), [&](const RowBlock& block) {
+        dot_rows(ctx, kernel, block, block.offsets[block.end], width);
+      });
+    } else if (ctx.schedule() == Schedule::tiles && width == 1 && alpha == 1 && beta == 0) {
+      for_ranges(ctx, label, nnz, 2, [&](Offset p, Offset end) { dot_column(kernel, p, end); });
+    } else {
+      const bool is_scattered = may_miss && (!plan || plan->is_scattered);
+      dot_entries(ctx, label, nnz, width,
+                  {is_contiguous ? 1 : 0, is_scattered ? right.bytes() : 0, 0,
+                   left.has_rows_of(pack_bytes) && right.has_rows_of(pack_bytes)},
+                  kernel);
+    }
   });
 }
+
+template <class Scalar>
+void sddmm_block(const Context& ctx, const RowBlock& block, Offset limit,
+                 const ProductOperands<Scalar>& in) {
+  const Sddmm<Scalar> kernel{in.rows, in.plan->columns.get(), in.left, in.right, in.dots, 1, 0};
+  const Offset begin = block.offsets[block.first];
+  const Offset end = block.offsets[block.end];
+  if (in.width == 1) return dot_column(kernel, begin, end);
+  if (fits_one_tile(ctx, scalar_type_of<Scalar>(), in.width))
+    return dot_rows(ctx, kernel, block, limit, in.width);
+  with_width(ctx, [&](auto vectors) {
+    dot_range_by_tiles<decltype(vectors)>(kernel, in.width, true, begin, end, -1);
+  });
+}
+
+template void sddmm_block(const Context&, const RowBlock&, Offset, const ProductOperands<float>&);
+template void sddmm_block(const Context&, const RowBlock&, Offset, const ProductOperands<double>&);
 
 }  // namespace spadix::detail
