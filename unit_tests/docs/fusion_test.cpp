@@ -14,5 +14,16 @@ TEST_F(Manual, FusesALayerNorm) {
   EXPECT_THAT(kernels, testing::HasSubstr("\n1 kernels"));
 }
 
+TEST_F(Manual, FusesAttentionIntoAWalk) {
+  const Expr M = make<Csr<double>>(Mat(48, 48) + 1);
+  const auto q = make<Matrix>(Mat(48, 4) + 1);
+  const auto k = make<Matrix>(Mat(48, 4) + 2);
+  const auto v = make<Matrix>(Mat(48, 4) + 3);
+#include "manual/fusion/walks-over-a-pattern.inc"
+  if (spadix::detail::make_context(exec).schedule() == spadix::detail::Schedule::tiles) {
+    EXPECT_THAT(kernels, testing::HasSubstr("walk:sddmm+softmax+spmm+sddmm+softmax_adjoint+spmm"));
+  }
+}
+
 }  // namespace
 }  // namespace manual

@@ -63,27 +63,39 @@ template <class Tile, class Kernel>
   finish_pending(done, block.offsets[block.end]);
 }
 
-/// In fewer vectors, loading the rows twice costs less than writing the dot products out of order.
-inline constexpr int least_fused_vectors = 8;
+/// In fewer vectors, loading the rows twice costs less than the pending dot products do.
+inline constexpr int least_fused_vectors = 4;
+/// The same where those are written out of order, as on a transposed pattern.
+inline constexpr int least_permuted_vectors = 8;
 
 /// Whether `sum_and_dot_rows` suits contiguous dense rows of this width.
 template <class Scalar>
-bool should_fuse(const Context& ctx, Offset width) {
+bool can_share_loop(const Context& ctx, Offset width, int least = least_fused_vectors) {
   const Offset vectors = ceil_div(width * Offset{sizeof(Scalar)}, ctx.vector_bytes());
-  return ctx.schedule() == Schedule::tiles && vectors >= least_fused_vectors &&
-         vectors <= most_vectors;
+  return ctx.schedule() == Schedule::tiles && vectors >= least && vectors <= most_vectors;
 }
 
+/// On the calling thread.
 template <class Kernel>
-void sum_and_dot_rows(const Context& ctx, const char* label, const RowPlan& plan, Offset width,
-                      RowAccess access, const Kernel& kernel) {
+void sum_and_dot_rows(const Context& ctx, const Kernel& kernel, const RowBlock& block,
+                      Offset width) {
   with_width(ctx, [&](auto vectors) {
-    using Width = decltype(vectors);
-    using Tiles = ColumnTiles<Width, typename Kernel::Scalar>;
-    for_row_blocks(ctx, label, plan, 2 * width, 1, access, [&](const RowBlock& block) {
-      Tiles::template with_smallest<Tiles::lanes, least_fused_vectors>(
-          width, [&](auto tile) { Width::run([&] { sum_and_dot_block(kernel, block, tile); }); });
-    });
+    using Tiles = ColumnTiles<decltype(vectors), typename Kernel::Scalar>;
+    Tiles::template with_smallest<Tiles::lanes, least_fused_vectors>(
+        width, [&](auto tile) { vectors.run([&] { sum_and_dot_block(kernel, block, tile); }); });
+  });
+}
+
+/// The sums alone, for contiguous dense rows of any width. It touches no row outside the block.
+template <class Kernel>
+void sum_rows_of_block(const Context& ctx, const Kernel& kernel, const RowBlock& block,
+                       Offset width) {
+  with_width(ctx, [&](auto vectors) {
+    ColumnTiles<decltype(vectors), typename Kernel::Scalar>(width, true)
+        .for_each([&](auto tile, Offset first) {
+          const Kernel own = kernel.from_column(first);
+          vectors.run([&] { sum_block(own, block, tile); });
+        });
   });
 }
 

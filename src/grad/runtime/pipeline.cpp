@@ -12,6 +12,7 @@
 #include <spadix/grad/passes/reuse.hpp>
 #include <spadix/grad/passes/share.hpp>
 #include <spadix/grad/passes/simplify.hpp>
+#include <spadix/grad/passes/walks.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/set_up.hpp>
 #include <spadix/grad/runtime/pipeline.hpp>
@@ -37,7 +38,8 @@ Terms simplified(const Setting& setting, const Terms& graph) {
 }
 
 Plan planned(const Setting& setting, const Terms& graph) {
-  return Plan(place_numbers(setting, fuse(fuse_chains(setting, share_set_ups(graph)))));
+  const Terms walks = fuse_walks(setting, share_set_ups(graph));
+  return Plan(place_numbers(setting, fuse(fuse_chains(setting, walks))));
 }
 
 /// `to_csr` of a dense value needs its pattern before the ops after it can be lowered. If structure
