@@ -1,5 +1,6 @@
 #include <spadix/grad/ir/rebuild.hpp>
 #include <spadix/grad/passes/value_numbers.hpp>
+#include <spadix/grad/rules/dropout.hpp>
 #include <spadix/grad/rules/inputs.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/runtime/plan_memo.hpp>
@@ -12,8 +13,8 @@ namespace {
 constexpr double most_input_bytes = 1 << 25;
 constexpr std::int64_t most_nodes = 10'000;
 
-/// Appends the graph's form to `words`, and its inputs to `inputs`. False if it has no form,
-/// because some op is known only by its address.
+/// Appends the graph's form to `words`, and its inputs and dropouts to `inputs`. False if it has
+/// no form, because some op is known only by its address.
 bool describe_form(const Values& results, PlanMemo::Words& words, Terms& inputs) {
   const Terms roots = terms_of(results);
   if (std::any_of(roots.begin(), roots.end(), [](const Term& x) { return x->height > most_nodes; }))
@@ -21,7 +22,8 @@ bool describe_form(const Values& results, PlanMemo::Words& words, Terms& inputs)
   const Ordered<Node> graph = oldest_first(roots);
   if (graph.size() > most_nodes) return false;
 
-  AddressIndex places;  // inputs that start at one place may be merged
+  AddressIndex places;                         // inputs that start at one place may be merged
+  std::map<std::uint64_t, std::size_t> seeds;  // and so may dropouts with one seed
   words.reserve(words.size() + 12 * graph.size());
   for (std::size_t k = 0; k < graph.size(); ++k) {
     const Term& x = graph[k];
@@ -31,6 +33,9 @@ bool describe_form(const Values& results, PlanMemo::Words& words, Terms& inputs)
       const void* start = array->data != nullptr ? array->data : &places;
       const std::size_t place = places.find(start);
       form[0] = place != AddressIndex::none ? place : places.add(start);
+      inputs.push_back(x);
+    } else if (const std::uint64_t* seed = term::seed_of(x)) {
+      form[term::seed_attribute] = seeds.try_emplace(*seed, seeds.size()).first->second;
       inputs.push_back(x);
     } else if (form[0] == address_of(x->op.get())) {
       if (!x->is(Code::mark) && !term::is_source(x)) return false;
@@ -48,14 +53,22 @@ bool describe_form(const Values& results, PlanMemo::Words& words, Terms& inputs)
   return true;
 }
 
-/// Lends the arrays of one call's inputs to a kept graph's.
+/// Lends the arrays and seeds of one call's inputs to a kept graph's.
 class LentInputs {
  public:
   LentInputs(const Terms& from, const Terms& to) : to_(to) {
-    for (std::size_t k = 0; k < to.size(); ++k) term::set_array(to[k], *term::array_of(from[k]));
+    for (std::size_t k = 0; k < to.size(); ++k) {
+      if (std::uint64_t* seed = term::seed_of(to[k])) {
+        *seed = *term::seed_of(from[k]);
+      } else {
+        term::set_array(to[k], *term::array_of(from[k]));
+      }
+    }
   }
   ~LentInputs() {
-    for (const Term& x : to_) term::set_array(x, {});
+    for (const Term& x : to_) {
+      if (term::seed_of(x) == nullptr) term::set_array(x, {});
+    }
   }
   LentInputs(const LentInputs&) = delete;
   LentInputs& operator=(const LentInputs&) = delete;
@@ -85,7 +98,11 @@ void PlanMemo::with_plan(const Setting& setting, Lowered lowered, Words words,
     // It needs inputs of its own, since a pullback's outlive the call.
     std::map<Term, Term> replacements;
     Terms own;
-    for (const Term& x : inputs) own.push_back(replacements[x] = term::input(*term::array_of(x)));
+    for (const Term& x : inputs) {
+      const Array* array = term::array_of(x);
+      own.push_back(replacements[x] =
+                        array != nullptr ? term::input(*array) : term::with_own_seed(x));
+    }
     set_terms(lowered.results, substitute(terms_of(lowered.results), replacements));
     entry_ = std::make_shared<Entry>(Entry{lowered.results, std::move(own), compile(lowered)});
   }

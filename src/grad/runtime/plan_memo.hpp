@@ -7,7 +7,8 @@ namespace spadix::detail {
 
 /// On small operands the passes cost more than the kernels. So once two calls in a row have lowered
 /// to graphs of one form, a function object keeps the plan, and runs it for as long as the form
-/// lasts. Graphs have one form if they differ only in where their inputs lie.
+/// lasts. Graphs have one form if they differ only in where their inputs lie and in dropout's
+/// seeds.
 ///
 /// Between calls it holds the graph's patterns, and none of the caller's values.
 class PlanMemo {
