@@ -225,6 +225,7 @@ def measure_all(
         native.use_threads(case.threads)
         if pytorch:
             pytorch.use_threads(case.threads or results["machine"]["threads"])
+            pytorch.keep_memory(case.group == "jobs")
         try:
             if (record := measure(case, bench))["routes"]:
                 results["cases"].append(record)

@@ -47,6 +47,7 @@ class Worker:
         self.command = command
         self.limits = limits
         self.threads = 0  # 0 leaves it to the environment
+        self.keeps_memory = False
         # Stops it between commands, or its idle threads would spin on another worker's cores.
         self.takes_turns = False
         # mpiexec passes the end of its input on to its ranks, but not a kill.
@@ -59,10 +60,18 @@ class Worker:
             self.close()
             self.threads = threads
 
+    def keep_memory(self, keeps: bool) -> None:
+        """Whether glibc keeps freed memory, so that a large temporary costs no page faults."""
+        if keeps != self.keeps_memory:
+            self.close()
+            self.keeps_memory = keeps
+
     def start(self) -> subprocess.Popen[bytes]:
         environment = {"OMP_PROC_BIND": "spread", "OMP_PLACES": "threads", **os.environ}
         if self.threads:
             environment |= dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(self.threads))
+        if self.keeps_memory:
+            environment |= {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 34)}
         if self.is_launcher:  # it binds the ranks, and each is one thread
             environment |= {"OMP_NUM_THREADS": "1", "OMP_PROC_BIND": "false"}
         # A stopped process group is hung up when it loses its parent. In one of its own, the worker
