@@ -2,8 +2,7 @@
 // the calling thread.
 #pragma once
 
-#include <spadix/backends/cpu/row_blocks.hpp>
-#include <spadix/formats/structure/array.hpp>
+#include <spadix/ops/products/spmm_kernel.hpp>
 
 namespace spadix::detail {
 
@@ -35,10 +34,8 @@ void spmm_and_sddmm_block(const Context& ctx, const RowBlock& block,
                           const ProductOperands<Scalar>& in);
 
 /// Of a kernel that reads the rows of `right` in the order of the entries.
-inline RowAccess reads_of(const Array& right) {
-  RowAccess access;
-  access.read_bytes = right.bytes();
-  return access;
+inline RowAccess reads_of(const RowPlan& plan, const Array& right) {
+  return access_of(plan, right, 1, right);  // with a beta of 1, nothing is said of an output
 }
 
 }  // namespace spadix::detail

@@ -104,9 +104,10 @@ void sddmm(const Context& ctx, double alpha, const Array& u, const Array& v, dou
                                static_cast<Scalar>(alpha),
                                static_cast<Scalar>(beta)};
     if (by_rows) {
-      for_row_blocks(ctx, label, *plan, width, 1, reads_of(right), [&](const RowBlock& block) {
-        dot_rows(ctx, kernel, block, block.offsets[block.end], width);
-      });
+      for_row_blocks(ctx, label, *plan, width, 1, reads_of(*plan, right),
+                     [&](const RowBlock& block) {
+                       dot_rows(ctx, kernel, block, block.offsets[block.end], width);
+                     });
     } else if (ctx.schedule() == Schedule::tiles && width == 1 && alpha == 1 && beta == 0) {
       for_ranges(ctx, label, nnz, 2, [&](Offset p, Offset end) { dot_column(kernel, p, end); });
     } else {

@@ -95,7 +95,7 @@ class Walker {
           value.array = contiguous(ctx_, value.array);
         value.is_number |= stage.does == Does::function && value.array.size() == 1;
         if (is_gathered && value.array.bytes() > access_.read_bytes)
-          access_ = reads_of(value.array);
+          access_ = reads_of(*plan_, value.array);
       }
       if (stage.does == Does::dots && !fits_one_tile(ctx_, scalar_type_of<Scalar>(), stage.width))
         entry_rows_ = positions_of(ctx_, rows_.structure).rows;
