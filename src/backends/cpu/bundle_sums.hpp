@@ -204,17 +204,17 @@ void sum_bundles(const ColumnSums<Width, Scalar>& sums, const Bundles& bundles) 
     next += section.bytes;
     const auto run = [&](auto loop) { Width::run([&] { loop(Section(sums, section)); }); };
     if (section.kind == Kind::shifted) {
-      run([](Section own) { own.shifted(); });
+      run([](Section own) __attribute__((always_inline)) { own.shifted(); });
     } else if (section.kind == Kind::equal) {
-      run([](Section own) { own.equal(); });
+      run([](Section own) __attribute__((always_inline)) { own.equal(); });
     } else if (section.kind == Kind::mixed && section.is_narrow) {
-      run([](Section own) { own.template mixed<std::uint16_t>(); });
+      run([](Section own) __attribute__((always_inline)) { own.template mixed<std::uint16_t>(); });
     } else if (section.kind == Kind::mixed) {
-      run([](Section own) { own.template mixed<std::uint32_t>(); });
+      run([](Section own) __attribute__((always_inline)) { own.template mixed<std::uint32_t>(); });
     } else if (section.is_narrow) {
-      run([](Section own) { own.template single<std::uint16_t>(); });
+      run([](Section own) __attribute__((always_inline)) { own.template single<std::uint16_t>(); });
     } else {
-      run([](Section own) { own.template single<std::uint32_t>(); });
+      run([](Section own) __attribute__((always_inline)) { own.template single<std::uint32_t>(); });
     }
   }
 }
