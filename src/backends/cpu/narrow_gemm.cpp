@@ -41,7 +41,7 @@ struct GemmPanel {
       V row[vectors];
       SPADIX_UNROLL
       for (int v = 0; v < vectors; ++v) {
-        row[v] = load_vector<lanes>(b + v * lanes);
+        row[v] = load_vector<lanes>(b + Offset{v} * lanes);
         Width::pin(row[v]);
       }
       SPADIX_UNROLL
@@ -58,8 +58,8 @@ struct GemmPanel {
       SPADIX_UNROLL
       for (int v = 0; v < vectors; ++v) {
         V x = p.alpha * sums[i][v];
-        if (is_whole && p.beta != 0) x += p.beta * load_vector<lanes>(c + v * lanes);
-        store_vector<lanes>(c + v * lanes, x);
+        if (is_whole && p.beta != 0) x += p.beta * load_vector<lanes>(c + Offset{v} * lanes);
+        store_vector<lanes>(c + Offset{v} * lanes, x);
       }
     }
     if (is_whole) return;

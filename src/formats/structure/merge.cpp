@@ -53,10 +53,10 @@ Offset sort_line(const Index* columns, Offset* entries, Offset count) {
   const auto by_column = [columns](Offset a, Offset b) {
     return columns[a] < columns[b] || (columns[a] == columns[b] && a < b);
   };
-  if (std::is_sorted(entries, entries + count, by_column)) {
-  } else if (count > few) {
+  const bool is_mixed = !std::is_sorted(entries, entries + count, by_column);
+  if (is_mixed && count > few) {
     std::sort(entries, entries + count, by_column);
-  } else {
+  } else if (is_mixed) {
     // An entry's place is the count of those before it, which takes no branch.
     Index keys[few];
     Offset given[few];

@@ -136,7 +136,7 @@ StructurePtr indexed_positions(const Context& ctx, Offset rows, Offset cols, con
     return axis == 0 ? Offset{listed[k]} << 32 | k % width : k / width << 32 | listed[k];
   };
   // Labels, one to a row, are in order. Any other indices are unlikely to be.
-  const bool ascends = axis == 1 ? width == 1 || list.order == Structure::Order::canonical : false;
+  const bool ascends = axis == 1 && (width == 1 || list.order == Structure::Order::canonical);
   return from_keys(ctx, rows, cols, list.nnz, key,
                    ascends ? Structure::Order::canonical : Structure::Order::mixed);
 }

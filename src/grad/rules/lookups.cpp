@@ -142,7 +142,7 @@ struct LookupAdjoint {
   Terms inputs;
 };
 
-Value accumulated(const Context& ctx, const std::vector<LookupAdjoint>& adjoints) {
+Value sum_of_lookups(const Context& ctx, const std::vector<LookupAdjoint>& adjoints) {
   std::vector<StructurePtr> lists;
   std::vector<term::Accumulate::Part> parts;
   Terms inputs;
@@ -246,8 +246,8 @@ Values merged_lookups(const Context& ctx, const Terms& adjoints, const Values& o
       of_rows.push_back({{other.support.structure}, {other.term}});
     }
   }
-  if (!of_rows.empty()) sums.push_back(accumulated(ctx, of_rows));
-  if (!of_elements.empty()) sums.push_back(accumulated(ctx, of_elements));
+  if (!of_rows.empty()) sums.push_back(sum_of_lookups(ctx, of_rows));
+  if (!of_elements.empty()) sums.push_back(sum_of_lookups(ctx, of_elements));
   return sums;
 }
 

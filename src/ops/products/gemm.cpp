@@ -56,7 +56,7 @@ void in_wide_panels(const Context& ctx, double alpha, const Array& a, const Arra
 
 /// Whether the result has few columns, and there are enough rows to repay copying b. The columns of
 /// a wide transposed `a` would evict each other from the caches.
-bool is_narrow(const Context& ctx, const Array& a, const Array& c) {
+bool suits_narrow_gemm(const Context& ctx, const Array& a, const Array& c) {
   constexpr Offset few_columns = 128;  // at twice that a BLAS is as fast
   constexpr Offset short_stride = 256;
   return ctx.schedule() == Schedule::tiles && c.rows >= 4 && c.cols >= 2 && c.cols <= few_columns &&
@@ -83,7 +83,7 @@ void gemm(const Context& ctx, double alpha, const Array& a, const Array& b, doub
     fail("matmul", "the product of ", a.rows, " x ", a.cols, " and ", b.rows, " x ", b.cols,
          " has an extent above ", max_extent);
   }
-  if (c.has_unit_col_stride() && is_narrow(ctx, a, c)) {
+  if (c.has_unit_col_stride() && suits_narrow_gemm(ctx, a, c)) {
     by_narrow_kernel(ctx, alpha, a, b, beta, c);
   } else if (c.is_contiguous()) {
     const Array left = packed(ctx, a);
