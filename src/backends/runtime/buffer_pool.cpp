@@ -88,7 +88,9 @@ std::unique_ptr<BufferPool::Memory> BufferPool::reuse(Class& size) {
     blocks.erase(std::next(block).base());
     return memory;
   };
-  const bool varies = round_ > 1;
+  // Values vary only where patterns come and go, past the first calls of a vjp and its pullback.
+  const bool has_had_patterns = !free_.empty() && free_.rbegin()->first.first > 1;
+  const bool varies = size.first > 1 || (round_ > 3 && has_had_patterns);
   const Class most{size.first, varies ? std::max(2 * size.second, small_bytes) : size.second};
   const auto own = free_.lower_bound(size);
   for (auto next = own; next != free_.end() && next->first <= most; ++next) {
@@ -98,7 +100,7 @@ std::unique_ptr<BufferPool::Memory> BufferPool::reuse(Class& size) {
     }
   }
   // Indices are asked for again only if the patterns change, and then their sizes will too.
-  bool will_vary = varies && size.first > 1;
+  bool will_vary = size.first > 1;
   const Class least{size.first, size.second / 2};
   for (auto next = std::make_reverse_iterator(own);
        varies && next != free_.rend() && next->first >= least; ++next) {
