@@ -129,7 +129,8 @@ TEST(OneValue, AConversionComputesItsOperandOnce) {
   const auto products_in = [](const std::function<void()>& call) {
     const Recorder recorder;
     call();
-    return std::count(recorder.timeline.begin(), recorder.timeline.end(), "gemm");
+    return std::count(recorder.timeline.begin(), recorder.timeline.end(), "gemm") +
+           std::count(recorder.kernels.begin(), recorder.kernels.end(), "spadix::gemm::narrow");
   };
   const auto one = products_in([&] { floats_of(spadix::matmul(X, W)); });
   ASSERT_GT(one, 0);
