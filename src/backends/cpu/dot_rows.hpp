@@ -5,7 +5,6 @@
 #pragma once
 
 #include <spadix/backends/cpu/column_tiles.hpp>
-#include <spadix/backends/cpu/pending_dots.hpp>
 #include <spadix/backends/cpu/row_blocks.hpp>
 
 namespace spadix::detail {
@@ -71,46 +70,6 @@ template <class Tile, class Kernel>
   }
 }
 
-/// From this many vectors on, dot products past a row's end cost more than a branch does.
-inline constexpr int least_held_vectors = 5;
-
-/// One entry at a time, with the left row in registers.
-template <class Tile, class Kernel>
-[[gnu::always_inline]] inline void dot_wide_block(const Kernel& shared, RowBlock block, Tile tile) {
-  using Pending = PendingDots<typename Kernel::Scalar, Tile::lane_count>;
-  constexpr int vectors = Tile::vector_count;
-  constexpr int chains = vectors > 8 ? 2 : 1;
-  constexpr Offset ahead = vectors > 8 ? prefetch_distance / 2 : prefetch_distance;
-  const Kernel kernel = shared;
-  Pending pending;
-  Offset done = block.offsets[block.first];  // the first position that is pending
-  const auto finish_pending = [&pending, &shared](Offset first, Offset end) {
-    Tile::Width::run(
-        [&pending, &shared, first, end] { pending.finish(shared, first, end - first); });
-  };
-  for (Offset row = block.first, p = done; row < block.end; ++row) {
-    const Offset end = block.offsets[row + 1];
-    const bool prefetching = end <= block.prefetch_end;
-    for (;; done = p) {
-      const auto left = tile.load(kernel.left_of_row(row));
-      for (const Offset stop = std::min(end, done + Pending::capacity); p < stop; ++p) {
-        if (prefetching) tile.prefetch(kernel.right(p + ahead));
-        const auto right = kernel.right(p);
-        typename Tile::Part sums[chains];
-        sums[0] = tile.without_overlap(left.part[vectors - 1] * tile.part_of(right, vectors - 1));
-        if (chains > 1) sums[chains - 1] = left.part[0] * tile.part_of(right, 0);
-        SPADIX_UNROLL
-        for (int v = chains - 1; v < vectors - 1; ++v)
-          sums[v % chains] += left.part[v] * tile.part_of(right, v);
-        pending.products[p - done] = chains > 1 ? sums[0] + sums[chains - 1] : sums[0];
-      }
-      if (p == end) break;
-      finish_pending(done, p);
-    }
-  }
-  finish_pending(done, block.offsets[block.end]);
-}
-
 /// On the calling thread, for a width that `fits_one_tile` and a kernel that does not read its
 /// results. They are overwritten up to `limit`, which is not before the block's end.
 template <class Kernel>
@@ -119,11 +78,8 @@ void dot_rows(const Context& ctx, const Kernel& kernel, const RowBlock& block, O
   with_width(ctx, [&](auto vectors) {
     using Tiles = ColumnTiles<decltype(vectors), typename Kernel::Scalar>;
     Tiles::template with_smallest<Tiles::lanes, 1>(width, [&](auto tile) {
-      if constexpr (decltype(tile)::vector_count >= least_held_vectors) {
-        vectors.run([&] { dot_wide_block(kernel, block, tile); });
-      } else if constexpr (decltype(tile)::lane_count > 1) {
+      if constexpr (decltype(tile)::lane_count > 1)
         vectors.run([&] { dot_block(kernel, block, limit, tile); });
-      }
     });
   });
 }
