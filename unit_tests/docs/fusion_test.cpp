@@ -15,7 +15,7 @@ TEST_F(Manual, FusesALayerNorm) {
 }
 
 TEST_F(Manual, FusesAttentionIntoAWalk) {
-  const Expr M = make<Csr<double>>(Mat(48, 48) + 1);
+  const Expr M = make<Sparse>(Mat(48, 48) + 1);
   const auto q = make<Matrix>(Mat(48, 4) + 1);
   const auto k = make<Matrix>(Mat(48, 4) + 2);
   const auto v = make<Matrix>(Mat(48, 4) + 3);
