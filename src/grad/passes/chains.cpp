@@ -48,9 +48,9 @@ Term linear_operand(const Term& x) {
 }
 
 /// A product's factors, as far down as the products between can be avoided.
-class Chain {
+class ProductChain {
  public:
-  Chain(const Uses& uses, const Term& x, bool is_whole) : uses_(uses) {
+  ProductChain(const Uses& uses, const Term& x, bool is_whole) : uses_(uses) {
     const auto [a, b] = operands_of(x);
     if (leads_to_product(a) || leads_to_product(b)) cost_as_written = take_product(x, is_whole);
   }
@@ -166,7 +166,7 @@ Term reassociated(const Setting& setting, const Uses& uses, const Term& x) {
   if ((own & ~expanded) == 0 || x->is_recomputed) return nullptr;
 
   const bool is_whole = (own & (Uses::whole | Uses::as_factor)) != 0;
-  const Chain chain(uses, x, is_whole);
+  const ProductChain chain(uses, x, is_whole);
   if (chain.largest_bytes <= small_bytes(setting.options)) return nullptr;
 
   const Orders orders(chain.factors, is_whole);

@@ -149,7 +149,7 @@ struct Custom final : TupleOp {
   }
 
   Term adjoint(const Term&, const Term& both, std::size_t input) const override {
-    const Term cotangent = cotangent_of(both, input);
+    Term cotangent = cotangent_of(both, input);
     if (both->inputs.size() == 2) return cotangent;
     return term::densify(both->inputs[2]->op->support(), cotangent);
   }

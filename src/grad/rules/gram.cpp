@@ -119,7 +119,7 @@ struct GramSquares final : Identity {
     const auto& [left, right, sparse] = e;
     if (which == 2) return add(sddmm(sparse.support, left, right), sparse.term);
     const Term& other = which == 0 ? right : left;
-    const Term product = gemm(which == 0 ? left : right, gemm(transpose(other), other));
+    Term product = gemm(which == 0 ? left : right, gemm(transpose(other), other));
     if (!sparse.support) return product;
     return add(product,
                spmm(which == 0 ? sparse.support : sparse.support.flipped(), sparse.term, other));

@@ -45,7 +45,7 @@ Term logsumexp_of_stored(const Value& x, Axes axes) {
 /// of the others.
 Term logsumexp_of_all(const Value& x, Axes axes) {
   using namespace term;
-  const Term y = logsumexp_of_stored(x, axes);
+  Term y = logsumexp_of_stored(x, axes);
   if (!x.support) return y;
   const double length =
       static_cast<double>(axes.rows ? x.rows() : 1) * static_cast<double>(axes.cols ? x.cols() : 1);
