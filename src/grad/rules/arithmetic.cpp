@@ -170,6 +170,20 @@ Expr product_as_written(const Expr& a, const Expr& b) {
   return expr_of(formula);
 }
 
+/// For a square or a cube: the pattern is that of pow, but the values take no call of it.
+Formula::Lower by_multiplying(Formula::Lower as_power, bool is_cube) {
+  return [lower = std::move(as_power), is_cube](const Setting& setting, const Values& in) {
+    Value y = lower(setting, in);
+    const Term power = term::unbroadcast(y.term);
+    if (!power->is(Code::pointwise)) return y;  // a constant
+    const Term& base = power->inputs[0];
+    const Term squared = term::square(base);
+    y.term = term::broadcast(is_cube ? term::multiply(squared, base) : squared, y.term->rows,
+                             y.term->cols);
+    return y;
+  };
+}
+
 }  // namespace
 
 Expr detail::xlogy_expr(const Expr& a, const Expr& b) {
@@ -205,8 +219,11 @@ Expr operator>=(const Expr& a, const Expr& b) {
 }
 
 Expr pow(const Expr& a, const Expr& b) {
-  Expr as_written = pointwise_expr(term::pow_rule, {a, b});
+  const auto formula = pointwise_formula(term::pow_rule, {a, b});
   const double power = formula_of(b)->literal.value_or(0);
+  if (power == 2 || power == 3)
+    formula->lower = by_multiplying(std::move(formula->lower), power == 3);
+  Expr as_written = expr_of(formula);
   return power > 0 && std::fmod(power, 2) == 0 ? smoothed(as_written, a, a, power / 2) : as_written;
 }
 Expr maximum(const Expr& a, const Expr& b) { return pointwise_expr(term::maximum_rule, {a, b}); }
