@@ -69,6 +69,10 @@ template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T simd_log1p(T x) {
   return math::log1p(x);
 }
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T log1p_of_fraction(T x) {
+  return math::log1p(x);
+}
 
 #else
 
@@ -139,7 +143,17 @@ KOKKOS_FORCEINLINE_FUNCTION T simd_tanh(T x) {
   return std::copysign(m / (2 + m), x);
 }
 
-/// ln x = n ln 2 + 2 atanh(s), with x = 2^n (1 + f), s = f / (2 + f) and |s| < 0.172.
+/// ln(2^n (1 + f)) = n ln 2 + 2 atanh(s), with s = f / (2 + f) and |s| < 0.172.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T log_of_parts(T n, T f) {
+  using B = Binary<T>;
+  const T s = f / (2 + f);
+  T series = 0;
+  SPADIX_UNROLL
+  for (int k = B::is_float ? 9 : 21; k > 1; k -= 2) series = (series + T(2) / T(k)) * (s * s);
+  return n * B::ln2_high + (f - (s * (f - series) - n * B::ln2_low));
+}
+
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T simd_log(T x) {
   using B = Binary<T>;
@@ -151,11 +165,7 @@ KOKKOS_FORCEINLINE_FUNCTION T simd_log(T x) {
   const T n = B::template cast<T>(B::template cast<Bits>(B::unit) | bits >> B::fraction) - B::unit -
               (is_tiny ? T(B::bias + B::fraction) : T(B::bias));
   const T f = B::template cast<T>((bits & ((Bits{1} << B::fraction) - 1)) + low) - 1;
-  const T s = f / (2 + f);
-  T series = 0;
-  SPADIX_UNROLL
-  for (int k = B::is_float ? 9 : 21; k > 1; k -= 2) series = (series + T(2) / T(k)) * (s * s);
-  const T result = n * B::ln2_high + (f - (s * (f - series) - n * B::ln2_low));
+  const T result = log_of_parts(n, f);
   const T outside = x == 0 ? -T(INFINITY) : x < 0 ? T(NAN) : x;
   return ((x > 0) & (x < T(INFINITY))) ? result : outside;
 }
@@ -167,6 +177,14 @@ KOKKOS_FORCEINLINE_FUNCTION T simd_log1p(T x) {
   const T correction = (x - (u - 1)) / u;
   const T result = simd_log(u) + (((u > 0) & (u < T(INFINITY))) ? correction : T(0));
   return u == 1 ? x : result;
+}
+
+/// The same for x from 0 to 1, which takes no comparison. GCC 12 does not vectorise a loop that has
+/// those of both simd_exp and simd_log.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T log1p_of_fraction(T x) {
+  const T n = ((x + T(0.0858)) + Binary<T>::rounder) - Binary<T>::rounder;  // 1 past sqrt(2) - 1
+  return log_of_parts(n, x * (1 - n / 2) - n / 2);
 }
 
 #endif

@@ -58,7 +58,8 @@ SPADIX_FUNCTION(square, (a * a), 2 * b)
 SPADIX_FUNCTION(abs, math::fabs(a), b > 0 ? T(1) : b < 0 ? T(-1) : T(0))
 SPADIX_FUNCTION(sin, math::sin(a), math::cos(b))
 SPADIX_FUNCTION(cos, math::cos(a), -math::sin(b))
-SPADIX_FUNCTION(softplus, ((a > 0 ? a : T(0)) + simd_log1p(simd_exp(-math::fabs(a)))), logistic(b))
+SPADIX_FUNCTION(softplus, ((a > 0 ? a : T(0)) + log1p_of_fraction(simd_exp(-math::fabs(a)))),
+                logistic(b))
 
 SPADIX_FUNCTION(tanh, simd_tanh(a), 4 * logistic_slope(2 * b))
 SPADIX_FUNCTION(sigmoid, logistic(a), logistic_slope(b))
