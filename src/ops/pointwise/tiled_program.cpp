@@ -69,6 +69,8 @@ void cut(TiledProgram& tiled, const Program& program, Offset elements, const Bud
     if (cols > most_width && !program.needs_whole_rows())
       width = ceil_div(ceil_div(cols, ceil_div(cols, most_width)), chunk) * chunk;
     height = width < cols ? least_height : std::clamp<Offset>(elements / width, 1, rows);
+    if (budget.outgrows)
+      height = std::max(height, std::min(least_height, Program::widest_row / width));
     const Offset whole_chunks = chunk / std::gcd(width, chunk);
     if (height > whole_chunks && height < rows) height -= height % whole_chunks;
     tiled.tiles_down = ceil_div(rows, height);

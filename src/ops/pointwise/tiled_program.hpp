@@ -21,10 +21,11 @@ struct Budget {
   int local_bytes;       // ...the stack, or a team's memory
   int enough_runs;       // runs get longer once there are this many
   int shortest_run;
+  bool outgrows;  // tiles of whole rows may be larger, for an array that lies by columns
 };
 
-inline constexpr Budget thread_budget{2048, 2048, 64 << 10, 128, 4};
-inline constexpr Budget team_budget{8192, 1024, 44 << 10, 2048, 1};
+inline constexpr Budget thread_budget{2048, 2048, 64 << 10, 128, 4, true};
+inline constexpr Budget team_budget{8192, 1024, 44 << 10, 2048, 1, false};
 
 /// A slot, by its first chunk, or for ~k the k-th array.
 using Place = std::int16_t;
