@@ -140,7 +140,7 @@ class TileRunner {
   const BlockFunction<T>* functions_;
   T* slots_;
   Tile tile_{};
-  T* starts_[Program::most_arrays];        // of this tile, in each array
+  T* starts_[Program::most_arrays] = {};   // of this tile, in each array
   const T* coming_[Program::most_arrays];  // of the next, in each stream
   int coming_count_ = 0;
   int coming_size_ = 0;
