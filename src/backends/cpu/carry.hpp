@@ -54,7 +54,7 @@ class LongSum {
 
   /// Leaves it empty.
   [[gnu::always_inline]] Sum take() {
-    if (is_carried_) carry_.add_to(recent_);
+    if (is_carried_) Tile::Width::run([this] { carry_.add_to(recent_); });
     count_ = 0;
     is_carried_ = false;
     return std::exchange(recent_, Sum{});

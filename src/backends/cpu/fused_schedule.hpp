@@ -86,17 +86,4 @@ void sum_and_dot_rows(const Context& ctx, const Kernel& kernel, const RowBlock& 
   });
 }
 
-/// The sums alone, for contiguous dense rows of any width. It touches no row outside the block.
-template <class Kernel>
-void sum_rows_of_block(const Context& ctx, const Kernel& kernel, const RowBlock& block,
-                       Offset width) {
-  with_width(ctx, [&](auto vectors) {
-    ColumnTiles<decltype(vectors), typename Kernel::Scalar>(width, true)
-        .for_each([&](auto tile, Offset first) {
-          const Kernel own = kernel.from_column(first);
-          vectors.run([&] { sum_block(own, block, tile); });
-        });
-  });
-}
-
 }  // namespace spadix::detail

@@ -7,31 +7,41 @@
 namespace spadix::detail {
 
 LongColumns::LongColumns(const Context& ctx, const RowGroups& groups, Offset cols) {
-  std::vector<Index> chains(cols);
-  std::vector<Index> slots(cols, -1);
+  const int parts = ctx.threads();
+  const Offset stride = ceil_div(cols, cache_line) * cache_line;
   // A kernel may not throw, so all that it could need is allocated first.
+  std::vector<std::uint8_t> chains(parts * stride);
+  std::vector<Break> found(groups.entries / longest_chain);
+  std::vector<std::pair<Break*, Break*>> ranges(parts);
+  static_assert(longest_chain < 255);
+  for_parts(ctx, "spadix::pattern::long_columns", parts, [&](int part) {
+    const Index* stored = groups.columns.get();
+    const Offset begin = groups.offsets.get()[first_row(groups, parts, part)];
+    const Offset end = groups.offsets.get()[first_row(groups, parts, part + 1)];
+    std::uint8_t* own = chains.data() + part * stride;
+    Break* first = found.data() + begin / longest_chain;
+    Break* next = first;
+    for (Offset p = begin; p < end; ++p) {
+      const Index j = stored[p];
+      if (++own[j] <= longest_chain) continue;
+      own[j] = 1;
+      *next++ = {p, j};  // the column stands in for its slot
+    }
+    ranges[part] = {first, next};
+  });
+
   const Break last = breaks.back();
   breaks.clear();
-  breaks.reserve(groups.entries / longest_chain + 1);
-  columns.reserve(std::min(cols, groups.entries / longest_chain));
-  for_parts(ctx, "spadix::pattern::long_columns", 1, [&](int) {
-    const auto start = [&](int part) {
-      return groups.offsets.get()[first_row(groups, ctx.threads(), part)];
-    };
-    for (int part = 0; part < ctx.threads(); ++part) {
-      std::fill(chains.begin(), chains.end(), 0);
-      for (Offset p = start(part), end = start(part + 1); p < end; ++p) {
-        const Index j = groups.columns.get()[p];
-        if (++chains[j] <= longest_chain) continue;
-        chains[j] = 1;
-        if (slots[j] < 0) {
-          slots[j] = count();
-          columns.push_back(j);
-        }
-        breaks.push_back({p, slots[j]});
+  std::vector<Index> slots(cols, -1);
+  for (const auto& [first, end] : ranges) {
+    for (const Break* b = first; b != end; ++b) {
+      if (slots[b->slot] < 0) {
+        slots[b->slot] = count();
+        columns.push_back(b->slot);
       }
+      breaks.push_back({b->position, slots[b->slot]});
     }
-  });
+  }
   breaks.push_back(last);
 }
 

@@ -5,6 +5,13 @@
 
 namespace spadix::detail {
 
+/// Not inlined: it would be most of each tile's code.
+template <class Scalar>
+[[gnu::noinline]] void blend_each(StridedRow<Scalar> row, Scalar alpha, const Scalar* sums,
+                                  Scalar beta, Offset count) {
+  for (Offset j = 0; j < count; ++j) blend(row[j], alpha, sums[j], beta);
+}
+
 /// The first `width` columns of a row, held in `vectors` CPU registers. The last vector ends at the
 /// tile's edge and may overlap the one before, so no width needs a scalar remainder. Only a tile of
 /// one column can read a row that is not contiguous.
@@ -30,6 +37,8 @@ struct RegisterTile {
   Offset width;
   /// Whether `blend` bypasses the caches. Its rows are then whole cache lines.
   bool streams = false;
+  /// Whether the rows that it prefetches are likely to be in no cache.
+  bool reads_far = false;
 
   [[gnu::always_inline]] Offset start(int v) const {
     return vectors > 1 && v == vectors - 1 ? width - lanes : Offset{v} * lanes;
@@ -46,11 +55,27 @@ struct RegisterTile {
     return loaded;
   }
 
-  /// `source` is a Row or a Sum.
-  template <class Source>
-  [[gnu::always_inline]] void add_scaled(Sum& sum, Scalar factor, const Source& source) const {
+  [[gnu::always_inline]] void add_scaled(Sum& sum, Scalar factor, const Sum& source) const {
     SPADIX_UNROLL
-    for (int v = 0; v < vectors; ++v) sum.part[v] += factor * part_of(source, v);
+    for (int v = 0; v < vectors; ++v) sum.part[v] += factor * source.part[v];
+  }
+  [[gnu::always_inline]] void add_scaled(Sum& sum, Scalar factor, Row row) const {
+    if constexpr (vectors > 2) row.data = opaque(row.data);
+    SPADIX_UNROLL
+    for (int v = 0; v < vectors; ++v) sum.part[v] += factor * part_of(row, v);
+  }
+
+  /// Makes `sum` zero, whatever it held, unless it is `wanted`. There is no branch.
+  [[gnu::always_inline]] void keep_if(bool wanted, Sum& sum) const {
+    if constexpr (lanes == 1) {
+      if (!wanted) sum = {};
+    } else {
+      using Words = Vector<std::int32_t, sizeof(Part) / 4>;
+      SPADIX_UNROLL
+      for (int v = 0; v < vectors; ++v) {
+        sum.part[v] = reinterpret_cast<Part>(reinterpret_cast<Words>(sum.part[v]) & -int{wanted});
+      }
+    }
   }
 
   /// A product of the last vectors, without the lanes that the vector before has too.
@@ -131,10 +156,17 @@ struct RegisterTile {
     return chains[0];
   }
 
+  /// Of every second line. A prefetch costs as much as a load, and from a cache the others
+  /// follow soon enough.
   [[gnu::always_inline]] void prefetch(Row row) const {
-    constexpr int per_line = cache_line / sizeof(Scalar);
+    constexpr int step = 2 * cache_line / sizeof(Scalar);
+    if constexpr (lanes * vectors > step) row.data = opaque(row.data);
     SPADIX_UNROLL
-    for (int j = 0; j < lanes * vectors; j += per_line) detail::prefetch(row.data + j);
+    for (int j = 0; j < lanes * vectors; j += step) detail::prefetch(row.data + j);
+    if (lanes * vectors > 2 * step && reads_far) {
+      SPADIX_UNROLL
+      for (int j = step / 2; j < lanes * vectors; j += step) detail::prefetch(row.data + j);
+    }
   }
   [[gnu::always_inline]] void prefetch(const Sum& sum) const {
     prefetch(Row{reinterpret_cast<const Scalar*>(&sum), 1});
@@ -142,14 +174,12 @@ struct RegisterTile {
 
   [[gnu::always_inline]] void blend(StridedRow<Scalar> row, Scalar alpha, const Sum& sum,
                                     Scalar beta) const {
-    if (lanes == 1 || row.stride != 1) {
+    if constexpr (lanes == 1) {
+      detail::blend(row[0], alpha, sum.part[0][0], beta);
+    } else if (__builtin_expect(row.stride != 1, 0)) {
       Scalar spilled[lanes * vectors];
       store(spilled, sum);
-      constexpr Offset most = Offset{lanes} * vectors;
-      const Offset count = lanes > 1 && width < most ? width : most;
-      for (Offset j = 0; j < count; ++j) {
-        detail::blend(row[j], alpha, spilled[j], beta);
-      }
+      blend_each(row, alpha, spilled, beta, width);
     } else if (fills_vectors && streams) {
       if constexpr (fills_vectors) {
         SPADIX_UNROLL

@@ -19,13 +19,15 @@ struct RowBlock {
   Offset end;
   bool streams = false;  // whether the output should bypass the caches
   Offset chain = longest_chain;
+  bool is_scattered = false;
+  bool reads_far = false;  // whether the dense rows outgrow the shared caches
 };
 
 /// Where a part starts, so that all have about the same entries + rows.
 Offset first_row(const RowGroups& groups, int parts, int part);
 
-/// Runs `body` on blocks that cover the rows. They are short if it makes several `passes` over
-/// each.
+/// Runs `body` on blocks that cover the rows, in an order that suits the caches. They are short if
+/// it makes several `passes` over each.
 void for_row_blocks(const Context& ctx, const char* label, const RowPlan& plan, Offset width,
                     Offset passes, RowAccess access, FunctionRef<const RowBlock&> body);
 

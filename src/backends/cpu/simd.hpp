@@ -49,6 +49,16 @@ template <int lanes, class Scalar>
   memcpy(target, &vector, sizeof vector);
 }
 
+/// The same address, with its origin hidden. GCC would otherwise compute that of each of a row's
+/// vectors anew, and run out of registers.
+template <class T>
+[[gnu::always_inline]] inline T* opaque(T* address) {
+#if defined(__GNUC__) && !defined(__CUDA_ARCH__)
+  asm("" : "+r"(address));
+#endif
+  return address;
+}
+
 template <class Scalar, class Lane, int... k>
 [[gnu::always_inline]] inline auto make_vector(const Lane& lane, std::integer_sequence<int, k...>) {
   return Vector<Scalar, sizeof...(k)>{lane(k)...};

@@ -11,6 +11,8 @@ struct RowAccess {
   Offset replaced_bytes = 0;  // of an output whose rows are whole cache lines that it never reads
   bool reads_packs = false;   // whether those rows are whole, aligned packs
   bool writes_packs = false;
+  Offset row_bytes = 0;   // of one row that it reads, or 0 if that is not known
+  bool replaces = false;  // whether the output has contiguous rows, and is never read
 };
 
 }  // namespace spadix::detail

@@ -19,6 +19,12 @@ struct RowPlan : RowGroups {
   Offset longest = 0;
   /// False if rows mostly repeat the row before, shifted a little, as on a mesh.
   bool is_scattered = false;
+  /// On a mesh, half the distance between a typical row's outermost columns. Rows that far apart
+  /// read the same dense rows.
+  Offset reach = 0;
+  /// Twins are 2 or 3 neighbouring rows with the same columns. The first has their number here, the
+  /// others 0, and any other row 1. Null where twins are rare.
+  Buffer<char> twins;
   /// The most floats to add one after another.
   Offset chain = longest_chain;
 

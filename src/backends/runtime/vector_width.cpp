@@ -29,7 +29,7 @@ int chosen_bytes() {
   const char* setting = std::getenv("SPADIX_VECTOR_BITS");
   const std::string_view bits = setting != nullptr ? setting : "";
   if (bits.empty()) return processor_bytes();
-  if (bits == "512") return emulates_avx512 ? 64 : processor_bytes();
+  if (bits == "512") return emulates_avx512 && processor_bytes() >= 32 ? 64 : processor_bytes();
   if (bits == "256") return std::min(32, processor_bytes());
   if (bits == "128") return 16;
   throw Error(join("spadix: the environment variable SPADIX_VECTOR_BITS is '", bits,

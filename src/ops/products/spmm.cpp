@@ -54,6 +54,17 @@ void spmm_whole_rows(const Context& ctx, double alpha, const Operand& a, const A
 
 }  // namespace
 
+template <class Scalar>
+void sum_rows_of_block(const Context& ctx, const Spmm<Scalar, false>& kernel, const RowBlock& block,
+                       Offset width) {
+  RowAccess access;
+  access.replaces = kernel.beta == 0 && kernel.y.col_stride == 1;
+  sum_block_by_tiles(ctx, kernel, block, width, access, nullptr);
+}
+template void sum_rows_of_block(const Context&, const Spmm<float, false>&, const RowBlock&, Offset);
+template void sum_rows_of_block(const Context&, const Spmm<double, false>&, const RowBlock&,
+                                Offset);
+
 void spmm(const Context& ctx, double alpha, const Operand& a, const Array& x, double beta,
           const Array& y) {
   if (y.size() == 0) return;

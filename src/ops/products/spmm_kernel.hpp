@@ -47,8 +47,19 @@ struct Spmm {
     tile.prefetch(x.row(columns[p]));
   }
 
+  template <class Tile>
+  KOKKOS_FORCEINLINE_FUNCTION void look_ahead(const Tile& tile, Offset p, Offset k) const {
+    prefetch(values + p);
+    tile.prefetch(x.row(k));
+  }
+
   Spmm from_column(Offset j) const {
     return {columns, order, values, x.from_column(j), y.from_column(j), alpha, beta};
+  }
+  Spmm from_entry(Offset p, Offset k) const {
+    static_assert(!permuted);
+    return {columns + p, order, values + p, {x.row(k).data, x.row_stride, x.col_stride},
+            y,           alpha, beta};
   }
 };
 
@@ -61,11 +72,20 @@ Spmm<Scalar, permuted> make_spmm(const RowGroups& groups, double alpha, const Ar
           static_cast<Scalar>(beta)};
 }
 
+/// Runs the kernel on one block of a CPU's rows, on the calling thread. The rows of its x are
+/// contiguous.
+template <class Scalar>
+void sum_rows_of_block(const Context& ctx, const Spmm<Scalar, false>& kernel, const RowBlock& block,
+                       Offset width);
+
 inline RowAccess access_of(const RowGroups& groups, const Array& x, double beta, const Array& y) {
   return {x.has_unit_col_stride() ? 1 : x.col_stride,
           x.bytes() + (groups.order ? groups.entries * size_of(y.type) : 0),
-          beta == 0 && y.has_rows_of(cache_line) ? y.bytes() : 0, x.has_rows_of(pack_bytes),
-          y.has_rows_of(pack_bytes)};
+          beta == 0 && y.has_rows_of(cache_line) ? y.bytes() : 0,
+          x.has_rows_of(pack_bytes),
+          y.has_rows_of(pack_bytes),
+          x.cols * size_of(x.type),
+          beta == 0 && y.has_unit_col_stride()};
 }
 
 }  // namespace spadix::detail

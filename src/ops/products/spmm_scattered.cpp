@@ -6,6 +6,22 @@
 #include <spadix/ops/products/spmm_kernel.hpp>
 
 namespace spadix::detail {
+namespace {
+
+/// Null unless the result has wide rows, and the pattern suits panels and has come back.
+std::shared_ptr<const ColumnPanels> panels_if_reused(const Context& ctx, const Structure& structure,
+                                                     const RowPlan& plan,
+                                                     const LongColumns& long_columns,
+                                                     const Array& y) {
+  if (y.cols * size_of(y.type) < least_panel_bytes || !ColumnPanels::suit(plan, y.rows))
+    return nullptr;
+  const auto panels = *structure.cached(
+      ctx, [&] { return std::make_shared<ColumnPanels>(ctx, plan, y.rows, long_columns); }, nullptr,
+      {ctx.threads(), size_of(y.type)});
+  return panels->prepare(ctx, plan, long_columns) ? panels : nullptr;
+}
+
+}  // namespace
 
 bool should_scatter(const Context& ctx, const Support& a, const Array& x) {
   if (!a.transposed || !x.has_unit_col_stride() ||
@@ -24,9 +40,10 @@ void spmm_scattered(const Context& ctx, double alpha, const Operand& a, const Ar
   const auto long_columns = a.support.structure->cached(
       ctx, [&] { return is_float ? LongColumns(ctx, *plan, y.rows) : LongColumns(); }, nullptr,
       {is_float ? ctx.threads() : 0});
+  const auto panels = panels_if_reused(ctx, *a.support.structure, *plan, *long_columns, y);
   with_scalar(y.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    sum_columns(ctx, "spadix::spmm::columns", *plan, *long_columns, y.rows, y.cols,
+    sum_columns(ctx, "spadix::spmm::columns", {*plan, *long_columns, panels.get(), y.rows}, y.cols,
                 x.strided<const Scalar>(),
                 make_spmm<Scalar, false>(*plan, alpha, values, x, beta, y));
   });
