@@ -18,9 +18,11 @@ function(spadix_compile_options target)
     # Wide vectors are passed only between functions that are inlined, so their ABI does not matter.
     target_compile_options(${target} PRIVATE -Wno-psabi)
   endif()
-  if(SPADIX_EMULATE_AVX512)
-    target_compile_definitions(${target} PRIVATE SPADIX_EMULATE_AVX512)
-  endif()
+  foreach(setting SPADIX_EMULATE_AVX512 SPADIX_ONLY_AVX2) # for the project's own checks
+    if(${setting})
+      target_compile_definitions(${target} PRIVATE ${setting})
+    endif()
+  endforeach()
 
   # A unity build compiles each folder as one file, so only neighbours' private names must differ.
   # The product kernels stay apart: they would gain little, and .ci/cuda inspects them by file.

@@ -13,6 +13,12 @@ constexpr bool emulates_avx512 = SPADIX_CHOOSES_WIDTH != 0;
 constexpr bool emulates_avx512 = false;
 #endif
 
+#ifdef SPADIX_ONLY_AVX2
+constexpr bool has_only_avx2 = true;
+#else
+constexpr bool has_only_avx2 = false;
+#endif
+
 int processor_bytes() {
 #if SPADIX_CHOOSES_WIDTH
   __builtin_cpu_init();
@@ -40,7 +46,7 @@ int chosen_bytes() {
 
 int usable_vector_bytes() {
   static const int bytes = chosen_bytes();
-  return bytes;
+  return has_only_avx2 ? 32 : bytes;
 }
 
 }  // namespace spadix::detail

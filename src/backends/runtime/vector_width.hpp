@@ -79,11 +79,15 @@ inline void finish_streams() {
 template <class Body>
 void with_width([[maybe_unused]] const Context& ctx, [[maybe_unused]] const Body& body) {
 #ifndef __CUDA_ARCH__
+#if defined(SPADIX_ONLY_AVX2)  // for a check whose build would take too long with all widths
+  body(Width<32>());
+#else
 #if SPADIX_CHOOSES_WIDTH
   if (ctx.vector_bytes() == 64) return body(Width<64>());
   if (ctx.vector_bytes() == 32) return body(Width<32>());
 #endif
   body(Width<16>());
+#endif
 #endif
 }
 
