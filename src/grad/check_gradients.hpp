@@ -35,7 +35,7 @@ auto check_gradients(const Exec& exec, Function function, const GradientCheckOpt
                      const Options& options = {}) {
   const detail::Workspace workspace =
       detail::workspace_for_check(detail::make_context(exec), options);
-  return [workspace, function, check](const auto&... arguments) {
+  return [workspace, function = std::move(function), check](const auto&... arguments) {
     Function own = function;
     const detail::Trace trace(arguments...);
     const auto flat = [&](const detail::Exprs& x) -> Expr {

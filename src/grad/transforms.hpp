@@ -100,9 +100,10 @@ template <class Exec, class Subject>
 auto explain(const Exec& exec, Subject subject, const Options& options = {}) {
   const detail::Workspace workspace(detail::make_context(exec), options);
   if constexpr (std::is_convertible_v<Subject, Expr>) {
-    return workspace.explain(detail::flattened(subject), std::vector<detail::Wanted>(1));
+    return workspace.explain(detail::flattened(Expr(std::move(subject))),
+                             std::vector<detail::Wanted>(1));
   } else {
-    return [workspace, subject](const auto&... arguments) {
+    return [workspace, subject = std::move(subject)](const auto&... arguments) {
       Subject function = subject;
       const detail::Trace trace(arguments...);
       const detail::Exprs results = detail::flattened(

@@ -48,7 +48,7 @@ class Lbfgs {
 
   Lbfgs(const Lbfgs&) = delete;
   Lbfgs& operator=(const Lbfgs&) = delete;
-  Lbfgs(Lbfgs&&) = default;
+  Lbfgs(Lbfgs&&) = default;  // NOLINT(performance-noexcept-move-constructor): a deque's allocates
   Lbfgs& operator=(Lbfgs&&) = default;
   ~Lbfgs() = default;
 

@@ -78,6 +78,7 @@ void Optimizer::step(std::vector<Operand> gradients) {
   std::vector<Update> updates;
   coordinated(ctx_, [&] {
     std::vector<Operand> operands;
+    operands.reserve(parameters_.size());
     for (const Parameter& parameter : parameters_) operands.push_back(parameter.operand);
     gradients = checked_gradients(ctx_, op, operands, std::move(gradients));
     pooled_.pool()->next_round();

@@ -104,6 +104,7 @@ class RandomGraph {
 
   void expect_within_bounds(Tally& tally) const {
     std::vector<bounded::Matrix> exact;
+    exact.reserve(arguments_.size());
     for (std::size_t k = 0; k < arguments_.size(); ++k)
       exact.emplace_back(arguments_[k].dense(), tangents_[k].dense());
     const bounded::Matrix wanted = finished(ending_, played(moves_, exact).back());

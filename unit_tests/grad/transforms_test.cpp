@@ -21,8 +21,8 @@ TEST(Gradients, ComeBackInTheArgumentsTypeAndOrder) {
                      view_of<float>({1, 2, 3}));
   const auto X = make<Left<float>>(Mat{{1, 2}, {3, 4}});
   const auto unused = make<Hybrid<float>>(Mat{{0, 0}, {5, 6}});
-  const auto [loss, dA, dX, dH, dscale] =
-      spadix::value_and_grad(exec(), [](auto a, const Expr& x, const Expr&, const Expr& scale) {
+  const auto [loss, dA, dX, dH, dscale] = spadix::value_and_grad(
+      exec(), [](const auto& a, const Expr& x, const Expr&, const Expr& scale) {
         return scale * sum(square(a) * x);
       })(A, X, unused, 0.5);
   static_assert(std::is_same_v<decltype(loss), const float>);

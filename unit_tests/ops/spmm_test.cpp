@@ -36,10 +36,14 @@ class Spmm : public testing::Test {
     expect_product<In, Out>(
         rank == 1 ? random.matrix(1, a.cols, 1) : random.matrix(a.cols, width),
         [&](const Mat& x) { return matmul(a, x); },
-        [&](double alpha, In x, double beta, Out y) { spmm(exec(), alpha, A, x, beta, y); });
+        [&](double alpha, const In& x, double beta, const Out& y) {
+          spmm(exec(), alpha, A, x, beta, y);
+        });
     expect_product<In, Out>(
         random.matrix(width, a.rows, rank), [&](const Mat& x) { return matmul(x, a); },
-        [&](double alpha, In x, double beta, Out y) { spmm(exec(), alpha, x, A, beta, y); });
+        [&](double alpha, const In& x, double beta, const Out& y) {
+          spmm(exec(), alpha, x, A, beta, y);
+        });
   }
 
   template <class In = Dense<Value>, class Out = In>

@@ -77,6 +77,7 @@ TEST(TableInputs, HaveEveryAwkwardKind) {
     const auto inputs = table_inputs(unary, form);
     const Sample& messy = inputs[0][0];
     std::vector<std::pair<int, int>> places;
+    places.reserve(messy.values.size());
     for (std::size_t p = 0; p < messy.values.size(); ++p)
       places.emplace_back(messy.row_indices[p], messy.columns[p]);
     EXPECT_FALSE(std::is_sorted(places.begin(), places.end()));
