@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <spadix/formats/structure/entry_loops.hpp>
 #include <spadix/formats/structure/product.hpp>
 #include <spadix/ops/products/spgemm_whole.hpp>
 #include <utility>
@@ -54,7 +55,7 @@ WholePlan plan_whole(const Context& ctx, const RowEntries& a, const RowEntries& 
   return plan;
 }
 
-/// The values of b are in the order of its rows. Sums are in double, whatever their length.
+/// The values of b are in the order of its rows. The adjoints' sums are in double.
 template <class Scalar>
 struct WholeTerms {
   RowEntries a_rows;
@@ -91,24 +92,27 @@ struct WholeTerms {
     for (Offset q = own.begin; q < own.end; ++q) window[c_rows.columns[q] - first] = c[q];
   }
 
-  /// c = a b.
-  void multiply(const WholePlan::Part& part, double* window) const {
+  /// c = a b. A mask may read the same product through spgemm.cpp and must get the same bits, so
+  /// this has that file's order of terms, type of sums and instructions.
+  template <class Sum>
+  [[gnu::noinline]] void multiply(const WholePlan::Part& part, Sum* window) const {
     std::fill_n(window, part.width, 0);
+    const WholeTerms local = *this;
     const Index* columns = b_rows.columns;
-    for_rows(part, [&](Offset i, Span own, Offset first) {
-      double* sums = window - first;
-      for_met(i, true, [&](Span met, Offset entry) {
-        const double factor = a[entry];
+    local.for_rows(part, [&](Offset i, Span own, Offset first) {
+      Sum* sums = window - first;
+      local.for_met(i, true, [&](Span met, Offset entry) {
+        const Sum factor = local.a[entry];
         Offset q = met.begin;
         for (; q + 4 <= met.end; q += 4) {
           SPADIX_UNROLL
-          for (int k = 0; k < 4; ++k) sums[columns[q + k]] += factor * b[q + k];
+          for (int k = 0; k < 4; ++k) sums[columns[q + k]] += factor * local.b[q + k];
         }
         SPADIX_ROLLED
-        for (; q < met.end; ++q) sums[columns[q]] += factor * b[q];
+        for (; q < met.end; ++q) sums[columns[q]] += factor * local.b[q];
       });
       for (Offset q = own.begin; q < own.end; ++q)
-        c[q] = static_cast<Scalar>(std::exchange(sums[c_rows.columns[q]], 0));
+        local.c[q] = static_cast<Scalar>(std::exchange(sums[local.c_rows.columns[q]], 0));
     });
   }
 
@@ -170,7 +174,7 @@ void join_copies(const Context& ctx, const WholePlan& plan, const double* copies
 
 template <class Scalar>
 void run_whole(const Context& ctx, const WholePlan& plan, WholeTerms<Scalar> terms,
-               Offset b_entries, std::size_t target) {
+               Offset b_entries, bool has_long_sums, std::size_t target) {
   const char* label = "spadix::spgemm::whole";
   Array ordered;
   if (target != 1 && terms.b_rows.order != nullptr) {
@@ -186,9 +190,10 @@ void run_whole(const Context& ctx, const WholePlan& plan, WholeTerms<Scalar> ter
   for_parts(ctx, label, static_cast<int>(plan.parts.size()), [&](int k) {
     const WholePlan::Part& part = plan.parts[k];
     double* window = memory.as<double>() + part.first_sum;
+    if (target == 2 && has_long_sums) return terms.multiply(part, window);
+    if (target == 2) return terms.multiply(part, reinterpret_cast<Scalar*>(window));
     // Each loop has a function of its own and a copy of the pointers, which so stay in registers.
     using Terms = WholeTerms<Scalar>;
-    if (target == 2) return vectorised(ctx, [&] { Terms(terms).multiply(part, window); });
     if (target == 0) return vectorised(ctx, [&] { Terms(terms).pull_to_left(part, window); });
     vectorised(ctx, [&] { Terms(terms).pull_to_right(part, window, copies + part.first_copy); });
   });
@@ -227,7 +232,7 @@ bool try_whole_spgemm(const Context& ctx, const std::array<Operand, 3>& matrices
     run_whole<Scalar>(ctx, *plan,
                       {a_rows, b_rows, c_rows, values[0].as<Scalar>(), values[1].as<Scalar>(),
                        values[2].as<Scalar>()},
-                      b.nnz(), target);
+                      b.nnz(), target == 2 && has_long_rows(ctx, a), target);
   });
   return true;
 }
