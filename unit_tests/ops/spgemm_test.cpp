@@ -110,6 +110,22 @@ TEST(SpgemmLarge, SortsWordsThatLieFarApart) {
   check_product(a, b);
 }
 
+// A set of columns for each of 32 threads would pass the bound.
+TEST(SpgemmLarge, MemoryFollowsTheEntriesOnAnyNumberOfThreads) {
+  Generator random(7);
+  const int rows = 20'000;
+  Sample a{Form::csr, rows, rows, {}, {}, {}, {}};
+  Sample b{Form::csr, rows, 2'000'000'000, {}, {}, {}, {}};
+  for (int p = 0; p < 3 * rows; ++p) {
+    a.add(p / 3, random.below(a.cols), 1);
+    b.add(p / 3, random.below(b.cols), 1);
+  }
+  const spadix::Expr product = spadix::matmul(make<Csr<double>>(a), make<Csr<double>>(b));
+  const Recorder recorder;
+  EXPECT_GT(spadix::evaluate<Csr<double>>(exec(), product).nnz(), 8 * rows);
+  EXPECT_LT(recorder.peak_bytes, 24 << 20);
+}
+
 /// The product on its whole pattern and both adjoints, against the terms one by one. The factors
 /// are canonical, and if `flipped` each stands for its transpose.
 template <class Scalar>

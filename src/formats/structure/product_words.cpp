@@ -161,9 +161,10 @@ ProductWords::ProductWords(const Context& ctx, const Support& a, const Support& 
       b_(row_entries(ctx, b)),
       plain_b_(b_),
       b_entries_(b.nnz()),
+      room_(a.nnz() + b.nnz() + (1 << 14)),
       starts_(starts),
       words_(ceil_div(b.cols(), 64)) {
-  const bool is_wide = words_ * most_union_parts(ctx) > a.nnz() + b.nnz() + (1 << 14);
+  const bool is_wide = words_ * most_union_parts(ctx) > room_;
   const Offset terms = ctx.read(starts + a_.lines);
   if (terms > b.nnz() + b_.lines && b_.listed == nullptr) mark_shifted_rows();
   if (is_wide || terms > 4 * (b.nnz() + b_.lines)) pack();
@@ -266,7 +267,10 @@ void ProductWords::for_unions(const char* label, Offset first, Offset end, const
   constexpr Offset line_load = 8;
   const Offset* own = starts_ + first;
   const Offset load = ctx_.read(starts_ + end) - ctx_.read(own) + line_load * (end - first);
-  const int parts = std::min(count_parts(ctx_, 4 * load), most_union_parts(ctx_));
+  // Even the words in use may be as many as the entries. Then few parts can have a set each.
+  const Offset affordable = 4 * room_ / std::max<Offset>(words_, 1);
+  const auto parts = static_cast<int>(
+      std::min<Offset>({count_parts(ctx_, 4 * load), most_union_parts(ctx_), affordable}));
   const auto first_of = [&](int part) {
     const auto is_before = [&](const Offset& start) {
       return start - *own + line_load * (&start - own) < part_start(load, parts, part);

@@ -38,6 +38,7 @@ class ProductWords {
   RowEntries b_;  // once packed, it has words in place of columns
   RowEntries plain_b_;
   Offset b_entries_;
+  Offset room_;  // about the entries of both factors, which the sets' memory follows
   const Offset* starts_;
   Offset words_;
   Buffer<char> is_shifted_;  // for each row of b, or null
