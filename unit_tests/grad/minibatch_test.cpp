@@ -258,6 +258,21 @@ TEST(Slices, OfRowsTakeVectorsAndHugeProductsAndRefuseTheRest) {
   EXPECT_THAT(values_of(both), ElementsAre(3, 4, 0, 0, 3, 4));
 }
 
+TEST(Slices, OfManyRowsOfASparseMatrixFollowItsEntries) {
+  const int n = 20'000'000;
+  const Coo<double> a(exec(), n, n, view_of<int>({n - 1, 5, 2, n - 2}),
+                      view_of<int>({0, 7, 1, n - 1}), view_of<double>({1, 2, 3, 4}));
+  const Recorder recorder;
+  const Sample rows =
+      sample_from(spadix::evaluate<Coo<double>>(exec(), spadix::slice_rows(a, 3, n - 1)));
+  EXPECT_THAT(rows.row_indices, ElementsAre(2, n - 5));
+  EXPECT_THAT(rows.columns, ElementsAre(7, n - 1));
+  const auto [da] =
+      spadix::grad(exec(), [&](const Expr& x) { return sum(square(slice_rows(x, 3, n - 1))); })(a);
+  EXPECT_THAT(values_of(da), ElementsAre(0, 4, 0, 8));
+  EXPECT_LT(recorder.peak_bytes, 1 << 20);
+}
+
 TEST(IgnoredIndices, AreLeftOutOfValuesAndGradients) {
   const auto z = make<Dense<double>>(Mat{{0, 0}, {not_a_number, 1}});
   const auto labels = view_of<int>({1, -100});

@@ -36,6 +36,10 @@ Expr slice_rows_expr(const Expr& a, std::int64_t begin, std::int64_t end) {
     // A view costs nothing, but needs the whole.
     if (!x.support && !is_rows_of_table(s, x.term) && !s.refuses(x.term->bytes()))
       return Value{term::transpose(term::slice(term::transpose(x.term), begin, count)), {}};
+    if (x.support && count > x.support.nnz()) {  // a list of the rows would outweigh the entries
+      const Selection kept = shifted_columns(s.ctx, x.support.flipped(), -begin, count);
+      return Value{values_at(x, kept.from.flipped()), kept.to.flipped()};
+    }
     check_sparse_extents(op, from.rows, from.cols);
     const auto build = [&] { return row_range(s.ctx, from.rows, from.cols, begin, count); };
     return rows_of(s, x,
