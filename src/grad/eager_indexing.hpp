@@ -148,11 +148,12 @@ void concat_columns_adjoint(const Exec& exec, const A& a, const Rest&... rest) {
       [](const auto&... x) -> Expr { return spadix::concat_columns(x...); }, a, rest...);
 }
 
-template <class Exec, class A, class Begin, class End, class Y, detail::IfInstance<Exec> = 0>
-void slice_rows(const Exec& exec, const A& a, const Begin& begin, const End& end, const Y& y) {
+/// `y` is one output. As a pack, it lets an application's own template of this name win.
+template <class Exec, class A, class Begin, class End, class... Y, detail::IfInstance<Exec> = 0>
+void slice_rows(const Exec& exec, const A& a, const Begin& begin, const End& end, const Y&... y) {
   detail::eager(
       exec, "slice_rows", [](const auto&... x) -> Expr { return spadix::slice_rows(x...); }, a,
-      begin, end, y);
+      begin, end, y...);
 }
 template <class Exec, class A, class Begin, class End, class DY, class... Cotangents>
 void slice_rows_adjoint(const Exec& exec, const A& a, const Begin& begin, const End& end,
@@ -237,15 +238,17 @@ IndexView output_indices(const View& view) {
 /// line of `a`, a matrix, a vector or an Expr. Absent entries count as zeros, NaN is the largest,
 /// and the first of a tie wins. A line without elements gives -1.
 template <class Exec, class A, class Places, detail::IfInstance<Exec> = 0>
-void argmax(const Exec& exec, const A& a, int axis, const Places& places) {
-  detail::write_argmax(detail::make_context(exec), a, axis, detail::output_indices(places), false);
+void argmax(const Exec& exec, const A& a, detail::Yielding<int> axis, const Places& places) {
+  detail::write_argmax(detail::make_context(exec), a, axis.value, detail::output_indices(places),
+                       false);
 }
 
 namespace stored {
 /// The same among the stored entries alone. A line without entries gives -1.
 template <class Exec, class A, class Places, detail::IfInstance<Exec> = 0>
-void argmax(const Exec& exec, const A& a, int axis, const Places& places) {
-  detail::write_argmax(detail::make_context(exec), a, axis, detail::output_indices(places), true);
+void argmax(const Exec& exec, const A& a, detail::Yielding<int> axis, const Places& places) {
+  detail::write_argmax(detail::make_context(exec), a, axis.value, detail::output_indices(places),
+                       true);
 }
 }  // namespace stored
 

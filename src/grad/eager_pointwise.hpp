@@ -298,10 +298,12 @@ void leaky_relu_adjoint(const Exec& exec, const A& a, const Rest&... rest) {
       a, rest...);
 }
 
-template <class Exec, class A, class Y, detail::IfInstance<Exec> = 0>
-void expm1(const Exec& exec, const A& a, const Y& y) {
+// `y` is one output. As a pack, it lets an application's own template of that name win.
+
+template <class Exec, class A, class... Y, detail::IfInstance<Exec> = 0>
+void expm1(const Exec& exec, const A& a, const Y&... y) {
   detail::eager(
-      exec, "expm1", [](const auto&... x) -> Expr { return spadix::expm1(x...); }, a, y);
+      exec, "expm1", [](const auto&... x) -> Expr { return spadix::expm1(x...); }, a, y...);
 }
 template <class Exec, class A, class DY, class... Cotangents>
 void expm1_adjoint(const Exec& exec, const A& a, const DY& dy, const Cotangents&... cotangents) {
@@ -310,10 +312,10 @@ void expm1_adjoint(const Exec& exec, const A& a, const DY& dy, const Cotangents&
       cotangents...);
 }
 
-template <class Exec, class A, class Y, detail::IfInstance<Exec> = 0>
-void erf(const Exec& exec, const A& a, const Y& y) {
+template <class Exec, class A, class... Y, detail::IfInstance<Exec> = 0>
+void erf(const Exec& exec, const A& a, const Y&... y) {
   detail::eager(
-      exec, "erf", [](const auto&... x) -> Expr { return spadix::erf(x...); }, a, y);
+      exec, "erf", [](const auto&... x) -> Expr { return spadix::erf(x...); }, a, y...);
 }
 template <class Exec, class A, class DY, class... Cotangents>
 void erf_adjoint(const Exec& exec, const A& a, const DY& dy, const Cotangents&... cotangents) {
@@ -322,10 +324,10 @@ void erf_adjoint(const Exec& exec, const A& a, const DY& dy, const Cotangents&..
       cotangents...);
 }
 
-template <class Exec, class A, class Y, detail::IfInstance<Exec> = 0>
-void gelu(const Exec& exec, const A& a, const Y& y) {
+template <class Exec, class A, class... Y, detail::IfInstance<Exec> = 0>
+void gelu(const Exec& exec, const A& a, const Y&... y) {
   detail::eager(
-      exec, "gelu", [](const auto&... x) -> Expr { return spadix::gelu(x...); }, a, y);
+      exec, "gelu", [](const auto&... x) -> Expr { return spadix::gelu(x...); }, a, y...);
 }
 template <class Exec, class A, class DY, class... Cotangents>
 void gelu_adjoint(const Exec& exec, const A& a, const DY& dy, const Cotangents&... cotangents) {
@@ -334,11 +336,11 @@ void gelu_adjoint(const Exec& exec, const A& a, const DY& dy, const Cotangents&.
       cotangents...);
 }
 
-template <class Exec, class A, class Y, detail::IfInstance<Exec> = 0>
-void log_sigmoid(const Exec& exec, const A& a, const Y& y) {
+template <class Exec, class A, class... Y, detail::IfInstance<Exec> = 0>
+void log_sigmoid(const Exec& exec, const A& a, const Y&... y) {
   detail::eager(
       exec, "log_sigmoid", [](const auto&... x) -> Expr { return spadix::log_sigmoid(x...); }, a,
-      y);
+      y...);
 }
 template <class Exec, class A, class DY, class... Cotangents>
 void log_sigmoid_adjoint(const Exec& exec, const A& a, const DY& dy,
@@ -361,10 +363,11 @@ void elu_adjoint(const Exec& exec, const A& a, const Rest&... rest) {
       exec, "elu_adjoint", [](const auto&... x) -> Expr { return spadix::elu(x...); }, a, rest...);
 }
 
-template <class Exec, class A, class Low, class High, class Y, detail::IfInstance<Exec> = 0>
-void clamp(const Exec& exec, const A& a, const Low& low, const High& high, const Y& y) {
+template <class Exec, class A, class Low, class High, class... Y, detail::IfInstance<Exec> = 0>
+void clamp(const Exec& exec, const A& a, const Low& low, const High& high, const Y&... y) {
   detail::eager(
-      exec, "clamp", [](const auto&... x) -> Expr { return spadix::clamp(x...); }, a, low, high, y);
+      exec, "clamp", [](const auto&... x) -> Expr { return spadix::clamp(x...); }, a, low, high,
+      y...);
 }
 template <class Exec, class A, class Low, class High, class DY, class... Cotangents>
 void clamp_adjoint(const Exec& exec, const A& a, const Low& low, const High& high, const DY& dy,

@@ -167,8 +167,8 @@ Expr logsumexp(detail::AnyExpr a) {
   return detail::logsumexp_expr(a.value, nullptr, false);
 }
 template <class = void>
-Expr logsumexp(detail::AnyExpr a, int axis) {
-  return detail::logsumexp_expr(a.value, &axis, false);
+Expr logsumexp(detail::AnyExpr a, detail::Yielding<int> axis) {
+  return detail::logsumexp_expr(a.value, &axis.value, false);
 }
 
 /// Dense. Along a line that is all -inf, `softmax` is 0 with a zero gradient.
@@ -295,8 +295,8 @@ Expr logsumexp(detail::AnyExpr a) {
   return detail::logsumexp_expr(a.value, nullptr, true);
 }
 template <class = void>
-Expr logsumexp(detail::AnyExpr a, int axis) {
-  return detail::logsumexp_expr(a.value, &axis, true);
+Expr logsumexp(detail::AnyExpr a, detail::Yielding<int> axis) {
+  return detail::logsumexp_expr(a.value, &axis.value, true);
 }
 
 /// Dense, and 0 over no entries. Tied extremes share the gradient equally.

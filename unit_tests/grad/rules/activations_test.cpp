@@ -16,6 +16,15 @@ template <class T>
 T log_sigmoid(const T& x) {
   return x + 300;
 }
+spadix::Expr logsumexp(const spadix::Expr& x, long axis) { return x + static_cast<double>(axis); }
+template <class Exec, class X, class Y>
+int expm1(const Exec& /*exec*/, const X& /*x*/, const Y& /*y*/) {
+  return 1;
+}
+template <class Exec, class X, class Y>
+int argmax(const Exec& /*exec*/, const X& /*x*/, int /*axis*/, const Y& /*y*/) {
+  return 2;
+}
 }  // namespace own_activations
 
 namespace activations_user {
@@ -30,6 +39,9 @@ TEST(OwnNames, WinOverTheLibrarys) {
                   {gelu(x), gelu(view), erf(x), clamp(x, 10, 20), elu(x, 40.0), log_sigmoid(x)})),
               ElementsAre(101, 101, 201, 31, 41, 301));
   EXPECT_THAT(test::evaluated(spadix::clamp(x, 10, 20)), ElementsAre(10));
+  EXPECT_THAT(test::evaluated(logsumexp(x, 7)), ElementsAre(8));
+  EXPECT_EQ(expm1(test::exec(), view, view), 1);
+  EXPECT_EQ(argmax(test::exec(), view, 0, view), 2);
 }
 
 TEST(OwnNames, OfTheStandardLibraryStillTakeNumbers) {
