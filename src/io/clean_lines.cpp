@@ -7,7 +7,7 @@ namespace spadix::detail {
 namespace {
 
 constexpr int pieces_per_thread = 8;
-constexpr int most_pieces = 128;
+constexpr int most_pieces = 32;  // each takes 0.4 MB of address space, whatever the file
 
 /// A place in a text that ends with a line feed.
 struct TextCursor {
@@ -82,13 +82,12 @@ void CleanLines<Scalar>::parse(Piece& piece) const {
            (header.is_pattern || (cursor.skip_blanks() && cursor.read_value(value))) &&
            (header.symmetry != Symmetry::skew || i != j) && cursor.pass_line_end();
   };
-  const auto position = [&] { return piece.position + (cursor.at - piece.text.data()); };
 
-  Offset count = 0;
+  int count = 0;
   while (cursor.at < cursor.end) {
     Run run{0, 0, count, -1};
     while (cursor.at < cursor.end && read_line()) {
-      run.end = position();
+      run.end = static_cast<int>(cursor.at - piece.text.data());
       if (++run.count == 0) run.begin = run.end;
       piece.lines->rows[count] = i;
       piece.lines->columns[count] = j;
@@ -117,8 +116,8 @@ void CleanLines<Scalar>::parse_ahead() {
     // The threads allocate nothing, since they must not throw.
     piece.runs.clear();
     if (length == 0 || piece.lines) continue;
-    piece.runs.reserve(most_lines / 2);
-    piece.lines.reset(new Lines);  // with no zeros, only the pages in use are touched
+    piece.runs.reserve(piece_bytes / 5 + 1);  // two lines, and a line feed before the next
+    piece.lines.reset(new Lines);             // with no zeros, only the pages in use are touched
   }
   if (position > lines_.position()) parsed_to_ = position;
   piece_ = run_ = 0;
@@ -136,12 +135,12 @@ CleanRun<Scalar> CleanLines<Scalar>::take(Offset most) {
   if (position + 1 >= parsed_to_) parse_ahead();
   for (; piece_ < pieces_.size(); ++piece_, run_ = 0) {
     const Piece& piece = pieces_[piece_];
-    while (run_ < piece.runs.size() && piece.runs[run_].begin < position) ++run_;
+    while (run_ < piece.runs.size() && piece.position + piece.runs[run_].begin < position) ++run_;
     if (run_ == piece.runs.size()) continue;
     const Run& run = piece.runs[run_];
     // After a carriage return, the line feed is yet to pass.
-    if (run.begin > position + 1 || run.count > most) return {};
-    lines_.pass(run.end, run.count);
+    if (piece.position + run.begin > position + 1 || run.count > most) return {};
+    lines_.pass(piece.position + run.end, run.count);
     return {run.count, &piece.lines->rows[run.first], &piece.lines->columns[run.first],
             &piece.lines->values[run.first]};
   }

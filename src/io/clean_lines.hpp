@@ -38,10 +38,10 @@ class CleanLines {
     std::array<Scalar, most_lines> values;
   };
   struct Run {
-    Offset begin;  // bytes of the text
-    Offset end;
-    Offset first;  // in the piece's lines
-    Offset count;
+    int begin;  // bytes of the piece's text
+    int end;
+    int first;  // in the piece's lines
+    int count;
   };
   /// What one thread parses at a time.
   struct alignas(128) Piece {

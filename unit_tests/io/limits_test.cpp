@@ -94,10 +94,10 @@ void expect_vast_counts_refused() {
   const std::string head = coordinate + "2 2 1000000000000000\n";
   EXPECT_ERROR(read_text<Matrix>(head + "1 1 1\n"), "ends after 1 of the 1000000000000000 entries");
   const char* cause = "the file declares 2 x 2 with 1000000000000000 entries, which as a";
-  expect_stream_refused<Matrix>(head, "1 1 1\n", cause, 12 * mebibyte);
+  expect_stream_refused<Matrix>(head, "1 1 1\n", cause, 4 * mebibyte);
   expect_stream_refused<Matrix>(head, "1 1 1\n", cause, 100 * mebibyte, true);
   const std::string vast = array + "1000000 1000000000\n";
-  expect_stream_refused<Matrix>(vast, "1\n", "declares 1000000 x 1000000000, which", 12 * mebibyte);
+  expect_stream_refused<Matrix>(vast, "1\n", "declares 1000000 x 1000000000, which", 4 * mebibyte);
   EXPECT_ERROR(read_text<Matrix>(vast + "1000000000000000*1\n"),
                "GB of memory, but the machine has");
   EXPECT_EQ(recorder.peak_bytes, 0);
