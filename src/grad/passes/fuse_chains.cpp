@@ -4,7 +4,8 @@
 //
 // Two rules refine that. Small steps that read a group's sums, such as the division of a mean, wait
 // until it closes, so that a loss and its gradient share a kernel. And a group takes no more steps
-// once other kernels have made much beside it, so that it keeps no array of a time loop alive.
+// once other kernels have made much beside it, or a waiting step would hold as much, so that it
+// keeps no array of a time loop alive.
 #include <queue>
 #include <spadix/grad/passes/fuse_chains.hpp>
 #include <spadix/grad/rules/chain.hpp>
@@ -140,9 +141,27 @@ class FusionGroups {
     return nullptr;
   }
 
+  static bool is_crowded(const Group& group) {
+    return group.bytes_beside > std::max(group.domain->bytes() / 2, small_bytes);
+  }
+
+  /// Whether step k, which needs `group` to run first, can be put off until that has to.
+  bool can_wait(std::size_t k, const Node* domain, Group& group) {
+    if (steps_[k]->is_view()) return true;
+    if (domain == nullptr || 2 * domain->size() > group.domain->size()) return false;
+    // It would keep a member from going, even if it reads only a slice.
+    for (const Term& input : steps_[k]->inputs) {
+      const Term& held = viewed(input);
+      const Facts& facts = facts_[steps_.index(held)];
+      if (facts.is_member && is_alike(*held, *facts.group->domain))
+        group.bytes_beside += held->bytes();
+    }
+    return group.waiting.size() < most_waiting && !is_crowded(group);
+  }
+
   static bool has_room(const Group& group) {
     const auto operands = static_cast<int>(group.operands.size()) + 2;
-    return group.bytes_beside <= std::max(group.domain->bytes() / 2, small_bytes) &&
+    return !is_crowded(group) &&
            static_cast<int>(group.members.size()) + operands < Program::most_values &&
            group.numbers + 2 <= Program::most_constants &&
            operands - group.numbers + group.outputs < Program::most_arrays;
@@ -163,8 +182,7 @@ class FusionGroups {
     Group* own = domain != nullptr ? group_for(k, *domain) : nullptr;
     Group* first = obstacle(k, domain, own);
     if (first != nullptr) {
-      const bool is_small = domain != nullptr && 2 * domain->size() <= first->domain->size();
-      if (step.is_view() || (is_small && first->waiting.size() < most_waiting)) {
+      if (can_wait(k, domain, *first)) {
         facts_[k].group = first;
         return first->waiting.push_back(k);
       }

@@ -231,6 +231,25 @@ TEST_F(Fusion, AChainThroughATimeLoopKeepsNoOldStepAlive) {
   EXPECT_LE(peak(roots), peak({misfit}));
 }
 
+TEST_F(Fusion, AProbeOfEachStepKeepsNoOldStepAlive) {
+  Term u = leaf(30, 40).term;
+  Term probes = leaf(30, 1).term;
+  for (int step = 0; step < 20; ++step) {
+    u = term::square(u);
+    probes = term::add(probes, term::slice(u, 0, 1));
+  }
+  EXPECT_LT(peak(sd::fuse_chains(setting, {probes})), 3 * 30 * 40 * 8);
+}
+
+TEST_F(Fusion, StepsThatWaitForASumKeepFewOperandsAlive) {
+  const Term total = term::sum(term::square(leaf(30, 40).term), {true, true});
+  const Term x = leaf(30, 20).term;
+  Term y = x;
+  for (int step = 0; step < 20; ++step)
+    y = term::add(y, term::multiply(term::copy(x), term::broadcast(total, 30, 20)));
+  EXPECT_LT(peak(sd::fuse_chains(setting, {y})), 6 * 30 * 20 * 8);
+}
+
 TEST_F(Fusion, EachFunctionGivesTheSameBitsWhereverItsElementLies) {
   constexpr int count = 32 + 31;  // whole vectors, shorter ones and single elements
   for (const sd::ScalarType type : {sd::ScalarType::float32, sd::ScalarType::float64}) {
