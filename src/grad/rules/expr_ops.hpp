@@ -243,6 +243,12 @@ struct AnyIndex {
   AnyIndex(std::int64_t index) : value(index) {}
   std::int64_t value;
 };
+/// And for a list, which may stand in braces.
+struct AnyExprs {
+  AnyExprs(std::vector<Expr> parts) : value(std::move(parts)) {}
+  AnyExprs(std::initializer_list<Expr> parts) : value(parts) {}
+  std::vector<Expr> value;
+};
 }  // namespace detail
 /// The rows [begin, end) of a matrix, or those elements of a vector. Sparse if `a` is.
 template <class = void>
@@ -251,8 +257,8 @@ Expr slice_rows(detail::AnyExpr a, detail::AnyIndex begin, detail::AnyIndex end)
 }
 /// Matrices one below the other, or vectors end to end. Sparse if any part is.
 template <class = void>
-Expr concat_rows(const std::vector<Expr>& parts) {
-  return detail::concat_rows_expr(parts);
+Expr concat_rows(const detail::AnyExprs& parts) {
+  return detail::concat_rows_expr(parts.value);
 }
 template <class = void>
 Expr concat_rows(detail::AnyExpr a, detail::AnyExpr b) {

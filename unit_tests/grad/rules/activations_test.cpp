@@ -25,6 +25,10 @@ template <class Exec, class X, class Y>
 int argmax(const Exec& /*exec*/, const X& /*x*/, int /*axis*/, const Y& /*y*/) {
   return 2;
 }
+template <class T>
+T concat_rows(const std::vector<T>& parts) {
+  return parts[0] + 400;
+}
 }  // namespace own_activations
 
 namespace activations_user {
@@ -39,6 +43,7 @@ TEST(OwnNames, WinOverTheLibrarys) {
                   {gelu(x), gelu(view), erf(x), clamp(x, 10, 20), elu(x, 40.0), log_sigmoid(x)})),
               ElementsAre(101, 101, 201, 31, 41, 301));
   EXPECT_THAT(test::evaluated(spadix::clamp(x, 10, 20)), ElementsAre(10));
+  EXPECT_THAT(test::evaluated(concat_rows(std::vector(2, x))), ElementsAre(401));
   EXPECT_THAT(test::evaluated(logsumexp(x, 7)), ElementsAre(8));
   EXPECT_EQ(expm1(test::exec(), view, view), 1);
   EXPECT_EQ(argmax(test::exec(), view, 0, view), 2);
