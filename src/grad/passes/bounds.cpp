@@ -6,7 +6,6 @@
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/lookups.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
-#include <spadix/grad/rules/rewritten.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -30,8 +29,7 @@ std::optional<Bound> pointwise_bound(const Node& x) {
   return variables;
 }
 
-std::optional<Bound> own_bound(const Context& ctx, const Term& node) {
-  const Node& x = *node;
+std::optional<Bound> own_bound(const Context& ctx, const Node& x) {
   switch (x.op->code) {
     case Code::pointwise:
       return pointwise_bound(x);
@@ -39,10 +37,6 @@ std::optional<Bound> own_bound(const Context& ctx, const Term& node) {
       return Bound{x.op->support(), {}};
     case Code::spmm:
       return Bound{{enclosing_rows(ctx, x.op->support(), x.cols)}, {}};
-    case Code::rewritten: {
-      const Support support = bound_as_written(node);
-      return support ? std::optional(Bound{support, {}}) : std::nullopt;
-    }
     case Code::transpose:
     case Code::stop_gradient:
       return Bound{{}, x.inputs};
@@ -63,7 +57,7 @@ Support bound_of(const Setting& setting, const char* op, const Term& x) {
     const auto [next, flipped] = pending.back();
     pending.pop_back();
     if (!seen.emplace(next, flipped).second || term::constant_value(next) == 0.0) continue;
-    const std::optional<Bound> bound = own_bound(ctx, next);
+    const std::optional<Bound> bound = own_bound(ctx, *next);
     if (!bound) return {};
     if (bound->support) supports.push_back(flipped ? bound->support.flipped() : bound->support);
     for (const Term& input : bound->inputs)

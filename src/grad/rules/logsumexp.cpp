@@ -68,7 +68,8 @@ Expr logsumexp_expr(const Expr& a, const int* axis, bool of_stored) {
   const char* op = of_stored ? "stored::logsumexp" : "logsumexp";
   const Axes axes = axis != nullptr ? along(op, a, *axis) : Axes{true, true};
   return reduction(op, a, axes, [=](const Setting& setting, const Value& x) {
-    if (const auto logits = unmasked_logits(setting, x)) return logsumexp_of_stored(*logits, axes);
+    if (const auto logits = unmasked_logits(setting, x))
+      return reduced_at(x.term, *logits, axes, logsumexp_of_stored);
     return of_stored ? logsumexp_of_stored(x, axes) : logsumexp_of_all(x, axes);
   });
 }

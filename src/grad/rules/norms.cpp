@@ -31,8 +31,7 @@ struct Norm final : term::Identity {
   Axes axes;
 };
 
-Term norms_of(const Value& operand, Axes axes) {
-  const Value x = within_mask(operand);
+Term norms_of(const Value& x, Axes axes) {
   const auto total = [&](const Term& values) { return sums_of({values, x.support}, axes); };
   const Term scale = term::binade(total(term::abs(x.term)));
   const Term scaled = term::divide(x.term, spread(x, scale, axes));
@@ -41,9 +40,11 @@ Term norms_of(const Value& operand, Axes axes) {
                          root->cols, x.support, axes);
 }
 
+Term norms_within_mask(const Value& x, Axes axes) { return reduced_within_mask(x, axes, norms_of); }
+
 Expr norm_over(const Expr& a, Axes axes) {
   const char* name = !axes.rows ? "norm of rows" : !axes.cols ? "norm of columns" : "norm";
-  return as_modulus(reduction("norm", a, axes, norms_of), name, [axes](const Expr& x) {
+  return as_modulus(reduction("norm", a, axes, norms_within_mask), name, [axes](const Expr& x) {
     return reduction("norm", square_of_modulus(x), axes, sums_of);
   });
 }

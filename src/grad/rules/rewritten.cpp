@@ -1,5 +1,5 @@
 #include <cmath>
-#include <spadix/formats/structure/algebra.hpp>
+#include <spadix/grad/ir/rebuild.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/extended.hpp>
@@ -9,6 +9,7 @@
 #include <spadix/grad/rules/rewritten.hpp>
 #include <spadix/grad/rules/scalings.hpp>
 #include <spadix/grad/rules/shapes.hpp>
+#include <spadix/grad/rules/softmax.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
 #include <spadix/ops/pointwise/reduce.hpp>
 #include <spadix/ops/products/products.hpp>
@@ -23,20 +24,26 @@ struct Background {
   bool is_of_softmax = false;
 };
 
-struct Rewritten final : term::Identity {
-  Rewritten(std::optional<Background> its_background, std::function<Support()> its_bound)
-      : Identity(Code::rewritten),
-        background(std::move(its_background)),
-        bound(std::move(its_bound)) {}
-  Attributes attributes() const override { return {address_of(this)}; }
+/// Builds an op as it was written, on its operands.
+using Original = std::function<Term(const Terms&)>;
 
+/// The inputs are the result and then the operands of the op that it stands for.
+struct Rewritten final : term::Identity {
+  Rewritten(Original its_original, std::optional<Background> its_background)
+      : Identity(Code::rewritten),
+        original(std::move(its_original)),
+        background(std::move(its_background)) {}
+
+  Original original;
   std::optional<Background> background;
-  std::function<Support()> bound;
 };
 
-Value as_rewritten(const Term& x, const std::optional<Background>& background = {},
-                   const std::function<Support()>& bound = nullptr) {
-  return {make_term<Rewritten>({x}, x->rows, x->cols, background, bound), {}};
+Value as_rewritten(const Term& x, Terms operands, Original original,
+                   const std::optional<Background>& background = {}) {
+  operands.insert(operands.begin(), x);
+  return {
+      make_term<Rewritten>(std::move(operands), x->rows, x->cols, std::move(original), background),
+      {}};
 }
 
 constexpr int most_ops_from_mask = 8;
@@ -71,6 +78,14 @@ std::optional<Background> background_of(const Term& x, int depth = most_ops_from
   }
   if (a && a->support && absorbs(rule, 0, a->value)) return a;
   return b && b->support && absorbs(rule, 1, b->value) ? b : std::nullopt;
+}
+
+/// `x` on the mask of a softmax that it is made from, if it is 0 everywhere else.
+std::optional<Value> within_mask(const Value& x) {
+  if (x.support || !x.term->contains(codes(Code::rewritten))) return std::nullopt;
+  const auto outside = background_of(x.term);
+  if (!outside || !outside->is_of_softmax || outside->value != 0) return std::nullopt;
+  return Value{term::restrict_to(x.term, outside->support), outside->support};
 }
 
 /// How many multiplications the product of two sparse matrices takes.
@@ -131,11 +146,14 @@ std::optional<Value> factor_by_factor(const Setting& setting, const Value& produ
   Value y = widened({x, {}});
   for (const Value& factor : {second, first}) y = product_value(setting, widened(factor), y);
   for (const Scaling& scaling : scalings) y = scaling.applied_to(y);
-  const auto bound = [product, cols = x->cols] {
-    return Support{
-        enclosing_rows(product.product->setting.ctx, with_pattern(product).support, cols)};
-  };
-  return as_rewritten(term::converted(y.term, x->scalar), {}, bound);
+  y.term = term::converted(y.term, x->scalar);
+  // No pattern may hang on one that the guard could refuse.
+  const double multiplications = multiplications_in(setting.ctx, first.support, second.support);
+  if (setting.refuses_values(std::min(multiplications, product.term->size()))) return y;
+  return as_rewritten(y.term, {product.term, x}, [deferred = product.product](const Terms& in) {
+    const Value whole = with_pattern({in[0], {}, nullptr, deferred});
+    return term::spmm(whole.support, whole.term, in[1]);
+  });
 }
 
 }  // namespace
@@ -143,10 +161,13 @@ std::optional<Value> factor_by_factor(const Setting& setting, const Value& produ
 Value rewritten_product(const Setting& setting, const Value& a, const Value& b) {
   const auto is_dense = [](const Value& x) { return !x.support && !x.product; };
   if (is_dense(a) && is_dense(b)) {
-    if (const Value left = within_mask(a); left.support)
-      return as_rewritten(product_value(setting, left, b).term);
-    if (const Value right = within_mask(b); right.support)
-      return as_rewritten(product_value(setting, a, right).term);
+    const auto left = within_mask(a);
+    const auto right = left ? std::nullopt : within_mask(b);
+    if (left || right) {
+      return as_rewritten(product_value(setting, left.value_or(a), right.value_or(b)).term,
+                          {a.term, b.term},
+                          [](const Terms& in) { return term::gemm(in[0], in[1]); });
+    }
   } else if (a.is_deferred() && is_dense(b)) {
     if (const auto y = factor_by_factor(setting, a, b.term)) return *y;
   } else if (b.is_deferred() && is_dense(a)) {
@@ -163,29 +184,35 @@ std::optional<Value> unmasked_logits(const Setting& setting, const Value& x) {
   return Value{term::restrict_to(x.term, outside->support), outside->support};
 }
 
-Value masked_softmax(const Value& logits, const Value& y, Axes axes, bool as_log) {
+Value masked_softmax(const Term& x, const Value& logits, const Value& y, Axes axes, bool as_log) {
   using namespace term;
+  const auto original = [=](const Terms& in) { return normalized({in[0], {}}, axes, as_log).term; };
   const Term inside = dense_term(y);
-  if (!as_log) return as_rewritten(inside, Background{0, y.support, true});
+  if (!as_log) return as_rewritten(inside, {x}, original, Background{0, y.support, true});
   // A masked element is -inf less its line's logsumexp, and so has the slope of that.
   const Term zeros =
       constant(0, inside->scalar, axes.rows ? 1 : y.rows(), axes.cols ? 1 : y.cols());
   const Term totals = broadcast(with_slope_of_logsumexp(zeros, logits, axes), y.rows(), y.cols());
   const Term outside = keep_unless(subtract(filled_like(inside, -HUGE_VAL), totals),
                                    densify(y.support, filled_like(y.term, 1)));
-  return as_rewritten(add(inside, outside), Background{-HUGE_VAL, y.support, true});
+  return as_rewritten(add(inside, outside), {x}, original, Background{-HUGE_VAL, y.support, true});
 }
 
-Value within_mask(const Value& x) {
-  if (x.support || !x.term->contains(codes(Code::rewritten))) return x;
-  const auto outside = background_of(x.term);
-  if (!outside || !outside->is_of_softmax || outside->value != 0) return x;
-  return {term::restrict_to(x.term, outside->support), outside->support};
+Term reduced_at(const Term& x, const Value& part, Axes axes, LineReducer reduce) {
+  const auto original = [=](const Terms& in) { return reduce({in[0], {}}, axes); };
+  return as_rewritten(reduce(part, axes), {x}, original).term;
 }
 
-Support bound_as_written(const Term& x) {
-  const auto& bound = op_as<Rewritten>(x)->bound;
-  return bound ? bound() : Support{};
+Term reduced_within_mask(const Value& x, Axes axes, LineReducer reduce) {
+  const auto part = within_mask(x);
+  return part ? reduced_at(x.term, *part, axes, reduce) : reduce(x, axes);
+}
+
+Terms without_rewrites(const Terms& roots) {
+  return rewrite(roots, codes(Code::rewritten), [](const Term& x) -> Term {
+    if (!x->is(Code::rewritten)) return nullptr;
+    return op_as<Rewritten>(x)->original({x->inputs.begin() + 1, x->inputs.end()});
+  });
 }
 
 }  // namespace spadix::detail

@@ -1,5 +1,6 @@
 // Rewrites that are made while lowering, since they need to know patterns. Each result is wrapped
-// in a view that tells what the op as written would have, so that no later pattern depends on it.
+// in a view from which the op as written can be had again, so that no pattern depends on the
+// rewrite.
 #pragma once
 
 #include <spadix/grad/ir/formula.hpp>
@@ -13,15 +14,17 @@ Value rewritten_product(const Setting& setting, const Value& a, const Value& b);
 /// The dense `x` at a mask, if its structure shows it to be -inf everywhere else.
 std::optional<Value> unmasked_logits(const Setting& setting, const Value& x);
 
-/// The dense softmax, or its logarithm, of what is -inf but for `logits`. `y` is that of the stored
-/// entries.
-Value masked_softmax(const Value& logits, const Value& y, Axes axes, bool as_log);
+/// The softmax, or its logarithm, of a dense `x` that is -inf but for `logits`. `y` is that of the
+/// stored entries.
+Value masked_softmax(const Term& x, const Value& logits, const Value& y, Axes axes, bool as_log);
 
-/// `x` on the mask of a softmax that it is made from, if it is 0 everywhere else. Otherwise `x`.
-Value within_mask(const Value& x);
+using LineReducer = Term (*)(const Value&, Axes);
+/// The reduction of the dense `x`, from the only part of it that counts.
+Term reduced_at(const Term& x, const Value& part, Axes axes, LineReducer reduce);
+/// One that zeros do not change, at the mask alone if `x` is made from a masked softmax.
+Term reduced_within_mask(const Value& x, Axes axes, LineReducer reduce);
 
-/// For a node of Code::rewritten: the support outside which the op as written is zero by structure,
-/// or null.
-Support bound_as_written(const Term& x);
+/// The graph with each of these rewrites undone. It is for finding patterns, and not for running.
+Terms without_rewrites(const Terms& roots);
 
 }  // namespace spadix::detail

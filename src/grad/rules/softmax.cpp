@@ -87,7 +87,7 @@ Expr softmax_expr(const char* op, const Expr& a, int axis, bool as_log) {
   return make_expr(op, shape_of(a), {a}, [=](const Setting& setting, const Values& in) {
     const auto logits = unmasked_logits(setting, in[0]);
     const Value y = softmax_of_stored(setting, logits.value_or(in[0]), axes, as_log);
-    return logits ? masked_softmax(*logits, y, axes, as_log) : y;
+    return logits ? masked_softmax(in[0].term, *logits, y, axes, as_log) : y;
   });
 }
 

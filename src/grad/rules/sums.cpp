@@ -82,7 +82,7 @@ Expr reduction(const char* op, const Expr& a, Axes axes, const Reducer& reduce) 
 
 namespace {
 
-Term sums_within_mask(const Value& x, Axes axes) { return sums_of(within_mask(x), axes); }
+Term sums_within_mask(const Value& x, Axes axes) { return reduced_within_mask(x, axes, sums_of); }
 
 Expr mean_over(const Expr& a, Axes axes) {
   const Shape& in = shape_of(a);

@@ -14,6 +14,7 @@
 #include <spadix/grad/passes/simplify.hpp>
 #include <spadix/grad/passes/walks.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/rewritten.hpp>
 #include <spadix/grad/rules/set_up.hpp>
 #include <spadix/grad/runtime/pipeline.hpp>
 #include <spadix/grad/runtime/run.hpp>
@@ -23,9 +24,21 @@ namespace {
 
 /// One round for each order. A function is simplified first, or the adjoints of its sums and
 /// restrictions would be as large as the arrays that those avoid.
-Terms differentiated(const Setting& setting, Terms graph, bool factors = true) {
+Terms differentiated(const Setting& setting, Terms graph, bool* was_factored = nullptr) {
+  while (contain(graph, codes(Code::pullback))) {
+    const Terms factored = factor(setting, graph);
+    if (was_factored != nullptr && factored != graph) *was_factored = true;
+    graph = differentiate(setting.ctx, simplify(setting, factored));
+  }
+  return graph;
+}
+
+/// The same with each op as it was written, and the products in that order. Patterns follow from
+/// this graph, which never runs.
+Terms as_written(const Setting& setting, const Terms& roots) {
+  Terms graph = without_rewrites(roots);
   while (contain(graph, codes(Code::pullback)))
-    graph = differentiate(setting.ctx, simplify(setting, factors ? factor(setting, graph) : graph));
+    graph = differentiate(setting.ctx, simplify(setting, graph));
   return graph;
 }
 
@@ -48,9 +61,7 @@ void answer(Setting& whole, const Lowering::Question& question, Lowering& loweri
             Computed& computed) {
   Setting setting = whole;
   check_sparse_extents(question.op, question.x->rows, question.x->cols);
-  // A pattern follows from the products in the order in which they were written.
-  const Support bound =
-      bound_of(setting, question.op, differentiated(setting, {question.x}, false)[0]);
+  const Support bound = bound_of(setting, question.op, as_written(setting, {question.x})[0]);
   if (bound || question.asks == Formula::Asks::bound) return lowering.answer(question.x, bound);
 
   const Coordinator* coordinator = setting.ctx.coordinator();
@@ -101,8 +112,15 @@ Values compile(const Setting& setting, Lowered lowered, const Fit& fit) {
   Values& results = lowered.results;
   // What ran early is known by its op, which a merge could drop.
   Terms graph = lowered.computed.empty() ? merged(terms_of(results)) : terms_of(results);
-  set_terms(results, differentiated(setting, graph));
-  for (std::size_t k = 0; k < results.size(); ++k) results[k] = fit(k, results[k]);
+  bool differs = contain(graph, codes(Code::rewritten));
+  set_terms(results, differentiated(setting, graph, &differs));
+  Terms written = differs ? Terms() : terms_of(results);
+  for (std::size_t k = 0; k < results.size(); ++k) {
+    results[k] = fit(k, results[k], [&] {
+      if (written.empty()) written = as_written(setting, graph);
+      return written[k];
+    });
+  }
   graph = merged(runnable(lowered.computed, terms_of(results)));
   set_terms(results, merged(simplified(setting, graph)));
   return std::move(results);

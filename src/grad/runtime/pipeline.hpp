@@ -10,8 +10,10 @@
 
 namespace spadix::detail {
 
+/// Gives a result's term without the rewrites that would change its pattern.
+using AsWritten = std::function<Term()>;
 /// Puts the k-th result into the form in which it is wanted, once its derivatives are known.
-using Fit = std::function<Value(std::size_t k, const Value&)>;
+using Fit = std::function<Value(std::size_t k, const Value&, const AsWritten&)>;
 
 struct Lowered {
   Values results;

@@ -39,11 +39,11 @@ ScalarType type_of_call(const char* op, const Exprs& expressions, const std::vec
 }
 
 Value in_wanted_format(const Setting& setting, const char* op, const Value& value,
-                       const Wanted& wanted) {
+                       const AsWritten& as_written, const Wanted& wanted) {
   if (!wanted.format) return value;
   if (wanted.format != Format::dense) {
     check_sparse_extents(op, value.rows(), value.cols());
-    const Support support = value.support ? value.support : bound_of(setting, op, value.term);
+    const Support support = value.support ? value.support : bound_of(setting, op, as_written());
     if (!support) return value;
 
     return {values_at(value, support), support};
@@ -101,10 +101,12 @@ Lowered lower_into(Workspace::Call& call, const char* op, const Exprs& expressio
 }
 
 Values compiled(const Workspace::Call& call, const char* op, Lowered lowered) {
-  return compile(call.setting, std::move(lowered), [&](std::size_t k, const Value& value) {
+  const auto fit = [&](std::size_t k, const Value& value, const AsWritten& as_written) {
     const Output& output = call.outputs[k];
-    return output.given ? value : in_wanted_format(call.setting, op, value, output.wanted);
-  });
+    return output.given ? value
+                        : in_wanted_format(call.setting, op, value, as_written, output.wanted);
+  };
+  return compile(call.setting, std::move(lowered), fit);
 }
 
 /// All that `compiled` reads of the outputs.

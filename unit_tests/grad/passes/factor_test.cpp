@@ -123,6 +123,27 @@ TEST(Chains, KeepThePatternOfTheProductAsWritten) {
   const Expr y = matmul(matmul(expr_of(a), expr_of(b)), column);
   EXPECT_THAT(spadix::explain(exec(), y), Not(HasSubstr("spgemm")));
   EXPECT_EQ(entries_of(to_csr(y)).values.size(), 399U);
+
+  // So do gradients. Of the two rows that S reads, one has slopes of 0.
+  const auto entries = [](const std::function<Expr(const Expr&)>& loss, const Dense<double>& x) {
+    return std::get<0>(spadix::grad(exec(), loss)(spadix::gradient_as<Csr<double>>(x))).nnz();
+  };
+  const Dense<double> table("table", 400, 400);
+  EXPECT_EQ(entries([&](const Expr& x) { return sum(exp(matmul(matmul(S, x), column))); }, table),
+            800);
+  EXPECT_EQ(entries([&](const Expr& x) { return sum(exp(matmul(S, matmul(x, column)))); }, table),
+            400);
+  // Only the row of the second factor that the first does not meet has an entry in column 400.
+  Sample first{Form::csr, 400, 2, {}, {}, {}, {}};
+  Sample second{Form::csr, 2, 401, {1}, {400}, {1}, {}};
+  for (int k = 0; k < 400; ++k) {
+    first.add(k, 0, 1);
+    second.add(0, k, k % 2);
+  }
+  const Expr product = matmul(expr_of(first), expr_of(second));
+  EXPECT_EQ(entries([&](const Expr& x) { return sum(exp(matmul(product, x))); },
+                    Dense<double>("x", 401, 1)),
+            400);
 }
 
 /// U V is 0 outside its first rows and columns, where T is U V + misfit, rounded.

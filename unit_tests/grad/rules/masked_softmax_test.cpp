@@ -96,6 +96,28 @@ TEST(MaskedSoftmax, IsStillDenseAndKeepsThePatternsOfWhatFollows) {
     EXPECT_THAT(values_of(slope), ElementsAre(0, 0, 0.5, 0, 0, 0));
 }
 
+TEST(MaskedSoftmax, LeavesGradientsThePatternsThatTheyHaveAsWritten) {
+  // The second row has one entry, whose slope is 0. The stored zero leaves its column unread.
+  const Expr M = expr_of({Form::csr, 3, 3, {0, 0, 0, 1}, {0, 1, 2, 1}, {1, 1, 0, 1}, {}});
+  const auto X = make<Dense<double>>(Generator(1).matrix(3, 3));
+  const auto weights = [&](const Expr& s) { return softmax(s + where(M, 0, -infinity)); };
+  using Loss = std::function<Expr(const Expr&)>;
+  for (const auto& [loss, entries] : std::vector<std::pair<Loss, int>>{
+           {[&](const Expr& s) { return sum(square(weights(s))); }, 2},
+           {[&](const Expr& v) { return sum(square(matmul(weights(X), v))); }, 6},
+           {[&](const Expr& g) { return sum(weights(X) * g); }, 3},
+           {[&](const Expr& g) { return norm(weights(X) * g); }, 3},
+           {[&](const Expr& s) { return sum(exp(logsumexp(s + where(M, 0, -infinity), 1))); },
+            3}}) {
+    for (const bool rewrite : {false, true}) {
+      const auto f = spadix::grad(exec(), loss, {rewrite});
+      EXPECT_EQ(std::get<0>(f(spadix::gradient_as<Csr<double>>(X))).nnz(), entries);
+    }
+    const Expr slopes = std::get<0>(spadix::grad(exec(), loss)(Expr(X)));
+    EXPECT_EQ(entries_of(to_csr(slopes)).values.size(), static_cast<std::size_t>(entries));
+  }
+}
+
 TEST(MaskedSoftmax, CostsWhatTheStoredOneDoesAtAHundredThousandSquared) {
   constexpr int n = 100'000;
   Generator random(2);
