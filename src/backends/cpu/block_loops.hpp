@@ -2,17 +2,8 @@
 #pragma once
 
 #include <spadix/backends/cpu/simd.hpp>
+#include <spadix/backends/runtime/independent.hpp>
 #include <spadix/backends/runtime/strided.hpp>
-
-// No iteration of the next loop reads what another writes.
-#if defined(__clang__)
-#define SPADIX_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
-#pragma clang diagnostic ignored "-Wpass-failed"  // a loop that calls the C library stays scalar
-#elif defined(__GNUC__) && !defined(__CUDA_ARCH__)
-#define SPADIX_INDEPENDENT _Pragma("GCC ivdep")
-#else
-#define SPADIX_INDEPENDENT
-#endif
 
 namespace spadix::detail {
 

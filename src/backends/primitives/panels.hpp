@@ -11,13 +11,8 @@
 #pragma once
 
 #include <spadix/backends/primitives/loops.hpp>
+#include <spadix/backends/runtime/independent.hpp>
 #include <spadix/backends/runtime/strided.hpp>
-
-#if defined(__GNUC__) && !defined(__clang__) && !defined(__CUDACC__)
-#define SPADIX_INDEPENDENT _Pragma("GCC ivdep")
-#else
-#define SPADIX_INDEPENDENT
-#endif
 
 namespace spadix::detail {
 
