@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-KERNELS = ("Tunings/*", "LongLines/*", "Scan.*", "Spmm.*", "Sddmm.*")
+KERNELS = ("Tunings/*", "LongLines/*", "Scan.*", "Spmm.*", "Sddmm.*", "Fusion.*")
 ON_A_STREAM = ("Spmm*", "Sddmm*", "RoundTrips*", "Instances*")
 SOLVERS = ("SolveTriangular.*", "KrylovPanels.*", "IncompleteLu.*", "Multigrid.*")
 OTHER_KERNELS = (
     *("Sort.*", "Search.*", "Convert.*", "SparseProduct.*", "Stored.*", "Sums.*", "Indexing.*"),
-    *("Optimizers.*", "RoundTrips.*", "Dirichlet.*", *SOLVERS),
+    *("Optimizers.*", "RoundTrips.*", "Dirichlet.*", "Lookups.*", "RowSoftmax.*", *SOLVERS),
 )
 TOOLS = ("memcheck", "racecheck", "synccheck")
 
