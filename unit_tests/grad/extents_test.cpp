@@ -9,22 +9,22 @@ namespace test {
 namespace {
 
 constexpr int vast = 2'000'000'000;
-constexpr int count = 1000;
+constexpr int stored_count = 1000;
 constexpr std::int64_t few_bytes = 4'000'000;
 using OfMatrix = std::function<Expr(const Expr&)>;
 
 /// Entry k is 2, in row and column k times the steps.
 Sample spaced(Form form, int rows, int cols, int row_step, int col_step) {
   Sample sample{form, rows, cols, {}, {}, {}, {}};
-  for (int k = 0; k < count; ++k) sample.add(k * row_step, k * col_step, 2);
+  for (int k = 0; k < stored_count; ++k) sample.add(k * row_step, k * col_step, 2);
   return sample;
 }
 
 TEST(VastExtents, TheProductOfAWideMatrixWithItsTransposeIsSmall) {
-  const Expr A = make<Csr<double>>(spaced(Form::csr, count, 1'000'000'000, 1, 999'999));
+  const Expr A = make<Csr<double>>(spaced(Form::csr, stored_count, 1'000'000'000, 1, 999'999));
   const Recorder recorder;
   EXPECT_EQ(values_of(spadix::evaluate<Csr<double>>(exec(), matmul(A, transpose(A)))),
-            std::vector<double>(count, 4));
+            std::vector<double>(stored_count, 4));
   EXPECT_EQ(entries_of(matmul(transpose(A), A)).columns.back(), 999 * 999'999);
   EXPECT_LT(recorder.peak_bytes, few_bytes);
 }
@@ -60,7 +60,7 @@ TEST(VastExtents, SparseResultsAndTheirDerivativesFollowTheEntries) {
       },
       [](const Expr& a) { return dropout(to_csr(to_dense(a)), 0.5, 1) * 0 + where(a > 0, a, 0); }};
   // With the entries side by side, the same function must give the same numbers.
-  const auto small = make<Coo<double>>(spaced(Form::coo, count, count, 1, 1));
+  const auto small = make<Coo<double>>(spaced(Form::coo, stored_count, stored_count, 1, 1));
   const auto large = make<Coo<double>>(spaced(Form::coo, vast, vast, 1'999'999, 1'999'999));
   for (std::size_t k = 0; k < functions.size(); ++k) {
     SCOPED_TRACE(k);
