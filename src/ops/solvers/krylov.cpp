@@ -124,8 +124,6 @@ Convergence KrylovSolver::solve_panel(Panel& panel) const {
   // And BiCGStab learns little of the condition number. The weakest link stands in for both.
   const bool is_blind = options_.method == Krylov::bicgstab;
   const double link = is_blind || !panel.guesses.empty() ? system_.weakest_link() : 1;
-  const double link_from_zero =
-      is_blind ? std::min(link, 1 / std::sqrt(epsilon_of(space.type))) : 1;
   Convergence worst;
   std::vector<std::pair<int, Verdict>> doubts;
   std::vector<Array> residuals;
@@ -133,7 +131,7 @@ Convergence KrylovSolver::solve_panel(Panel& panel) const {
     const Progress& column = run.columns[j];
     const Verdict verdict(system_, panel.sides[j].b, x.columns(j, 1), r.columns(j, 1),
                           std::max({column.condition(), preconditioner_.pivot_ratio,
-                                    column.is_from_guess ? link : link_from_zero}));
+                                    column.is_from_guess || is_blind ? link : 1}));
     if (column.failure) {
       // BiCGStab can diverge on a regular matrix, so the size of its x then tells nothing.
       const bool has_diverged = is_blind && !(column.residual < 1);
