@@ -71,7 +71,7 @@ std::vector<std::size_t> ops_of_the_library() {
   std::vector<std::size_t> all;
   for (std::size_t k = 0; k < table_ops().size(); ++k) {
     const std::string name = table_ops()[k].name;
-    if (name != "CustomOp" && name != "solve, own solver") all.push_back(k);
+    if (name.rfind("CustomOp", 0) != 0 && name != "solve, own solver") all.push_back(k);
   }
   return all;
 }
