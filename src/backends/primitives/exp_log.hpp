@@ -49,6 +49,10 @@ KOKKOS_FORCEINLINE_FUNCTION T simd_exp(T x) {
   return math::exp(x);
 }
 template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T simd_decay(T z) {
+  return math::exp(-z);
+}
+template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T times_exp(T factor, T high, T low) {
   const T root = math::exp(high / 2);
   return factor * math::exp(low) * root * root;
@@ -112,6 +116,22 @@ KOKKOS_FORCEINLINE_FUNCTION T simd_exp(T x) {
          B::power_of_two(n - (half - B::rounder) + B::rounder);
 }
 
+/// The parts of e^-z, for a z that is not negative.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION Exponential<T> decay_parts(T z) {
+  constexpr T limit = Binary<T>::is_float ? 110 : 760;  // past the subnormals
+  return Exponential<T>(z > limit ? -limit : -z);
+}
+
+/// simd_exp(-z) for such a z, in fewer steps.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T simd_decay(T z) {
+  using B = Binary<T>;
+  const Exponential<T> e = decay_parts(z);
+  return (1 + e.excess) * B::power_of_two(e.rounded, B::is_float ? 64 : 200) *
+         static_cast<T>(B::is_float ? 0x1p-64 : 0x1p-200);
+}
+
 /// factor e^(high + low), which rounds to a subnormal only once. The factor is below 1e9, and the
 /// exponent from 0 down to -130 in float and -830 in double.
 template <class T>
@@ -136,9 +156,9 @@ KOKKOS_FORCEINLINE_FUNCTION T simd_expm1(T x) {
 /// tanh |x| = -m / (2 + m), with m = e^(-2 |x|) - 1.
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T simd_tanh(T x) {
-  const T size = math::fabs(x);
-  const Exponential<T> e(-2 * (size > 20 ? T(20) : size));
-  const T power = Binary<T>::power_of_two(e.rounded);
+  const Exponential<T> e = decay_parts(2 * math::fabs(x));  // which its slope has too
+  constexpr T least = Binary<T>::rounder - 64;
+  const T power = Binary<T>::power_of_two(e.rounded < least ? least : e.rounded);
   const T m = power * e.excess + (power - 1);
   return std::copysign(m / (2 + m), x);
 }

@@ -40,14 +40,14 @@ KOKKOS_FUNCTION T slope_in_exponent(T a, T b) {
 
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T logistic(T x) {
-  const T e = simd_exp(-math::fabs(x));
+  const T e = simd_decay(math::fabs(x));
   return (x < 0 ? e : T(1)) / (1 + e);
 }
 
-/// Not y (1 - y), which is 0 once y rounds to 1.
+/// At `size` and at its negative. Not y (1 - y), which is 0 once y rounds to 1.
 template <class T>
-KOKKOS_FORCEINLINE_FUNCTION T logistic_slope(T x) {
-  const T e = simd_exp(-math::fabs(x));
+KOKKOS_FORCEINLINE_FUNCTION T logistic_slope(T size) {
+  const T e = simd_decay(size);
   return e / ((1 + e) * (1 + e));
 }
 

@@ -1,5 +1,6 @@
 // Every element-by-element function, as a formula in `a` and `b` of type T. A line here gives the
 // function its opcode, its Kernel and its code for hosts and devices. formulas.hpp has the helpers.
+// In those that register_loop.hpp lists, T may be a vector, whose zero is T().
 //
 // Whoever includes this file first defines SPADIX_POINTWISE(name, formula).
 #ifdef SPADIX_POINTWISE
@@ -8,7 +9,7 @@
 // b, the function's operand or, where noted, its result.
 #define SPADIX_FUNCTION(name, formula, slope) \
   SPADIX_POINTWISE(name, formula)             \
-  SPADIX_POINTWISE(name##_adjoint, (a == 0 ? T(0) : a * (slope)))
+  SPADIX_POINTWISE(name##_adjoint, (a == 0 ? T() : a * (slope)))
 
 SPADIX_POINTWISE(add, (a + b))
 SPADIX_POINTWISE(subtract, (a - b))
@@ -19,9 +20,9 @@ SPADIX_POINTWISE(pow_slope, slope_in_base(a, b))
 SPADIX_POINTWISE(pow_growth, slope_in_exponent(a, b))
 
 // A cotangent times, and over, a derivative.
-SPADIX_POINTWISE(times, (a == 0 ? T(0) : a * b))
+SPADIX_POINTWISE(times, (a == 0 ? T() : a * b))
 SPADIX_POINTWISE(times_if_both, (a == 0 || b == 0 ? T(0) : a * b))
-SPADIX_POINTWISE(over, (a == 0 ? T(0) : a / b))
+SPADIX_POINTWISE(over, (a == 0 ? T() : a / b))
 
 // NaN wins, and a tie shares the slope.
 SPADIX_POINTWISE(maximum, (a > b || math::isnan(a) ? a : b))
@@ -44,7 +45,7 @@ SPADIX_POINTWISE(pow_base, (a == 0 && b >= 0 ? T(1) : a))
 SPADIX_POINTWISE(xlogy_base, (b == 0 && a <= 0 ? T(1) : a))
 
 // Each is its own adjoint.
-SPADIX_POINTWISE(keep_if, (b != 0 ? a : T(0)))
+SPADIX_POINTWISE(keep_if, (b != 0 ? a : T()))
 SPADIX_POINTWISE(keep_unless, (b == 0 ? a : T(0)))
 
 // The adjoints of exp and log are `times` and `over`.
@@ -58,11 +59,11 @@ SPADIX_FUNCTION(square, (a * a), 2 * b)
 SPADIX_FUNCTION(abs, math::fabs(a), b > 0 ? T(1) : b < 0 ? T(-1) : T(0))
 SPADIX_FUNCTION(sin, math::sin(a), math::cos(b))
 SPADIX_FUNCTION(cos, math::cos(a), -math::sin(b))
-SPADIX_FUNCTION(softplus, ((a > 0 ? a : T(0)) + log1p_of_fraction(simd_exp(-math::fabs(a)))),
+SPADIX_FUNCTION(softplus, ((a > 0 ? a : T(0)) + log1p_of_fraction(simd_decay(math::fabs(a)))),
                 logistic(b))
 
-SPADIX_FUNCTION(tanh, simd_tanh(a), 4 * logistic_slope(2 * b))
-SPADIX_FUNCTION(sigmoid, logistic(a), logistic_slope(b))
+SPADIX_FUNCTION(tanh, simd_tanh(a), 4 * logistic_slope(2 * math::fabs(b)))
+SPADIX_FUNCTION(sigmoid, logistic(a), logistic_slope(math::fabs(b)))
 
 SPADIX_FUNCTION(erf, simd_erf(a), erf_slope_at(b))
 SPADIX_FUNCTION(gelu, simd_gelu(a), gelu_slope_at(b))
@@ -72,8 +73,8 @@ SPADIX_POINTWISE(gelu_curvature, gelu_curvature_at(a))
 // b is the result.
 SPADIX_FUNCTION(sqrt, math::sqrt(a), T(0.5) / b)
 SPADIX_FUNCTION(rsqrt, (1 / math::sqrt(a)), T(-0.5) * b * b * b)
-SPADIX_POINTWISE(relu, (a < 0 ? T(0) : a))
-SPADIX_POINTWISE(relu_adjoint, (b > 0 ? a : T(0)))
+SPADIX_POINTWISE(relu, (a < 0 ? T() : a))
+SPADIX_POINTWISE(relu_adjoint, (b > 0 ? a : T()))
 
 #undef SPADIX_FUNCTION
 #undef SPADIX_POINTWISE
