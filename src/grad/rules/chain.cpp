@@ -107,6 +107,7 @@ void Chain::output(const Term& x) {
 }
 
 std::shared_ptr<Node> Chain::kernel(std::vector<TensorType> outputs) && {
+  program.bring_readers_forward();
   return make_tuple_term(std::make_shared<Fused>(program, rows_, cols_, turned_), std::move(inputs),
                          std::move(outputs));
 }

@@ -44,6 +44,39 @@ void Program::output(int value) {
       static_cast<std::uint8_t>(value);
 }
 
+void Program::bring_readers_forward() {
+  constexpr int none = -1;
+  constexpr int several = -2;
+  const Program old = *this;
+  const auto is_leaf = [&](int v) {
+    return old[v].code == Opcode::input || old[v].code == Opcode::constant;
+  };
+  int reader[most_values];
+  int renamed[most_values];
+  int count = 0;
+  for (int v = 0; v < size_; ++v) {
+    reader[v] = renamed[v] = none;
+    if (is_leaf(v)) {
+      instructions_[renamed[v] = count++] = old[v];
+      continue;
+    }
+    for (const int operand : {old[v].a, old[v].b})
+      reader[operand] = reader[operand] == none || reader[operand] == v ? v : several;
+  }
+  for (int first = 0; first < size_; ++first) {
+    for (int v = first; v >= 0 && renamed[v] == none; v = reader[v]) {
+      const int a = renamed[old[v].a];
+      const int b = renamed[old[v].b];
+      if (a == none || b == none || (v != first && old[v].per_row && is_function(old[v].code)))
+        break;
+      instructions_[renamed[v] = count++] = {
+          old[v].code, old[v].per_row, static_cast<std::uint8_t>(a), static_cast<std::uint8_t>(b)};
+    }
+  }
+  for (int k = 0; k < outputs_; ++k)
+    output_values_[k] = static_cast<std::uint8_t>(renamed[output_values_[k]]);
+}
+
 void run(const Context& ctx, const char* label, const Program& program, const Operands& operands) {
   if (operands.rows == 0 || operands.cols == 0) return;
   const bool on_teams = ctx.schedule() == Schedule::teams;

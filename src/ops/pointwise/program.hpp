@@ -36,6 +36,10 @@ class Program {
   /// Makes a function's result or a sum the next output. No value is output twice.
   void output(int value);
 
+  /// Renumbers the values so that each is followed by its reader, if it has one only and that
+  /// needs nothing later. A CPU then keeps it in registers.
+  void bring_readers_forward();
+
   int size() const { return size_; }
   const Instruction& operator[](int value) const { return instructions_[value]; }
   int inputs() const { return inputs_; }
