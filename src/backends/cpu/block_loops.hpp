@@ -7,6 +7,26 @@
 
 namespace spadix::detail {
 
+/// A width whose vectors fit registers. An emulated one would compare a lane at a time.
+template <class Vectors>
+#ifdef SPADIX_EMULATE_AVX512
+using InHardware = std::conditional_t<Vectors::bytes == 64, Width<16>, Vectors>;
+#else
+using InHardware = Vectors;
+#endif
+
+/// Returns `goes_on`, by a branch that the compiler merges with no other. From such a branch in
+/// each case of an interpreter's switch, a processor predicts the next case. Without them, Zen 3
+/// takes up to three times as long.
+template <int which>
+[[gnu::always_inline]] inline bool own_branch(bool goes_on) {
+#if defined(__GNUC__) && !defined(__CUDA_ARCH__)
+  if (__builtin_expect(static_cast<long>(goes_on), 1) != 0) return true;
+  asm volatile("" : : "i"(which));
+#endif
+  return goes_on;
+}
+
 /// After each chunk of elements an operand moves on by its step. With a step of 0, one chunk of
 /// copies stands for a number, so one loop serves all kinds of operand. `out` may be exactly one.
 template <class T>
@@ -35,6 +55,18 @@ template <int chunk, class T, class Function>
   }
   SPADIX_INDEPENDENT
   for (unsigned k = 0; k < rest; ++k) out[k] = f(a[k], b[k]);
+}
+
+/// y = f(x), and the slope that f's adjoint applies. `y` may be exactly `x`.
+template <int count, class T, class Function, class Adjoint>
+[[gnu::always_inline]] inline void map_pair(const T* x, T* y, T* slope, const Function& f,
+                                            const Adjoint& adjoint) {
+  SPADIX_INDEPENDENT
+  for (int k = 0; k < count; ++k) {
+    const T own = x[k];
+    y[k] = f(own, own);
+    slope[k] = adjoint(T(1), own);
+  }
 }
 
 /// Between a strided matrix and a contiguous one, in the order of the first.

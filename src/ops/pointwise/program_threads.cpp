@@ -1,18 +1,22 @@
-// Runs a program on a CPU. A thread's slots stay in its nearest cache.
+// Runs a program on a CPU. A thread's slots stay in its nearest cache, and within a stretch of
+// steps most values do not even go there.
+#include <optional>
 #include <spadix/backends/primitives/host_loops.hpp>
 #include <spadix/ops/pointwise/block_functions.hpp>
 #include <spadix/ops/pointwise/block_program.hpp>
+#include <spadix/ops/pointwise/stretches.hpp>
 
 namespace spadix::detail::pointwise {
 namespace {
 
-template <class T, int lanes>
+template <class Vectors, class T>
 class TileRunner {
  public:
   TileRunner(const TiledProgram& program, const BlockFunction<T>* functions, void* slots)
       : program_(program), functions_(functions), slots_(static_cast<T*>(slots)) {}
 
-  void do_runs(Offset begin, Offset end) {
+  /// Without `stretches`, each step is a loop over the tile.
+  void do_runs(Offset begin, Offset end, Stretches* stretches) {
     const TiledProgram& p = program_;
     move_to(p.tile(0, 0));
     set_up();
@@ -22,10 +26,7 @@ class TileRunner {
       for (Offset i = run.top; i < run.bottom; ++i) {
         for (Offset j = run.left; j < run.right; ++j) {
           move_to(p.tile(i, j));
-          const bool goes_down = j + 1 == run.right && i + 1 < run.bottom;
-          aim_at(goes_down || p.tiles_across == 1 ? i + 1 : i,
-                 goes_down || p.tiles_across == 1 ? run.left : j + 1);
-          do_steps();
+          stretches != nullptr ? do_stretches(*stretches) : do_steps(0, p.step_count);
         }
       }
       for (int s = 0; s < p.sum_count; ++s)
@@ -43,14 +44,14 @@ class TileRunner {
       for (int k = 0; k < p.array_count; ++k)
         starts_[k] = static_cast<T*>(const_cast<void*>(arrays[k])) + first * p.arrays[k].col_stride;
       if (first == 0) set_up();
-      do_steps();
+      do_steps(0, p.step_count);
     }
     for (int s = 0; s < p.sum_count; ++s)
       finish(p.sum(s), terms, static_cast<T*>(const_cast<void*>(arrays[~p.sum(s).out])));
   }
 
  private:
-  static constexpr int line = cache_line / sizeof(T);
+  static constexpr int lanes = Vectors::template lanes<T>;
 
   T* at(Place place) const { return place >= 0 ? slots_ + place * chunk : starts_[~place]; }
   Strided<T> strided(Place place) const {
@@ -61,20 +62,6 @@ class TileRunner {
     tile_ = tile;
     for (int k = 0; k < program_.array_count; ++k)
       starts_[k] = program_.at<T>(k, tile.top, tile.across);
-  }
-
-  /// Each step asks for a few cache lines of this tile, so that memory is busy while the steps that
-  /// use only slots run.
-  void aim_at(Offset i, Offset j) {
-    const TiledProgram& p = program_;
-    coming_count_ = 0;
-    if (p.step_count < 3 || p.runs() < 16 || i >= p.tiles_down || j >= p.tiles_across) return;
-    const Tile next = p.tile(i, j);
-    coming_size_ = next.rows * next.cols;
-    coming_share_ = (coming_size_ / line / p.step_count + 1) * line;
-    for (int k = 0; k < p.array_count; ++k) {
-      if ((p.streams >> k & 1U) != 0) coming_[coming_count_++] = p.at<T>(k, next.top, j);
-    }
   }
 
   void set_up() {
@@ -90,34 +77,45 @@ class TileRunner {
     }
   }
 
-  void do_steps() {
+  void do_stretches(Stretches& stretches) {
+    stretches.move_to(starts_);
+    int next = 0;
+    for (const Stretch& stretch : stretches) {
+      do_steps(next, stretch.first_step);
+      const int done = stretches.run(stretch, tile_);
+      if (done < tile_.rows * tile_.cols) do_steps(stretch.first_step, stretch.last_step, done);
+      next = stretch.last_step;
+    }
+    do_steps(next, program_.step_count);
+  }
+
+  /// Functions leave out the first `done` elements.
+  void do_steps(int first, int last, int done = 0) {
+    if (first == last) return;
+    Vectors::run([this, first, last, done] {
+      for (int s = first; s < last; ++s) do_step(program_.steps + s, done);
+    });
+  }
+
+  void do_step(const Step* step, int done) {
     const int rows = tile_.rows;
-    int asked = 0;
-    for (const Step *step = program_.steps, *end = step + program_.step_count; step != end;
-         ++step) {
-      if (coming_count_ > 0) {
-        for (const int most = std::min(asked + coming_share_, coming_size_); asked < most;
-             asked += line) {
-          for (int k = 0; k < coming_count_; ++k) prefetch(coming_[k] + asked);
-        }
-      }
-      const int cols = step->per_row ? 1 : tile_.cols;
-      T* const a = at(step->a);
-      T* const out = at(step->out);
-      if (is_function(step->code)) {
-        functions_[static_cast<int>(step->code)]({a, at(step->b), out, step->a_repeats ? 0 : chunk,
-                                                  step->b_repeats ? 0 : chunk, rows * cols});
-      } else if (step->code == Opcode::spread) {
-        spread_block<lanes>(a, out, rows, step->out_repeats ? chunk : cols);
-      } else if (step->code == Opcode::input) {
-        copy_block<true>(strided(step->a), out, rows, cols);
-      } else if (step->code == Opcode::store) {
-        copy_block<false>(strided(step->out), a, rows, cols);
-      } else if (step->a_repeats) {
-        std::fill_n(out, rows, *a * static_cast<T>(cols));
-      } else {
-        sum_block_rows<lanes>(a, out, rows, cols);
-      }
+    const int cols = step->per_row ? 1 : tile_.cols;
+    T* const a = at(step->a);
+    T* const out = at(step->out);
+    if (is_function(step->code)) {
+      functions_[static_cast<int>(step->code)](
+          {a + (step->a_repeats ? 0 : done), at(step->b) + (step->b_repeats ? 0 : done), out + done,
+           step->a_repeats ? 0 : chunk, step->b_repeats ? 0 : chunk, rows * cols - done});
+    } else if (step->code == Opcode::spread) {
+      spread_block<lanes>(a, out, rows, step->out_repeats ? chunk : cols);
+    } else if (step->code == Opcode::input) {
+      copy_block<true>(strided(step->a), out, rows, cols);
+    } else if (step->code == Opcode::store) {
+      copy_block<false>(strided(step->out), a, rows, cols);
+    } else if (step->a_repeats) {
+      std::fill_n(out, rows, *a * static_cast<T>(cols));
+    } else {
+      sum_block_rows<lanes>(a, out, rows, cols);
     }
   }
 
@@ -140,11 +138,7 @@ class TileRunner {
   const BlockFunction<T>* functions_;
   T* slots_;
   Tile tile_{};
-  T* starts_[Program::most_arrays] = {};   // of this tile, in each array
-  const T* coming_[Program::most_arrays];  // of the next, in each stream
-  int coming_count_ = 0;
-  int coming_size_ = 0;
-  int coming_share_ = 0;
+  T* starts_[Program::most_arrays] = {};  // of this tile, in each array
 };
 
 /// What one thread does: some runs or, if there are `arrays`, a block of `end` elements.
@@ -155,18 +149,27 @@ struct ThreadShare {
   const void* const* arrays;
 };
 
+/// On fewer elements, or for a lone op, stretches would not repay their translation.
+constexpr Offset least_for_stretches = 2048;
+
 void run_share(const Context& ctx, const TiledProgram& program, const ThreadShare& share) {
   alignas(cache_line) char stack[thread_budget.local_bytes];
   void* const slots = share.slots != nullptr ? share.slots : stack;
+  std::optional<Stretches> stretches;
+  if (share.arrays == nullptr && program.step_count > 2 &&
+      program.rows * program.cols >= least_for_stretches) {
+    stretches.emplace(ctx, program, slots);
+  }
   with_scalar(program.type, [&](auto zero) {
     using T = decltype(zero);
     const BlockFunction<T>* functions = block_functions<T>(ctx);
     with_width(ctx, [&](auto width) {
-      using Runner = TileRunner<T, decltype(width)::template lanes<T>>;
+      using Runner = TileRunner<decltype(width), T>;
       width.run([&] {
         Runner runner(program, functions, slots);
-        share.arrays != nullptr ? runner.do_block(share.arrays, share.end)
-                                : runner.do_runs(share.begin, share.end);
+        share.arrays != nullptr
+            ? runner.do_block(share.arrays, share.end)
+            : runner.do_runs(share.begin, share.end, stretches ? &*stretches : nullptr);
       });
     });
   });

@@ -119,6 +119,8 @@ struct TiledProgram {
   KOKKOS_FORCEINLINE_FUNCTION static Offset least(Offset a, Offset b) { return a < b ? a : b; }
 
   static constexpr int most_fixed = Program::most_arrays + Program::most_constants;
+  /// A value takes a step and perhaps a spread, and an output a store.
+  static constexpr int most_steps = 2 * Program::most_values + Program::most_arrays;
 
   ScalarType type;
   bool is_transposed;
@@ -139,8 +141,7 @@ struct TiledProgram {
   Step fixed[most_fixed];
   int set_up_count;
   int sum_count;
-  /// For each tile. A value takes a step and perhaps a spread, and an output a store.
-  Step steps[2 * Program::most_values + Program::most_arrays];
+  Step steps[most_steps];  // for each tile
   int step_count;
 };
 

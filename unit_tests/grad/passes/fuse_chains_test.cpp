@@ -299,6 +299,23 @@ TEST_F(Fusion, SeededGraphsMatchPlainLoops) {
   }
 }
 
+TEST_F(Fusion, SeededGraphsOnRowsOfWholeBatchesMatchPlainLoops) {
+  const std::pair<int, int> shapes[] = {{17, 128}, {9, 256}, {2, 1152}};
+  for (int trial = 0; trial < 12; ++trial) {
+    SCOPED_TRACE(trial);
+    const auto [rows, cols] = shapes[trial % 3];
+    trial % 2 == 0 ? check_random_graph<float>(rows, cols, 25)
+                   : check_random_graph<double>(rows, cols, 25);
+  }
+}
+
+TEST_F(Fusion, ALongLayerNormMatchesPlainLoops) {
+  const Known x = leaf(260, 128);  // enough runs for the next tile to be fetched
+  const Known centred = minus(x, averaged(x, {false, true}));
+  const Known y = times(centred, averaged(times(centred, centred), {false, true}));
+  fused({y, averaged(y, {true, false}), averaged(y, {false, true}), averaged(y, {true, true})});
+}
+
 TEST_F(FusionLarge, SeededGraphsOfManyTilesMatchPlainLoops) {
   const std::pair<int, int> shapes[] = {{190, 190}, {5000, 7}, {7, 5000}, {35, 1100}, {1, 40000}};
   for (int trial = 0; trial < 10; ++trial) {
@@ -354,6 +371,23 @@ TEST_F(Fusion, AFormulaAndALayerNormAreOneKernelEachWithTheirGradients) {
                                                            make<Vector<double>>(samples[2]));
     EXPECT_THAT(text, testing::ContainsRegex("fused .* dense: .*square.*\n1 kernels"));
   }
+}
+
+TEST_F(Fusion, AChainOnStoredValuesIsOneKernelWithItsGradient) {
+  const Mat x = random.matrix(50, 50) + 2;
+  const auto loss = [](const Expr& a) { return sum(log1p(square(a * 0.5))); };
+  const auto A = make<Csr<double>>(x);
+  EXPECT_THAT(spadix::explain(exec(), loss)(A),
+              testing::ContainsRegex("fused .*: .*log1p .*log1p_adjoint.*\n1 kernels"));
+  double total = 0;
+  std::vector<double> slopes;
+  for (const double a : x.elements) {
+    total += std::log1p(a * a / 4);
+    slopes.push_back(2 * a / (4 + a * a));
+  }
+  const auto [value, gradient] = spadix::value_and_grad(exec(), loss)(A);
+  EXPECT_NEAR(value, total, 1e-12 * total);
+  EXPECT_TRUE(near(values_of(gradient), slopes, 1e-12));
 }
 
 }  // namespace
