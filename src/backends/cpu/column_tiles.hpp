@@ -62,8 +62,9 @@ inline constexpr bool is_sum_tile = Tile::fills_vectors || Tile::Width::bytes <=
 template <class Body>
 void with_width_for(const Context& ctx, Offset row_bytes, const Body& body) {
   with_width(ctx, [&](auto vectors) {
-    if constexpr (decltype(vectors)::bytes > 32) {
-      if (row_bytes < decltype(vectors)::bytes) return body(Width<32>());
+    constexpr int bytes = decltype(vectors)::bytes;
+    if constexpr (bytes > 32) {
+      if (row_bytes < bytes) return body(Width<bytes / 2>());
     }
     body(vectors);
   });

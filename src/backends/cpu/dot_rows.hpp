@@ -21,9 +21,9 @@ inline bool fits_one_tile(const Context& ctx, ScalarType type, Offset width) {
 template <class Scalar, int lanes, int count>
 [[gnu::always_inline]] inline Vector<Scalar, count> sum_few(const Vector<Scalar, lanes>* vectors) {
   const auto halved = [](Vector<Scalar, lanes> whole) __attribute__((always_inline)) {
-    auto half = make_vector<Scalar, lanes / 2>([&](int k) { return whole[k]; });
-    half += make_vector<Scalar, lanes / 2>([&](int k) { return whole[k + lanes / 2]; });
-    return half;
+    auto sums = make_vector<Scalar, lanes / 2>([&](int k) { return whole[k]; });
+    sums += make_vector<Scalar, lanes / 2>([&](int k) { return whole[k + lanes / 2]; });
+    return sums;
   };
   if constexpr (lanes == count) {
     return sum_each<Scalar, lanes>(vectors);

@@ -99,9 +99,9 @@ template Buffer<char> Context::allocate(const char*, Offset) const;
 
 Buffer<char> Context::scratch(const char* label, Offset bytes) const {
   if (!pool_) return allocate<char>(label, bytes);
-  const auto block = pool_->take(label, bytes, 1,
-                                 on_device_ ? ViewMemory<char, DeviceMemory>::make
-                                            : ViewMemory<char, HostExec::memory_space>::make);
+  auto make = ViewMemory<char, HostExec::memory_space>::make;
+  if (on_device_) make = ViewMemory<char, DeviceMemory>::make;
+  const auto block = pool_->take(label, bytes, 1, make);
   return {block, static_cast<char*>(block->data)};
 }
 

@@ -163,14 +163,12 @@ Term Summations::without_whole(const Term& sum, bool input_is_needed_anyway) {
   const Term& x = sum->inputs[0];
   const Axes axes{sum->rows != x->rows, sum->cols != x->cols};
   const bool extended = sum->scalar == ScalarType::extended;
-  if (x->is(Code::pointwise)) {
+  if (x->is(Code::pointwise) || x->is(Code::cast)) {
     if (!is_factored(x)) return nullptr;
   } else if (x->is(Code::gemm) || x->is(Code::spmm)) {
     const Term& dense = x->inputs[1];
     if (x->is(Code::spmm) && (!axes.cols || (x->rows < dense->rows && !is_factored(dense))))
       return nullptr;
-  } else if (x->is(Code::cast)) {
-    if (!is_factored(x)) return nullptr;
   } else {
     return step(x, axes, extended);  // these add up the same terms as before
   }

@@ -70,7 +70,7 @@ std::optional<Background> background_of(const Term& x, int depth = most_ops_from
   if (!x->is(Code::pointwise)) return std::nullopt;
 
   const term::Rule& rule = term::rule_of(*x);
-  const auto a = background_of(x->inputs[0], depth - 1);
+  auto a = background_of(x->inputs[0], depth - 1);
   const auto b = x->inputs.size() == 1 ? a : background_of(x->inputs[1], depth - 1);
   if (a && b && (!a->support || !b->support || a->support == b->support)) {
     return Background{rule.kernel.on_host(a->value, b->value), a->support ? a->support : b->support,

@@ -58,7 +58,7 @@ Term detail::logs_of(const Term& totals, const Term& without_peaks) {
 Value detail::normalized(const Value& x, Axes axes, bool as_log) {
   using namespace term;
   if (x.support && axes.rows != axes.cols && !as_log)
-    return {row_softmax(axes.cols ? x.support : x.support.flipped(), x.term), x.support};
+    return {term::row_softmax(axes.cols ? x.support : x.support.flipped(), x.term), x.support};
   // The shift keeps exp from overflowing and does not change the result. A line of -inf gets none,
   // and its total of 0 counts as 1. Every other total is at least 1.
   const auto total = [&](const Term& values) { return sums_of({values, x.support}, axes); };
