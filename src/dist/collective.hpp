@@ -34,7 +34,8 @@ class Collective : public KernelOp {
     std::uint64_t options = 0;
   };
 
-  explicit Collective(const Lineage& its_lineage) : lineage(its_lineage) {}
+  explicit Collective(const Lineage& its_lineage)
+      : KernelOp(Code::collective), lineage(its_lineage) {}
 
   virtual Signature signature(const Node& self) const = 0;
   virtual bool gives_replicated() const { return false; }
@@ -50,7 +51,7 @@ class Collective : public KernelOp {
 
 /// Null for a local op.
 inline const Collective* collective_of(const Term& term) {
-  return dynamic_cast<const Collective*>(term->op.get());
+  return term->is(Code::collective) ? static_cast<const Collective*>(term->op.get()) : nullptr;
 }
 
 }  // namespace spadix::detail

@@ -235,11 +235,6 @@ void Group::rethrow() {
   throw Error(message);  // not reached: a meeting with a failure throws
 }
 
-bool Group::is_needed_for(const Term& x) const {
-  const Ordered<Node> graph(Terms(1, x));
-  return std::any_of(graph.begin(), graph.end(), collective_of);
-}
-
 void Group::check_derivative(const Ordered<Node>& graph, const std::vector<bool>& active,
                              const Terms& results, const Terms& seeds) const {
   detail::check_replication(graph, active, results, seeds);

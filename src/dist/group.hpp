@@ -46,7 +46,6 @@ class Group final : public Coordinator, public std::enable_shared_from_this<Grou
   void finish(std::optional<double> loss, ScalarType type) override;
   /// Throws the exception in hand, as an Error, on every rank.
   [[noreturn]] void rethrow() override;
-  bool is_needed_for(const Term& x) const override;
   void check_derivative(const Ordered<Node>& graph, const std::vector<bool>& active,
                         const Terms& results, const Terms& seeds) const override;
   [[noreturn]] void refuse(const char* op) const override;

@@ -20,8 +20,6 @@ class Coordinator {
   /// For a catch block, in place of `finish`: throws the exception in hand, or another.
   [[noreturn]] virtual void rethrow() = 0;
 
-  /// Whether computing `x` has to be coordinated.
-  virtual bool is_needed_for(const Term& x) const = 0;
   /// Throws if the active nodes of the graph may not be differentiated.
   virtual void check_derivative(const Ordered<Node>& graph, const std::vector<bool>& active,
                                 const Terms& results, const Terms& seeds) const = 0;

@@ -39,6 +39,7 @@ enum class Code {
   mark,
   pullback,
   surrogate,
+  collective,
   set_up
 };
 

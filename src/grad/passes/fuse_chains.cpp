@@ -1,12 +1,14 @@
-// The steps are taken in the order in which they would run. Each shape has at most one open group,
-// which later steps may join, and which is closed as soon as anything else needs one of its values.
-// An open group thus reads only what is settled, so no cycle can form.
+// The steps are taken in the order in which they would run. Each shape has at most one open group
+// for the collectives that it awaits, which later steps may join, and which is closed as soon as
+// anything else needs one of its values. An open group thus reads only what is settled, so no cycle
+// can form.
 //
 // Two rules refine that. Small steps that read a group's sums, such as the division of a mean, wait
 // until it closes, so that a loss and its gradient share a kernel. And a group takes no more steps
 // once other kernels have made much beside it, or a waiting step would hold as much, so that it
 // keeps no array of a time loop alive.
 #include <queue>
+#include <spadix/grad/passes/awaited.hpp>
 #include <spadix/grad/passes/fuse_chains.hpp>
 #include <spadix/grad/rules/chain.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -21,7 +23,10 @@ using StepNumbers = std::vector<std::size_t>;
 class FusionGroups {
  public:
   FusionGroups(const Setting& setting, const Terms& roots)
-      : setting_(setting), steps_(oldest_first(roots)), facts_(steps_.size()) {
+      : setting_(setting),
+        steps_(oldest_first(roots)),
+        awaited_(awaited_collectives(steps_)),
+        facts_(steps_.size()) {
     for (std::size_t k = 0; k < steps_.size(); ++k) {
       facts_[k].timed_by = k;
       facts_[k].inner = term::passes_on(steps_[k]) ? facts_[steps_.input(k, 0)].inner : k;
@@ -120,12 +125,18 @@ class FusionGroups {
 
   /// The group that step k would join: that of the rows whose values it reads, or of its shape.
   Group* group_for(std::size_t k, const Node& domain) {
+    const auto awaits_alike = [&](const Group& group) {
+      return awaited_[group.members[0]] == awaited_[k];
+    };
     for (std::size_t i = 0; i < steps_.arity(k); ++i) {
       const std::size_t operand = steps_.input(k, i);
       Group* group = facts_[source_of(operand)].group;
-      if (reads_within(domain, operand) && !is_alike(domain, *group->domain)) return group;
+      if (reads_within(domain, operand) && !is_alike(domain, *group->domain) &&
+          awaits_alike(*group))
+        return group;
     }
-    return find([&](const Group& group) { return is_alike(domain, *group.domain); });
+    return find(
+        [&](const Group& group) { return is_alike(domain, *group.domain) && awaits_alike(group); });
   }
 
   /// An open group that must run before step k, which would join `own`.
@@ -299,6 +310,7 @@ class FusionGroups {
 
   const Setting& setting_;
   const Ordered<Node> steps_;
+  const std::vector<std::size_t> awaited_;
   std::vector<Facts> facts_;
   std::array<Group, 6> groups_;
   /// Steps to take again, now that a group has closed.

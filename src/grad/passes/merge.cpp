@@ -102,7 +102,8 @@ class Merger {
       terms_[k] = terms_[earlier];
       return;
     }
-    terms_[k] = inputs == x->inputs ? x : copy_on(x, std::move(inputs));
+    terms_[k] = x;
+    if (inputs != x->inputs) terms_[k] = copy_on(x, std::move(inputs));
     latest_[numbers_[k]] = k;
   }
 

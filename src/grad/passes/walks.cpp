@@ -254,7 +254,7 @@ class Stretch {
 
 Terms fuse_walks(const Setting& setting, const Terms& roots) {
   if (!setting.options.rewrite || setting.ctx.schedule() != Schedule::tiles ||
-      !contain(roots, codes(Code::sddmm))) {
+      !contain(roots, codes(Code::sddmm)) || contain(roots, codes(Code::collective))) {
     return roots;
   }
   const Ordered<Node> steps = oldest_first(roots);

@@ -64,8 +64,7 @@ void answer(Setting& whole, const Lowering::Question& question, Lowering& loweri
   const Support bound = bound_of(setting, question.op, as_written(setting, {question.x})[0]);
   if (bound || question.asks == Formula::Asks::bound) return lowering.answer(question.x, bound);
 
-  const Coordinator* coordinator = setting.ctx.coordinator();
-  if (coordinator != nullptr && !coordinator->is_needed_for(question.x))
+  if (!question.x->contains(codes(Code::collective)))
     setting.ctx = setting.ctx.with_coordinator(nullptr);
   const Terms graph = runnable(computed, differentiated(setting, {question.x}));
   const Term early = simplified(setting, graph)[0];
