@@ -38,7 +38,7 @@ EntrySample sample_entries(const Context& ctx, const RowGroups& groups) {
     std::array<Offset, EntrySample::most> spans{};
     for (Offset k = 0; k < sample.count; ++k) {
       const Offset p = part_start(groups.entries, 2 * sample.count, 2 * k + 1);
-      const Offset row = bisect(groups.rows, [&](Offset i) { return offsets[i + 1] > p; });
+      const Offset row = std::upper_bound(offsets, offsets + groups.rows, p) - offsets - 1;
       const Offset before = row == 0 ? 0 : offsets[row] - offsets[row - 1];
       if (before == 0 || std::abs(Offset{columns[p]} - columns[p - before]) > nearby) {
         ++sample.jumps;

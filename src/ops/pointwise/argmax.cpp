@@ -35,7 +35,9 @@ struct ArgmaxRows {
     return !math::isnan(first.value) && !(second.value <= first.value) ? second : first;
   }
   KOKKOS_FORCEINLINE_FUNCTION Line line(Offset i) const {
-    return {is_sparse ? entries.row(i) : Span{0, cols}, i};
+    Span all{0, cols};
+    if (is_sparse) all = entries.row(i);
+    return {all, i};
   }
   KOKKOS_FORCEINLINE_FUNCTION Total total(const Line& line, Offset /*j*/, Steps steps) const {
     // The first absent column is the least k that the row's k-th entry is not in. A later such k

@@ -255,7 +255,8 @@ class Walker {
     };
     const Walk::Stage& own = walk_.stages[s];
     ProductOperands<Scalar> in{plan_.get(), entry_rows_, own.width, rows_of(own.b, own.width)};
-    for (const int k : {s, result(s).partner}) {
+    const int stages[] = {s, result(s).partner};
+    for (const int k : stages) {
       if (k < 0) continue;
       const Walk::Stage& stage = walk_.stages[k];
       if (stage.does == Does::dots) {
