@@ -97,11 +97,11 @@ detail::GradientAs<Result, View> gradient_as(const View& view) {
 /// guard would refuse. Given an expression, it returns the text for `evaluate`. Given a function,
 /// it returns a function object that returns the text for `value_and_grad` on its arguments.
 template <class Exec, class Subject>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a function is moved into the result
 auto explain(const Exec& exec, Subject subject, const Options& options = {}) {
   const detail::Workspace workspace(detail::make_context(exec), options);
   if constexpr (std::is_convertible_v<Subject, Expr>) {
-    return workspace.explain(detail::flattened(Expr(std::move(subject))),
-                             std::vector<detail::Wanted>(1));
+    return workspace.explain(detail::flattened(subject), std::vector<detail::Wanted>(1));
   } else {
     return [workspace, subject = std::move(subject)](const auto&... arguments) {
       Subject function = subject;
