@@ -42,6 +42,7 @@ Expr attention_logits(const graph_network::Graph& graph, const std::vector<Expr>
   };
   const Expr projected = matmul(drop(graph.features), w[0]);
   std::vector<Expr> parts;
+  parts.reserve(heads);
   for (std::int64_t k = 0; k < heads; ++k) {
     parts.push_back(attend(slice_columns(projected, k * head_width, (k + 1) * head_width),
                            slice_columns(w[2], 2 * k, 2 * k + 2)));

@@ -98,6 +98,7 @@ TEST_F(Manual, AddsSparseTermsInPairs) {
     std::vector<Expr> terms;
     std::vector<int> columns(100);
     std::iota(columns.begin(), columns.end(), 0);
+    terms.reserve(count);
     for (int k = 0; k < count; ++k) {
       terms.emplace_back(test::Coo<double>(exec, count, 100, view_of<int>(std::vector<int>(100, k)),
                                            view_of<int>(columns), view_of<double>(columns)));

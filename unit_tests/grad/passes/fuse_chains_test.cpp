@@ -191,6 +191,7 @@ TEST_F(Fusion, CutsProgramsWithTooManyValuesArraysOrConstants) {
   Known by_arrays = x;
   Known by_constants = x;
   std::vector<Known> all;
+  all.reserve(70);
   for (int k = 0; k < 70; ++k) by_arrays = plus(by_arrays, leaf(3, 400));
   for (int k = 0; k < 70; ++k) by_constants = scaled(by_constants, 1 + k / 512.0);
   for (int k = 0; k < 70; ++k) all.push_back(minus(k == 0 ? x : all.back(), column));
