@@ -83,11 +83,14 @@ ColumnPanels::ColumnPanels(const Context& ctx, const RowGroups& groups, Offset c
     return std::min(cols, panel.end - panel.begin) + runs_ahead;
   };
   Offset room = 0;
-  for (int part = 0; part < parts; ++part) {
-    panels_.push_back(cut_into_panels(groups.offsets.get(), first_row(groups, parts, part),
-                                      first_row(groups, parts, part + 1)));
-    for (const Panel& panel : panels_.back()) room += room_of(panel);
-  }
+  // Only kernels read a pattern. This one has one part, since it allocates and so may throw.
+  for_parts(ctx, panels_label, 1, [&](int /*only*/) {
+    for (int part = 0; part < parts; ++part) {
+      panels_.push_back(cut_into_panels(groups.offsets.get(), first_row(groups, parts, part),
+                                        first_row(groups, parts, part + 1)));
+      for (const Panel& panel : panels_.back()) room += room_of(panel);
+    }
+  });
   runs_ = allocate_records<Run>(ctx, room);
   Run* unused = runs_.get();
   for (auto& own : panels_) {
@@ -101,8 +104,8 @@ bool ColumnPanels::prepare(const Context& ctx, const RowGroups& groups, const Lo
   const std::lock_guard lock(mutex_);
   if (products_ > products_without) return true;
   if (products_ == products_without) {
-    std::fill_n(entries_.get() + groups.entries, prefetch_distance, Entry{});
     for_parts(ctx, panels_label, static_cast<int>(panels_.size()), [&](int part) {
+      if (part == 0) std::fill_n(entries_.get() + groups.entries, prefetch_distance, Entry{});
       Index* counts = counts_.get() + part * cols_;
       for (Panel& panel : panels_[part]) {
         std::fill_n(counts, cols_, 0);
