@@ -9,6 +9,8 @@ namespace {
 constexpr int pieces_per_thread = 8;
 constexpr int most_pieces = 32;  // each takes 0.4 MB of address space, whatever the file
 
+}  // namespace
+
 /// A place in a text that ends with a line feed.
 struct TextCursor {
   bool skip_blanks() {
@@ -56,8 +58,6 @@ struct TextCursor {
   const char* at;
   const char* end;
 };
-
-}  // namespace
 
 template <class Scalar>
 CleanLines<Scalar>::CleanLines(LineReader& lines, const MatrixHeader& header, const Context* host)
