@@ -87,7 +87,7 @@ if(NOT Kokkos_ENABLE_CUDA)
   gtest_discover_tests(heap_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES TEST_FILTER -NewPatterns.*)
   # Its millions of tiny kernels would each wake a second thread, and wait for it.
   add_test(NAME NewPatterns COMMAND heap_tests --gtest_filter=NewPatterns.*)
-  set_tests_properties(NewPatterns PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
+  set_tests_properties(NewPatterns PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1 LABELS slow)
 endif()
 
 include(docs/docs.cmake)
