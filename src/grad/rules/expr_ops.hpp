@@ -239,10 +239,7 @@ namespace detail {
 Expr slice_rows_expr(const Expr& a, std::int64_t begin, std::int64_t end);
 Expr concat_rows_expr(const std::vector<Expr>& parts);
 /// As AnyExpr, for an integer.
-struct AnyIndex {
-  AnyIndex(std::int64_t index) : value(index) {}
-  std::int64_t value;
-};
+using AnyIndex = Yielding<std::int64_t>;
 /// And for a list, which may stand in braces.
 struct AnyExprs {
   AnyExprs(std::vector<Expr> parts) : value(std::move(parts)) {}
