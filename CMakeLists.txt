@@ -18,6 +18,7 @@ option(SPADIX_BUILD_EXAMPLES "Build the examples (needs CLI11)" ${PROJECT_IS_TOP
 option(SPADIX_BUILD_PERF_TESTS "Build the benchmarks (needs Google Benchmark)" OFF)
 option(SPADIX_BENCHMARK_PEERS "Build other libraries into the benchmark, which takes minutes" ON)
 option(SPADIX_ENABLE_MPI "Build spadix::dist, for matrices over several ranks (needs MPI 3)" OFF)
+option(SPADIX_ENABLE_COMPLEX "Support Kokkos::complex; without it the build is faster" ON)
 option(SPADIX_REQUIRE_CUDA "Refuse a Kokkos without the CUDA back end" OFF)
 option(SPADIX_NATIVE "Tune for this machine's processor; the result may not run on others" OFF)
 option(SPADIX_EMULATE_AVX512 "For tests: build the 512-bit kernels from the build's own instructions" OFF)

@@ -5,6 +5,10 @@ file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}/include/sp
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB dist_sources CONFIGURE_DEPENDS dist/*.cpp)
 list(REMOVE_ITEM sources ${dist_sources})
+if(NOT SPADIX_ENABLE_COMPLEX)
+  list(FILTER sources EXCLUDE REGEX "/complex_[^/]*$")
+  list(FILTER dist_sources EXCLUDE REGEX "/complex_[^/]*$")
+endif()
 
 function(spadix_add_library target exported_name)
   add_library(${target} ${ARGN})
@@ -24,6 +28,9 @@ endfunction()
 
 spadix_add_library(spadix spadix ${sources})
 target_compile_features(spadix PUBLIC cxx_std_17)
+if(NOT SPADIX_ENABLE_COMPLEX)
+  target_compile_definitions(spadix PUBLIC SPADIX_NO_COMPLEX)
+endif()
 target_include_directories(spadix PUBLIC "$<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>"
                                          "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 

@@ -18,7 +18,7 @@ inline constexpr int rank_of = static_cast<int>(View::rank);
 template <class View>
 Array array_of(const View& view) {
   using Scalar = typename View::non_const_value_type;
-  static_assert(rank_of<View> <= 2, "a dense operand has rank 0, 1 or 2");
+  static_assert(rank_of<View> <= 3, "a dense operand has rank 0, 1, 2 or 3");
   Array array{std::make_shared<View>(view),
               const_cast<Scalar*>(view.data()),
               scalar_type_of<Scalar>(),
@@ -29,9 +29,13 @@ Array array_of(const View& view) {
     array.cols = static_cast<Offset>(view.extent(rank_of<View> - 1));
     array.col_stride = static_cast<Offset>(view.stride(rank_of<View> - 1));
   }
-  if constexpr (rank_of<View> == 2) {
-    array.rows = static_cast<Offset>(view.extent(0));
-    array.row_stride = static_cast<Offset>(view.stride(0));
+  if constexpr (rank_of<View> >= 2) {
+    array.rows = static_cast<Offset>(view.extent(rank_of<View> - 2));
+    array.row_stride = static_cast<Offset>(view.stride(rank_of<View> - 2));
+  }
+  if constexpr (rank_of<View> == 3) {
+    array.members = static_cast<Offset>(view.extent(0));
+    array.member_stride = static_cast<Offset>(view.stride(0));
   }
   return array;
 }
@@ -63,7 +67,7 @@ struct ExistingValues {
 
 template <class View>
 struct Traits<View, std::enable_if_t<Kokkos::is_view<View>::value &&
-                                     std::is_floating_point_v<typename View::value_type>>> {
+                                     is_scalar_number<typename View::value_type>>> {
   using Scalar = typename View::non_const_value_type;
   using MemorySpace = typename View::memory_space;
   static constexpr Format format = Format::dense;
@@ -71,16 +75,19 @@ struct Traits<View, std::enable_if_t<Kokkos::is_view<View>::value &&
 
   using Layout = std::conditional_t<std::is_same_v<typename View::array_layout, Kokkos::LayoutLeft>,
                                     Kokkos::LayoutLeft, Kokkos::LayoutRight>;
-  using Owned =
-      std::conditional_t<rank == 2, Kokkos::View<Scalar**, Layout, MemorySpace>,
-                         Kokkos::View<std::conditional_t<rank == 1, Scalar*, Scalar>, MemorySpace>>;
+  using Owned = std::conditional_t<
+      rank >= 2,
+      Kokkos::View<std::conditional_t<rank == 3, Scalar***, Scalar**>, Layout, MemorySpace>,
+      Kokkos::View<std::conditional_t<rank == 1, Scalar*, Scalar>, MemorySpace>>;
 
   static Operand describe(const View& view) { return {{}, array_of(view), rank}; }
 
   template <class Allocator>
   static View create(const Context& /*ctx*/, Allocator& allocator, const Shape& shape,
                      const StructurePtr& /*structure*/) {
-    if constexpr (rank == 2) {
+    if constexpr (rank == 3) {
+      return allocator.template take<View>(shape.members, shape.rows, shape.cols);
+    } else if constexpr (rank == 2) {
       return allocator.template take<View>(shape.rows, shape.cols);
     } else if constexpr (rank == 1) {
       return allocator.template take<View>(shape.rows * shape.cols);

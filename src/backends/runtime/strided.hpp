@@ -30,6 +30,20 @@ struct Strided {
   Strided transposed() const { return {data, col_stride, row_stride}; }
 };
 
+/// A matrix for each member of a batch.
+template <class T>
+struct StridedBatch {
+  Strided<T> first;
+  Offset member_stride;
+
+  KOKKOS_FORCEINLINE_FUNCTION T& operator()(Offset b, Offset i, Offset j) const {
+    return member(b)(i, j);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Strided<T> member(Offset b) const {
+    return {first.data + b * member_stride, first.row_stride, first.col_stride};
+  }
+};
+
 /// y = alpha x + beta y, where beta == 0 does not read y.
 template <class Scalar>
 KOKKOS_FORCEINLINE_FUNCTION void blend(Scalar& y, Scalar alpha, Scalar x, Scalar beta) {

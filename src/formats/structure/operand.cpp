@@ -7,6 +7,7 @@ namespace spadix::detail {
 std::string to_string(const Shape& shape) {
   if (shape.rank == 0) return "a scalar";
   if (shape.rank == 1) return join("a vector of ", shape.rows * shape.cols);
+  if (shape.rank == 3) return join(shape.members, " x ", shape.rows, " x ", shape.cols);
   return join(shape.rows, " x ", shape.cols);
 }
 
@@ -27,7 +28,7 @@ void check_operands(const Context& ctx, const char* op, std::initializer_list<Na
           (x.support && !ctx.can_access(x.support.structure->access))) {
         fail(op, named.name, " is in a memory space that the execution space cannot reach");
       }
-      if (x.values.type != first.operand.values.type) {
+      if (real_type(x.values.type) != real_type(first.operand.values.type)) {
         fail(op, first.name, " holds ", name_of(first.operand.values.type), " but ", named.name,
              " holds ", name_of(x.values.type));
       }

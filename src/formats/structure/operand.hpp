@@ -16,26 +16,34 @@ struct Shape {
   int rank = 2;
   Offset rows = 1;
   Offset cols = 1;
+  Offset members = 1;  // the leading extent of rank 3
+
+  /// That of one member, if it is a batch.
+  Shape member() const { return {rank < 3 ? rank : 2, rows, cols}; }
+  /// This many of a matrix's.
+  Shape batch_of(Offset count) const { return {3, rows, cols, count}; }
 
   bool operator==(const Shape& other) const {
-    return rank == other.rank && rows == other.rows && cols == other.cols;
+    return rank == other.rank && rows == other.rows && cols == other.cols &&
+           members == other.members;
   }
   bool operator!=(const Shape& other) const { return !(*this == other); }
 };
 
-/// "a scalar", "a vector of 3" or "3 x 4".
+/// "a scalar", "a vector of 3", "3 x 4" or "2 x 3 x 4".
 std::string to_string(const Shape& shape);
 
 struct Operand {
   Support support;  // null if dense
-  Array values;     // the whole matrix, or 1 x nnz stored values
+  Array values;     // the whole matrix, or 1 x nnz stored values; perhaps a batch of either
   int rank = 2;
+  bool conjugated = false;  // whether it stands for the conjugates of `values`
 
   Offset rows() const { return support ? support.rows() : values.rows; }
   Offset cols() const { return support ? support.cols() : values.cols; }
-  Shape shape() const { return {rank, rows(), cols()}; }
+  Shape shape() const { return {rank, rows(), cols(), values.members}; }
   Operand transposed() const {
-    return {support.flipped(), support ? values : values.transposed(), rank};
+    return {support.flipped(), support ? values : values.transposed(), rank, conjugated};
   }
 };
 
@@ -44,8 +52,8 @@ struct NamedOperand {
   const Operand& operand;
 };
 
-/// Throws unless the instance reaches every operand, all hold one scalar type, and no output
-/// shares memory with itself or another operand.
+/// Throws unless the instance reaches every operand, all have one precision, and no output
+/// shares memory with itself or another operand. Some may be complex and others real.
 void check_operands(const Context& ctx, const char* op, std::initializer_list<NamedOperand> inputs,
                     std::initializer_list<NamedOperand> outputs = {});
 
@@ -78,7 +86,8 @@ inline constexpr bool is_sparse<T, std::enable_if_t<Traits<T>::format != Format:
 template <class T>
 Operand describe(const T& operand) {
   static_assert(is_operand<T>,
-                "an operand is a Csr, a Coo, a Hybrid or a Kokkos::View, of float or double");
+                "an operand is a Csr, a Coo, a Hybrid or a Kokkos::View, of float, double or "
+                "Kokkos::complex of them");
   return Traits<T>::describe(operand);
 }
 

@@ -14,17 +14,20 @@ Offset reach_modulo(const Array& a, Offset period) {
   const auto along = [&](Offset extent, Offset stride) {
     return (extent - 1) * (period == 0 ? stride : stride % period);
   };
-  return along(a.rows, a.row_stride) + along(a.cols, a.col_stride);
+  return along(a.members, a.member_stride) + along(a.rows, a.row_stride) +
+         along(a.cols, a.col_stride);
 }
 
 }  // namespace
 
 bool may_overlap(const Array& a, const Array& b) {
   if (a.size() == 0 || b.size() == 0) return false;
-  if (address(a) > address(b)) return may_overlap(b, a);
+  if (is_complex(a.type)) return may_overlap(a.part(0), b) || may_overlap(a.part(1), b);
+  if (is_complex(b.type) || address(a) > address(b)) return may_overlap(b, a);
   const Offset gap = (address(b) - address(a)) / size_of(a.type);
   if (gap > reach_modulo(a, 0)) return false;
-  for (const Offset period : {a.row_stride, a.col_stride, b.row_stride, b.col_stride}) {
+  for (const Offset period :
+       {a.row_stride, a.col_stride, a.member_stride, b.row_stride, b.col_stride, b.member_stride}) {
     if (period > 1 && gap % period > reach_modulo(a, period) &&
         gap % period + reach_modulo(b, period) < period) {
       return false;
@@ -52,6 +55,15 @@ std::optional<std::pair<std::size_t, std::size_t>> find_overlap(
 
 bool overlaps_itself(const Array& a) {
   if (a.size() <= 1) return false;
+  if (a.members > 1) {
+    // Three axes count as apart only if one of them steps over all that the other two span.
+    for (const Array& turned : {a, a.exchanged(), a.transposed().exchanged()}) {
+      const Array first = turned.member(0);
+      if (turned.members == 1 || turned.member_stride > reach_modulo(first, 0))
+        return overlaps_itself(first);
+    }
+    return true;
+  }
   // The nearest elements with one address are col_stride / step rows and row_stride / step columns
   // apart.
   const Offset step = std::gcd(a.row_stride, a.col_stride);

@@ -44,7 +44,8 @@ int Expr::rank() const { return detail::shape_of(*this).rank; }
 
 std::int64_t Expr::extent(int axis) const {
   const detail::Shape& shape = detail::shape_of(*this);
-  return detail::matrix_axis("extent", *this, axis) == 0 ? shape.rows : shape.cols;
+  const int own = detail::matrix_axis("extent", *this, axis);
+  return own == detail::batch_axis ? shape.members : own == 0 ? shape.rows : shape.cols;
 }
 
 }  // namespace spadix

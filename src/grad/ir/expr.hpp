@@ -16,9 +16,11 @@ using Exprs = std::vector<Expr>;
 Expr leaf(const Operand& operand);
 /// A number that a gradient can be taken with respect to.
 Expr variable(double value);
+Expr complex_expr(const Expr& re, const Expr& im);
 }  // namespace detail
 
-/// A handle to a scalar, a vector or a matrix that has yet to be computed. Copies are cheap.
+/// A handle to a scalar, a vector, a matrix or a batch of matrices that has yet to be computed.
+/// Copies are cheap.
 class Expr {
  public:
   /// A placeholder to assign to.
@@ -26,8 +28,10 @@ class Expr {
 
   /// A number, which takes the scalar type of whatever it is combined with.
   Expr(double value);
+  template <class T>
+  Expr(const Kokkos::complex<T>& value) : Expr(detail::complex_expr(value.real(), value.imag())) {}
 
-  /// A Csr, a Coo, a Hybrid, `transposed` of one, or a view of rank 0, 1 or 2. The values are
+  /// A Csr, a Coo, a Hybrid, `transposed` of one, or a view of rank 0 to 3. The values are
   /// shared, and read when the expression is evaluated.
   template <class Matrix, std::enable_if_t<detail::is_operand<Matrix>, int> = 0>
   Expr(const Matrix& matrix) : Expr(detail::leaf(detail::describe(matrix))) {}
@@ -42,8 +46,9 @@ class Expr {
 };
 
 namespace detail {
-/// 0 for a matrix's rows and 1 for its columns, along which a vector also lies. Throws if `a` has
-/// no such axis.
+/// 0 for a matrix's rows and 1 for its columns, along which a vector also lies, and `batch_axis`
+/// for a batch's members. Throws if `a` has no such axis.
+inline constexpr int batch_axis = -1;
 int matrix_axis(const char* op, const Expr& a, int axis);
 }  // namespace detail
 

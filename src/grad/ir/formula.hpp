@@ -22,6 +22,8 @@ struct Value {
   /// For a sparse product, or what has its pattern. While that is deferred there is no support, and
   /// the term stands for all the elements.
   std::shared_ptr<const ProductPattern> product = nullptr;
+  /// For a complex value: the imaginary parts, laid out as `term` is, which has the real ones.
+  Term imag = nullptr;
 
   bool is_deferred() const { return product && !support; }
 
@@ -30,8 +32,17 @@ struct Value {
 };
 using Values = std::vector<Value>;
 
+/// A complex value has two, of which the real part's comes first.
 Terms terms_of(const Values& values);
 void set_terms(Values& values, const Terms& terms);
+
+/// How an op gives a complex result. Terms are real, so `lower` mostly sees one part at a time.
+enum class Linearity {
+  none,      // it refuses complex operands
+  linear,    // in all its operands together: it is lowered for each part
+  bilinear,  // in each of two: it is lowered for each pair of parts
+  own,       // `lower` takes complex values, and the op sets `is_complex`
+};
 
 struct Formula {
   using Lower = std::function<Value(const Setting&, const Values& inputs)>;
@@ -45,6 +56,8 @@ struct Formula {
 
   Shape shape;
   std::optional<ScalarType> type;  // none for numbers, which take the type of what they meet
+  bool is_complex = false;         // `type` is then that of the parts
+  Linearity linearity = Linearity::none;
   std::vector<std::shared_ptr<const Formula>> inputs;
   Lower lower;
   /// Bit k is set if `lower` takes input k even while its pattern is deferred, as `values_at` does.
@@ -89,19 +102,28 @@ std::vector<std::shared_ptr<const Formula>> formulas_of(const Exprs& expressions
 Expr expr_of(std::shared_ptr<const Formula> formula);
 
 inline const Shape& shape_of(const Expr& x) { return formula_of(x)->shape; }
+inline bool is_complex(const Expr& x) { return formula_of(x)->is_complex; }
 
-/// The scalar type that the expressions share, if any has one. Throws if they differ.
+/// The real type that the expressions share, if any has one. Throws if they differ.
 std::optional<ScalarType> common_type(const char* op, const Exprs& expressions);
 
 void check_same_shape(const char* op, const Expr& a, const Expr& b);
 
+/// Throws for a complex operand.
+void check_real(const char* op, const Exprs& operands);
+
+/// The shape of an op's result, given that for one member: the same, unless an operand is a batch.
+/// Then it is a batch too, even of vectors or scalars. Throws unless the batches broadcast.
+Shape batched(const char* op, const Shape& member, const Exprs& operands);
+
 std::shared_ptr<Formula> make_formula(const char* op, const Shape& shape, const Exprs& inputs,
-                                      Formula::Lower lower, unsigned takes_deferred = 0);
+                                      Formula::Lower lower, Linearity linearity = Linearity::none,
+                                      unsigned takes_deferred = 0);
 Expr make_expr(const char* op, const Shape& shape, const Exprs& inputs, Formula::Lower lower,
-               unsigned takes_deferred = 0);
+               Linearity linearity = Linearity::none, unsigned takes_deferred = 0);
 
 /// Several values that are lowered together, and one of them.
 Value bundle(Values parts);
-Expr part_of(const Expr& bundled, std::size_t index, const Shape& shape);
+Expr part_of(const Expr& bundled, std::size_t index, const Shape& shape, bool is_complex = false);
 
 }  // namespace spadix::detail

@@ -11,15 +11,25 @@ struct Tuple final : ViewOp {
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
 };
 
+struct Repeat final : ViewOp {
+  Repeat() : ViewOp(Code::repeat) {}
+  const char* name() const override { return "repeat"; }
+  Attributes attributes() const override { return {}; }
+  Array view(const Node& self, const Arrays& in) const override {
+    return in[0].repeated(self.members);
+  }
+  Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
+};
+
 }  // namespace
 
-Node::Node(std::shared_ptr<const Op> its_op, Terms its_inputs, TensorType type,
+Node::Node(std::shared_ptr<const Op> its_op, Terms its_inputs, const TensorType& type,
            std::vector<TensorType> all_outputs)
-    : TensorType(std::move(type)),
+    : TensorType(type),
       op(std::move(its_op)),
       inputs(std::move(its_inputs)),
       outputs(std::move(all_outputs)),
-      contained(codes(op->code)) {
+      contained(codes(op->code) | (members != 1 ? codes(Code::batch) : 0)) {
   if (!inputs.empty() && is_view())
     viewed = inputs[0]->viewed != nullptr ? inputs[0]->viewed : inputs.data();
   for (const Term& input : inputs) {
@@ -28,26 +38,27 @@ Node::Node(std::shared_ptr<const Op> its_op, Terms its_inputs, TensorType type,
   }
 }
 
-Batch common_batch(const Terms& inputs) {
-  Batch common;
+Offset common_members(const Terms& inputs) {
+  Offset common = 1;
   for (const Term& input : inputs) {
-    const Batch& own = input->batch;
-    if (own.size() > common.size()) common.insert(common.begin(), own.size() - common.size(), 1);
-    for (std::size_t k = 0; k < own.size(); ++k) {
-      Offset& extent = common[common.size() - own.size() + k];
-      if (extent != own[k] && extent != 1 && own[k] != 1)
-        fail("Expr", "batches of ", extent, " and ", own[k], " do not broadcast");
-      if (extent == 1) extent = own[k];
-    }
+    if (input->members == 1) continue;
+    if (common != 1 && common != input->members)
+      fail("Expr", "batches of ", common, " and ", input->members, " do not broadcast");
+    common = input->members;
   }
   return common;
 }
 
+Term repeated(const Term& x, Offset members) {
+  if (x->members == members) return x;
+  if (x->members != 1) fail("Expr", "a batch of ", x->members, " stands for one of ", members);
+  return make_batch_term<Repeat>({x}, {x->scalar, x->rows, x->cols, members});
+}
+
 std::shared_ptr<Node> make_tuple_term(std::shared_ptr<const TupleOp> op, Terms inputs,
                                       std::vector<TensorType> outputs) {
-  TensorType first = outputs.at(0);
-  return std::make_shared<Node>(std::move(op), std::move(inputs), std::move(first),
-                                std::move(outputs));
+  const TensorType first = outputs.at(0);
+  return std::make_shared<Node>(std::move(op), std::move(inputs), first, std::move(outputs));
 }
 
 Term output_of(const Term& several, std::size_t index) {
@@ -55,7 +66,10 @@ Term output_of(const Term& several, std::size_t index) {
                                 several->outputs.at(index));
 }
 
-Term tuple_of(Terms members) { return make_term<Tuple>(std::move(members), 0, 0); }
+Term tuple_of(Terms members) {
+  const TensorType none{members[0]->scalar, 0, 0};
+  return make_batch_term<Tuple>(std::move(members), none);
+}
 
 std::vector<TensorType> types_of(const Terms& terms) {
   std::vector<TensorType> types;

@@ -16,28 +16,23 @@ struct Axes {
   bool cols;
 };
 
-/// Extents in front of the rows and columns, outermost first.
-using Batch = std::vector<Offset>;
-
-/// A matrix for each index of the batch.
+/// A matrix for each member of a batch. One member stands for all those of any batch that it meets.
 struct TensorType {
   ScalarType scalar;
   Offset rows;
   Offset cols;
-  Batch batch = {};
+  Offset members = 1;
 
   /// The elements in all.
   double size() const {
-    double count = static_cast<double>(rows) * static_cast<double>(cols);
-    for (const Offset extent : batch) count *= static_cast<double>(extent);
-    return count;
+    return static_cast<double>(members) * static_cast<double>(rows) * static_cast<double>(cols);
   }
   double bytes() const { return size() * static_cast<double>(size_of(scalar)); }
 };
 
 /// An op on its inputs. The base is the type of its result or, for a TupleOp, of the first.
 struct Node : TensorType {
-  Node(std::shared_ptr<const Op> its_op, Terms its_inputs, TensorType type,
+  Node(std::shared_ptr<const Op> its_op, Terms its_inputs, const TensorType& type,
        std::vector<TensorType> all_outputs = {});
   ~Node() { release(inputs); }
   Node(const Node&) = delete;
@@ -78,15 +73,15 @@ struct Node : TensorType {
   mutable Term next_to_go;  // for `release`
 };
 
-/// The inputs' batches, broadcast as in NumPy. Throws if they do not fit.
-Batch common_batch(const Terms& inputs);
+/// The inputs' members, broadcast as in NumPy. Throws if they do not fit.
+Offset common_members(const Terms& inputs);
 
 template <class OpType, class... Attributes>
 Term make_typed_term(Terms inputs, ScalarType scalar, Offset rows, Offset cols,
                      Attributes&&... attributes) {
-  TensorType type{scalar, rows, cols, common_batch(inputs)};
+  const TensorType type{scalar, rows, cols, common_members(inputs)};
   return std::make_shared<Node>(std::make_shared<OpType>(std::forward<Attributes>(attributes)...),
-                                std::move(inputs), std::move(type));
+                                std::move(inputs), type);
 }
 
 /// With the scalar type of the first input.
@@ -96,6 +91,18 @@ Term make_term(Terms inputs, Offset rows, Offset cols, Attributes&&... attribute
   return make_typed_term<OpType>(std::move(inputs), scalar, rows, cols,
                                  std::forward<Attributes>(attributes)...);
 }
+
+/// With a count of members that does not follow from the inputs'.
+template <class OpType, class... Attributes>
+Term make_batch_term(Terms inputs, const TensorType& type, Attributes&&... attributes) {
+  return std::make_shared<Node>(std::make_shared<OpType>(std::forward<Attributes>(attributes)...),
+                                std::move(inputs), type);
+}
+
+/// `x`, which has one member or already this many, as a batch of them.
+Term repeated(const Term& x, Offset members);
+/// `x` before it was repeated.
+inline const Term& unrepeated(const Term& x) { return x->is(Code::repeat) ? x->inputs[0] : x; }
 
 /// A node with several results. There is at least one.
 std::shared_ptr<Node> make_tuple_term(std::shared_ptr<const TupleOp> op, Terms inputs,

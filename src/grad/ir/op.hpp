@@ -40,7 +40,13 @@ enum class Code {
   pullback,
   surrogate,
   collective,
-  set_up
+  set_up,
+  peak,
+  repeat,
+  exchange,
+  regroup,
+  member_sum,
+  batch  // no op's: a node that has members `contains` it
 };
 
 /// A set of codes.
@@ -50,6 +56,8 @@ constexpr Codes codes(Each... each) {
   return ((Codes{1} << static_cast<unsigned>(each)) | ...);
 }
 inline constexpr Codes all_codes = ~Codes{0};
+/// Every other op works on each member of a batch alone.
+inline constexpr Codes across_members = codes(Code::exchange, Code::regroup, Code::member_sum);
 
 // The parts of an op's attributes. The op must keep alive whatever it names by address.
 inline std::uint64_t address_of(const void* object) {
@@ -77,6 +85,9 @@ class Op {
   virtual Support support() const { return {}; }
   /// Whether running it may call the user's code, so that it must not run on a guess.
   virtual bool calls_user() const { return false; }
+  /// Whether `run` takes whole batches, in which an input may have one member for all. If not, it
+  /// is called for each member.
+  virtual bool takes_batch() const { return false; }
   /// Two ops of one class with equal attributes give the same result and the same adjoints, on the
   /// same inputs and for the same type of result. By default an op equals no other.
   using Attributes = std::array<std::uint64_t, 4>;
@@ -85,7 +96,9 @@ class Op {
   /// Work that the adjoints of all the inputs share. They get its result in place of `g`.
   virtual Term prepared(const Term& /*self*/, const Term& g) const { return g; }
   /// The cotangent of one input, given the cotangent `g` of the result. If `g` is a densified
-  /// sparse matrix, an op may work on its entries alone.
+  /// sparse matrix, an op may work on its entries alone. Unless the op is `across_members`, it is
+  /// written for one member: `g` may be the same for all, and `differentiate` sums over them for an
+  /// input that they share.
   virtual Term adjoint(const Term& self, const Term& g, std::size_t input) const = 0;
   /// False if the result is piecewise constant in that input, and `adjoint` is never asked.
   virtual bool has_derivative(std::size_t /*input*/) const { return true; }
@@ -97,8 +110,8 @@ class Op {
 class KernelOp : public Op {
  public:
   explicit KernelOp(Code its_code = Code::other) : Op(Kind::kernel, its_code) {}
-  /// `out` is uninitialized, and contiguous by rows or by columns. For a pointwise op it may be
-  /// exactly one of the inputs.
+  /// `out` is uninitialized, and contiguous by rows or, if it is no batch, by columns. For a
+  /// pointwise op it may be exactly one of the inputs.
   virtual void run(const Context& ctx, const Arrays& inputs, const Array& out) const = 0;
 };
 

@@ -51,7 +51,8 @@ Terms rebuild(const Terms& roots, Codes within, const Replacement& step, bool ag
       pending.back().second = known;
     } else {  // it stays on the stack until what it needs is done
       pending.back().second = numbers.add(term.get());
-      visits.push_back({term, step(term), nullptr});
+      const Term found = step(term);
+      visits.push_back({term, found ? repeated(found, term->members) : found, nullptr});
       if (const Term& replacement = visits.back().replacement; !replacement) {
         for (const Term& input : term->inputs) pending.emplace_back(&input, AddressIndex::none);
       } else if (again) {

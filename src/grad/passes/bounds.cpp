@@ -39,6 +39,8 @@ std::optional<Bound> own_bound(const Context& ctx, const Node& x) {
       return Bound{{enclosing_rows(ctx, x.op->support(), x.cols)}, {}};
     case Code::transpose:
     case Code::stop_gradient:
+    case Code::repeat:
+    case Code::member_sum:
       return Bound{{}, x.inputs};
     default:
       if (const Support rows = bound_of_product_through_rows(ctx, x)) return Bound{rows, {}};
@@ -48,11 +50,13 @@ std::optional<Bound> own_bound(const Context& ctx, const Node& x) {
 
 }  // namespace
 
-Support bound_of(const Setting& setting, const char* op, const Term& x) {
+Support bound_of(const Setting& setting, const char* op, const Terms& parts) {
+  const Term& x = parts[0];
   const Context& ctx = setting.ctx;
   std::vector<Support> supports;
   std::set<std::pair<Term, bool>> seen;
-  std::vector<std::pair<Term, bool>> pending{{x, false}};
+  std::vector<std::pair<Term, bool>> pending;
+  for (const Term& own : parts) pending.emplace_back(own, false);
   while (!pending.empty()) {
     const auto [next, flipped] = pending.back();
     pending.pop_back();

@@ -3,6 +3,7 @@
 #include <spadix/grad/passes/differentiate.hpp>
 #include <spadix/grad/passes/recompute.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/cotangent.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -105,18 +106,22 @@ Terms answer(const Context& ctx, const Node& request,
     Term total = cotangents.total(ctx, k);
     if (!total) continue;
     if (is_for_forward_mode && node->outputs.empty()) total = joint(total);
-    const Term g = node->op->prepared(node, total);
+    const bool is_across = (codes(node->op->code) & across_members) != 0;
+    const Term g = node->op->prepared(node, is_across ? repeated(total, node->members) : total);
     for (std::size_t i = 0; i < node->inputs.size(); ++i) {
       const std::size_t input = graph.input(k, i);
-      if (active[input] && node->op->has_derivative(i))
-        cotangents.add(input, node->op->adjoint(node, g, i));
+      if (!active[input] || !node->op->has_derivative(i)) continue;
+      const Term own = node->op->adjoint(node, g, i);
+      const bool is_shared =
+          !is_across && node->op->kind != Op::Kind::output && graph[input]->members == 1;
+      cotangents.add(input, is_shared ? term::member_sum(own, node->members) : own);
     }
   }
 
   Terms gradients;
   for (const Term& x : variables) {
     const Term total = graph.contains(x) ? cotangents.total(ctx, graph.index(x)) : nullptr;
-    gradients.push_back(total ? total : zeros(*x));
+    gradients.push_back(repeated(total ? total : zeros(*x), x->members));
   }
   take_turn_of(request, gradients, start);
   return contain(results, codes(Code::gate)) ? with_recomputation(graph, gradients) : gradients;

@@ -9,7 +9,8 @@ namespace {
 bool are_adjoints_of_one_product(const Term& sddmm, const Term& spmm) {
   return sddmm->is(Code::sddmm) && spmm->is(Code::spmm) && spmm->cols > 1 &&
          spmm->op->support() == sddmm->op->support().flipped() &&
-         spmm->inputs[1] == sddmm->inputs[0] && viewed(spmm->inputs[0]) != sddmm;
+         spmm->inputs[1] == sddmm->inputs[0] && viewed(spmm->inputs[0]) != sddmm &&
+         spmm->members == sddmm->members;
 }
 
 }  // namespace

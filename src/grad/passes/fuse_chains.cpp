@@ -97,8 +97,8 @@ class FusionGroups {
   const Node* domain_of(const Node& x) const {
     if (!x.is(Code::pointwise) && !x.is(Code::sum)) return nullptr;
     const Node& domain = *x.inputs[0];
-    const bool suits = x.scalar != ScalarType::extended && x.batch.empty() && domain.size() > 0 &&
-                       !setting_.refuses(domain.bytes());
+    const bool suits =
+        x.scalar != ScalarType::extended && domain.size() > 0 && !setting_.refuses(domain.bytes());
     return suits ? &domain : nullptr;
   }
 

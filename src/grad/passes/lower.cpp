@@ -1,9 +1,31 @@
 #include <spadix/error.hpp>
 #include <spadix/grad/passes/lower.hpp>
+#include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/parts.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
 #include <unordered_map>
 
 namespace spadix::detail {
+namespace {
+
+/// A rule may return one matrix for all members, as it does when it folds constants.
+Value with_members(Value x, const Formula& formula) {
+  for (Term* own : {&x.term, &x.imag}) {
+    if (!*own || (*own)->members == formula.shape.members) continue;
+    if ((*own)->members != 1) {
+      fail("Expr", "an op whose result is ", to_string(formula.shape), " takes no batch, but got ",
+           (*own)->members, " members");
+    }
+    *own = repeated(*own, formula.shape.members);
+  }
+  return x;
+}
+
+Term nonzero_where(const Value& x) {
+  return x.imag ? term::add(term::abs(x.term), term::abs(x.imag)) : x.term;
+}
+
+}  // namespace
 
 Lowering::Lowering(Setting& setting, const char* op, const Exprs& expressions)
     : setting_(setting), roots_(formulas_of(expressions)), graph_(oldest_first(roots_)) {
@@ -40,16 +62,16 @@ std::optional<Lowering::Question> Lowering::advance() {
         inputs_.push_back((takes_deferred & 1U) != 0 ? values_[input] : ordinary(input));
       }
       if (formula.asks != Formula::Asks::nothing && !inputs_[0].support)
-        return Question{inputs_[0].term, formula.asks, formula.asker};
+        return Question{nonzero_where(inputs_[0]), formula.asks, formula.asker};
     }
-    values_.push_back(formula.lower(setting_, inputs_));
+    values_.push_back(with_members(lower_by_parts(setting_, formula, inputs_), formula));
     inputs_.clear();
   }
   return std::nullopt;
 }
 
 void Lowering::answer(const Term& x, const Support& support) {
-  inputs_[0].term = x;
+  if (x && !inputs_[0].imag) inputs_[0].term = x;
   inputs_.push_back({nullptr, support});
 }
 
@@ -57,8 +79,8 @@ Terms Lowering::still_needed() const {
   Terms terms;
   const auto note = [&](std::size_t k) {
     if (k >= values_.size()) return;
-    if (!values_[k].parts) return terms.push_back(values_[k].term);
-    for (const Value& part : *values_[k].parts) terms.push_back(part.term);
+    const Terms own = terms_of(values_[k].parts ? *values_[k].parts : Values{values_[k]});
+    terms.insert(terms.end(), own.begin(), own.end());
   };
   for (std::size_t k = values_.size(); k < graph_.size(); ++k) {
     for (std::size_t i = 0; i < graph_.arity(k); ++i) note(graph_.input(k, i));

@@ -13,14 +13,15 @@ class Lowering {
   Lowering(Setting& setting, const char* op, const Exprs& expressions);
 
   struct Question {
-    Term x;
+    Term x;  // for a complex value, one that is zero where that is
     Formula::Asks asks;
     const char* op;
   };
 
   /// Goes on to the next question, if there is one.
   std::optional<Question> advance();
-  /// `x` stands for the term that was asked about. The support may be null for a bound.
+  /// `x` stands for the term that was asked about, unless it is null. The support may be null for a
+  /// bound.
   void answer(const Term& x, const Support& support);
 
   /// The terms so far that later ops, or the results, read.

@@ -3,6 +3,7 @@
 #include <spadix/grad/ir/pattern_memo.hpp>
 #include <spadix/grad/passes/restrictions.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/custom_terms.hpp>
 #include <spadix/grad/rules/dropout.hpp>
 #include <spadix/grad/rules/entries.hpp>
@@ -95,6 +96,10 @@ Term values_of(const Context& ctx, const Term& x, const Support& support) {
       return concat_at(ctx, x, support);
     case Code::stop_gradient:
       return stop_gradient(restrict_to(x->inputs[0], support));
+    case Code::repeat:
+      return restrict_to(x->inputs[0], support);
+    case Code::member_sum:
+      return member_sum(restrict_to(x->inputs[0], support), x->inputs[0]->members);
     case Code::densify:
       return moved(x->op->support(), x->inputs[0], support);
     case Code::gemm:

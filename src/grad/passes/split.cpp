@@ -4,9 +4,9 @@
 
 namespace spadix::detail {
 
-Terms read_by_backward(const Terms& gradients, const Term& seed) {
+Terms read_by_backward(const Terms& gradients, const Terms& seeds) {
   const Ordered<Node> graph(gradients);
-  Terms sources{seed};
+  Terms sources = seeds;
   std::copy_if(graph.begin(), graph.end(), std::back_inserter(sources),
                [](const Term& x) { return x->is_recomputed; });
   const std::vector<bool> backward = graph.depending_on(sources, [](auto&&...) { return true; });

@@ -1,5 +1,6 @@
 #include <spadix/grad/passes/summations.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/extended.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
@@ -129,6 +130,10 @@ Term Summations::step(const Term& x, Axes axes, bool extended) {
       return transpose(sum_in(extended, x->inputs[0], {axes.cols, axes.rows}));
     case Code::stop_gradient:
       return stop_gradient(sum_in(extended, x->inputs[0], axes));
+    case Code::repeat:
+      return sum_in(extended, x->inputs[0], axes);
+    case Code::member_sum:
+      return extended ? nullptr : member_sum(sum(x->inputs[0], axes), x->inputs[0]->members);
     case Code::cast:
       return extended ? extended_sum(x->inputs[0], axes)
                       : converted(sum(x->inputs[0], axes), x->scalar);

@@ -12,7 +12,8 @@ Form form_of(const Node& x) {
           address_of(&typeid(op)),
           static_cast<std::uint64_t>(x.scalar) | x.outputs.size() << 8U,
           static_cast<std::uint64_t>(x.rows),
-          static_cast<std::uint64_t>(x.cols)};
+          static_cast<std::uint64_t>(x.cols),
+          static_cast<std::uint64_t>(x.members)};
 }
 
 ValueNumbers::ValueNumbers(const Ordered<Node>& graph) : graph_(graph) {
@@ -36,9 +37,8 @@ void ValueNumbers::add(int scope) {
   for (std::size_t place = hash;; ++place) {
     Slot& slot = slots_[place & (slots_.size() - 1)];
     if (slot.node == AddressIndex::none) slot = {hash, scope, k};
-    if (slot.node == k ||
-        (slot.hash == hash && slot.scope == scope && has_same_inputs(slot.node, k) &&
-         form_of(*graph_[slot.node]) == form && graph_[slot.node]->batch == graph_[k]->batch))
+    if (slot.node == k || (slot.hash == hash && slot.scope == scope &&
+                           has_same_inputs(slot.node, k) && form_of(*graph_[slot.node]) == form))
       return numbers_.push_back(slot.node);
   }
 }

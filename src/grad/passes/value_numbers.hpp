@@ -4,9 +4,9 @@
 
 namespace spadix::detail {
 
-/// All that a node's value depends on, but for its inputs and its batch: the op's class, its
+/// All that a node's value depends on, but for its inputs: the op's class, its
 /// attributes and the type of its result.
-using Form = std::array<std::uint64_t, 8>;
+using Form = std::array<std::uint64_t, 9>;
 Form form_of(const Node& x);
 
 /// Numbers the nodes of a graph, one after another, so that those with one number are certain to

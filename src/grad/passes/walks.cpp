@@ -74,7 +74,7 @@ std::optional<Candidate> as_stage(const Term& x, const Support& rows) {
 /// What the guard refuses is left for it to find.
 bool can_be_in_walk(const Setting& setting, const Node& x) {
   return !setting.refuses(x.bytes()) && !x.is_recomputed && !x.contains(codes(Code::gate)) &&
-         x.batch.empty() && x.scalar != ScalarType::extended && !x.inputs.empty() &&
+         x.members == 1 && x.scalar != ScalarType::extended && !x.inputs.empty() &&
          x.inputs[0]->scalar == x.scalar;
 }
 

@@ -164,7 +164,7 @@ Expr product_as_written(const Expr& a, const Expr& b) {
     }
     return pointwise_value(setting, term::multiply_rule, shape, in);
   };
-  const auto formula = make_formula("multiply", shape, {a, b}, lower, 0b11);
+  const auto formula = make_formula("multiply", shape, {a, b}, lower, Linearity::bilinear, 0b11);
   formula->rule = &term::multiply_rule;
   formula->modulus = scaled_modulus(a, b, product_as_written, false);
   return expr_of(formula);
@@ -235,6 +235,11 @@ Expr leaky_relu(const Expr& a, double slope) {
 // The sum of two masked halves, each as sparse as it can be.
 Expr where(const Expr& condition, const Expr& a, const Expr& b) {
   const Shape shape = broadcast_shape("where", {condition, a, b});
+  check_real("where", {condition});
+  if (is_complex(a) || is_complex(b)) {
+    const Expr re = where(condition, real_expr(a), real_expr(b));
+    return complex_expr(re, where(condition, imag_expr(a), imag_expr(b)));
+  }
   return make_expr("where", shape, {condition, a, b}, [=](const Setting& s, const Values& in) {
     const auto is_zero = [](const Value& x) { return term::constant_value(x.term) == 0.0; };
     const auto first = [&] {

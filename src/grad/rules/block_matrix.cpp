@@ -97,7 +97,7 @@ Expr block_matrix_expr(const std::vector<Exprs>& blocks) {
     const PlacedValues all = joined_range(setting.ctx, parts.data(), parts.size());
     return scattered(setting.ctx, all.values, all.at.support);
   };
-  return make_expr(block_op, {2, tops.back(), lefts.back()}, matrices, lower);
+  return make_expr(block_op, {2, tops.back(), lefts.back()}, matrices, lower, Linearity::linear);
 }
 
 }  // namespace spadix::detail

@@ -8,11 +8,15 @@ namespace spadix::detail {
 namespace {
 
 Expr gated(const Expr& x, std::int64_t id, bool is_exit) {
-  return make_expr("checkpoint", shape_of(x), {x}, [=](const Setting&, const Values& in) {
-    const Term& term = in[0].term;
-    if (term::constant_value(term)) return in[0];
-    return Value{make_term<term::Gate>({term}, term->rows, term->cols, id, is_exit), in[0].support};
-  });
+  return make_expr(
+      "checkpoint", shape_of(x), {x},
+      [=](const Setting&, const Values& in) {
+        const Term& term = in[0].term;
+        if (term::constant_value(term)) return in[0];
+        return Value{make_term<term::Gate>({term}, term->rows, term->cols, id, is_exit),
+                     in[0].support};
+      },
+      Linearity::linear);
 }
 
 }  // namespace

@@ -96,10 +96,13 @@ Expr slice_columns(const Expr& a, std::int64_t begin, std::int64_t end) {
     fail(op, "the operand is ", to_string(from), " and has no columns [", begin, ", ", end, ")");
   }
   const Offset count = end - begin;
-  return make_expr(op, {from.rank, from.rows, count}, {a}, [=](const Setting& s, const Values& in) {
-    return in[0].support ? shifted(s.ctx, in[0], -begin, count)
-                         : Value{term::slice(in[0].term, begin, count), {}};
-  });
+  return make_expr(
+      op, {from.rank, from.rows, count}, {a},
+      [=](const Setting& s, const Values& in) {
+        return in[0].support ? shifted(s.ctx, in[0], -begin, count)
+                             : Value{term::slice(in[0].term, begin, count), {}};
+      },
+      Linearity::linear);
 }
 
 Expr concat_columns(const Expr& a, const Expr& b) {
@@ -107,13 +110,17 @@ Expr concat_columns(const Expr& a, const Expr& b) {
   check_side_by_side(shape_of(a), shape_of(b));
   const Offset split = shape_of(a).cols;
   const Shape shape{a.rank(), shape_of(a).rows, split + shape_of(b).cols};
-  return make_expr(op, shape, {a, b}, [=](const Setting& s, const Values& in) {
-    if (!in[0].support && !in[1].support) return Value{term::concat(in[0].term, in[1].term), {}};
-    check_sparse_extents(op, shape.rows, shape.cols);
-    const Value left = shifted(s.ctx, all_stored(s, op, in[0]), 0, shape.cols);
-    const Value right = shifted(s.ctx, all_stored(s, op, in[1]), split, shape.cols);
-    return sparse_sum(s.ctx, left, right);
-  });
+  return make_expr(
+      op, shape, {a, b},
+      [=](const Setting& s, const Values& in) {
+        if (!in[0].support && !in[1].support)
+          return Value{term::concat(in[0].term, in[1].term), {}};
+        check_sparse_extents(op, shape.rows, shape.cols);
+        const Value left = shifted(s.ctx, all_stored(s, op, in[0]), 0, shape.cols);
+        const Value right = shifted(s.ctx, all_stored(s, op, in[1]), split, shape.cols);
+        return sparse_sum(s.ctx, left, right);
+      },
+      Linearity::linear);
 }
 
 Expr concat_columns(const std::vector<Expr>& parts) {

@@ -15,7 +15,8 @@ Value sum_of_sparse(const Context& ctx, const Value* parts, std::size_t count) {
 
 }  // namespace
 
-void Cotangent::add(const Term& part) {
+void Cotangent::add(const Term& given) {
+  const Term& part = unrepeated(given);
   if (term::constant_value(part) == 0.0) return;
   if (is_lookup_adjoint(part)) return lookups_.push_back(part);
   if (const auto block = term::only_block_of(part)) {

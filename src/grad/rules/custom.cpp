@@ -226,7 +226,7 @@ Expr pointwise_custom_expr(CustomKernels kernels, const Exprs& operands) {
       [definition](const Setting& setting, const Values& in) {
         return pointwise_custom_value(setting, definition, in);
       },
-      defers ? 1U << static_cast<unsigned>(bounding[0]) : 0);
+      Linearity::none, defers ? 1U << static_cast<unsigned>(bounding[0]) : 0);
   if (!formula->type) formula->type = definition->kernels.type;
   return expr_of(formula);
 }

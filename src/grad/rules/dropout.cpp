@@ -54,13 +54,16 @@ Term term::with_own_seed(const Term& factors) {
 Expr dropout(const Expr& a, double rate, std::uint64_t seed) {
   if (!(rate >= 0 && rate <= 1)) fail("dropout", "the rate is ", rate, " but must be from 0 to 1");
   if (rate == 0) return a;
-  return make_expr("dropout", shape_of(a), {a}, [=](const Setting&, const Values& in) {
-    const Value& x = in[0];
-    const Term factors =
-        make_typed_term<Factors>({}, x.term->scalar, x.term->rows, x.term->cols, rate,
-                                 std::make_shared<std::uint64_t>(seed), x.support);
-    return Value{term::times_if_both(x.term, factors), x.support};
-  });
+  return make_expr(
+      "dropout", shape_of(a), {a},
+      [=](const Setting&, const Values& in) {
+        const Value& x = in[0];
+        const Term factors =
+            make_typed_term<Factors>({}, x.term->scalar, x.term->rows, x.term->cols, rate,
+                                     std::make_shared<std::uint64_t>(seed), x.support);
+        return Value{term::times_if_both(x.term, factors), x.support};
+      },
+      Linearity::linear);
 }
 
 }  // namespace spadix

@@ -125,6 +125,122 @@ Expr dropout(const Expr& a, double rate, std::uint64_t seed);
 /// `a`, as a constant.
 Expr stop_gradient(const Expr& a);
 
+// Complex numbers. On a real operand, `real` and `conj` change nothing and `imag` is 0.
+
+namespace detail {
+Expr real_expr(const Expr& z);
+Expr imag_expr(const Expr& z);
+Expr conj_expr(const Expr& z);
+Expr angle_expr(const Expr& z);
+}  // namespace detail
+template <class = void>
+Expr real(detail::AnyExpr z) {
+  return detail::real_expr(z.value);
+}
+template <class = void>
+Expr imag(detail::AnyExpr z) {
+  return detail::imag_expr(z.value);
+}
+template <class = void>
+Expr conj(detail::AnyExpr z) {
+  return detail::conj_expr(z.value);
+}
+/// atan2(imag(z), real(z)). At 0 it and its slope are 0.
+template <class = void>
+Expr angle(detail::AnyExpr z) {
+  return detail::angle_expr(z.value);
+}
+/// re + i im, for real operands. Sparse if each is sparse or the number 0.
+template <class = void>
+Expr make_complex(detail::AnyExpr re, detail::AnyExpr im) {
+  return detail::complex_expr(re.value, im.value);
+}
+
+// Without these, Kokkos' own functions of a complex number and anything else would be chosen.
+template <class T>
+Expr operator+(const Kokkos::complex<T>& a, const Expr& b) {
+  return Expr(a) + b;
+}
+template <class T>
+Expr operator+(const Expr& a, const Kokkos::complex<T>& b) {
+  return a + Expr(b);
+}
+template <class T>
+Expr operator-(const Kokkos::complex<T>& a, const Expr& b) {
+  return Expr(a) - b;
+}
+template <class T>
+Expr operator-(const Expr& a, const Kokkos::complex<T>& b) {
+  return a - Expr(b);
+}
+template <class T>
+Expr operator*(const Kokkos::complex<T>& a, const Expr& b) {
+  return Expr(a) * b;
+}
+template <class T>
+Expr operator*(const Expr& a, const Kokkos::complex<T>& b) {
+  return a * Expr(b);
+}
+template <class T>
+Expr operator/(const Kokkos::complex<T>& a, const Expr& b) {
+  return Expr(a) / b;
+}
+template <class T>
+Expr operator/(const Expr& a, const Kokkos::complex<T>& b) {
+  return a / Expr(b);
+}
+template <class T>
+Expr pow(const Kokkos::complex<T>& a, const Expr& b) {
+  return pow(Expr(a), b);
+}
+template <class T>
+Expr pow(const Expr& a, const Kokkos::complex<T>& b) {
+  return pow(a, Expr(b));
+}
+
+// Shapes. An expression of rank 3 is a batch of matrices, its members. Every op works on each
+// member, and a batch broadcasts along its leading axis as in NumPy.
+
+namespace detail {
+/// As AnyExpr, for an integer.
+using AnyIndex = Yielding<std::int64_t>;
+/// And for a list of them, which may stand in braces.
+struct AnyIndices {
+  AnyIndices(std::vector<std::int64_t> all) : value(std::move(all)) {}
+  AnyIndices(std::initializer_list<AnyIndex> all) {
+    for (const AnyIndex& one : all) value.push_back(one.value);
+  }
+  std::vector<std::int64_t> value;
+};
+Expr reshape_expr(const Expr& x, const std::vector<std::int64_t>& extents);
+Expr permute_expr(const Expr& x, const std::vector<std::int64_t>& axes);
+Expr det_expr(const Expr& a);
+Expr inv_expr(const Expr& a);
+}  // namespace detail
+/// The elements of a dense `x`, with the last index running fastest, in another shape of rank 0 to
+/// 3. One extent may be -1, for what the others leave.
+template <class = void>
+Expr reshape(detail::AnyExpr x, const detail::AnyIndices& extents) {
+  return detail::reshape_expr(x.value, extents.value);
+}
+/// Axis k of the result is axis axes[k] of `x`, which must be dense if a batch's leading axis
+/// moves.
+template <class = void>
+Expr permute(detail::AnyExpr x, const detail::AnyIndices& axes) {
+  return detail::permute_expr(x.value, axes.value);
+}
+/// The determinant of a small dense matrix, or a vector of those of a batch's members.
+template <class = void>
+Expr det(detail::AnyExpr a) {
+  return detail::det_expr(a.value);
+}
+/// The inverse of a small dense matrix, or of each member. A singular one throws when the
+/// expression is evaluated.
+template <class = void>
+Expr inv(detail::AnyExpr a) {
+  return detail::inv_expr(a.value);
+}
+
 // Products.
 
 /// The product of matrices or vectors. With a dense operand it is dense, though asked for as a
@@ -136,7 +252,7 @@ Expr stop_gradient(const Expr& a);
 Expr matmul(const Expr& a, const Expr& b);
 /// c + matmul(a, b)
 Expr addmm(const Expr& c, const Expr& a, const Expr& b);
-/// A scalar or a vector is its own transpose.
+/// Swaps the last two axes, and does not conjugate. A scalar or a vector is its own transpose.
 Expr transpose(const Expr& a);
 /// A vector as a matrix of one column, which broadcasts along rows: A / as_column(sum(A, 1)).
 Expr as_column(const Expr& a);
@@ -152,9 +268,9 @@ Expr mean(const Expr& a, int axis);
 /// sqrt(sum(square(a))), without overflow or underflow on the way. Its gradient at zero is 0.
 Expr norm(const Expr& a);
 Expr norm(const Expr& a, int axis);
-/// sum(a * b), for operands of one shape.
+/// sum(conj(a) * b), for operands of one shape.
 Expr dot(const Expr& a, const Expr& b);
-/// mean(square(a - b)), for operands of one shape.
+/// mean(square(abs(a - b))), for operands of one shape.
 Expr mse(const Expr& a, const Expr& b);
 namespace detail {
 /// Over all elements if `axis` is null.
@@ -238,9 +354,7 @@ Expr concat_columns(const Expr& a, const Expr& b);
 namespace detail {
 Expr slice_rows_expr(const Expr& a, std::int64_t begin, std::int64_t end);
 Expr concat_rows_expr(const std::vector<Expr>& parts);
-/// As AnyExpr, for an integer.
-using AnyIndex = Yielding<std::int64_t>;
-/// And for a list, which may stand in braces.
+/// As AnyExpr, for a list, which may stand in braces.
 struct AnyExprs {
   AnyExprs(std::vector<Expr> parts) : value(std::move(parts)) {}
   AnyExprs(std::initializer_list<Expr> parts) : value(parts) {}

@@ -31,6 +31,7 @@ struct ExtendedProduct final : ConstantOp {
 struct Cast final : KernelOp {
   Cast() : KernelOp(Code::cast) {}
   const char* name() const override { return "cast"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::copy(ctx, in[0], out);

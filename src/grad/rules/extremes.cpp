@@ -25,6 +25,7 @@ Term shared_among(const Term& g, const Term& ties) {
 }
 
 struct Peak final : KernelOp {
+  Peak() : KernelOp(Code::peak) {}
   const char* name() const override { return "max"; }
   Attributes attributes() const override { return {}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {

@@ -9,7 +9,7 @@ namespace detail {
 namespace {
 
 Expr asking(const char* op, const Expr& x, Formula::Asks asks, Formula::Lower lower) {
-  const auto formula = make_formula(op, shape_of(x), {x}, std::move(lower));
+  const auto formula = make_formula(op, shape_of(x), {x}, std::move(lower), Linearity::linear);
   formula->asks = asks;
   formula->asker = op;
   return expr_of(formula);
@@ -31,9 +31,12 @@ Expr without_structural_zeros(const char* op, const Expr& x) {
 using namespace detail;
 
 Expr to_dense(const Expr& a) {
-  return make_expr("to_dense", shape_of(a), {a}, [](const Setting&, const Values& in) {
-    return Value{dense_term(in[0]), {}};
-  });
+  return make_expr(
+      "to_dense", shape_of(a), {a},
+      [](const Setting&, const Values& in) {
+        return Value{dense_term(in[0]), {}};
+      },
+      Linearity::linear);
 }
 
 Expr to_csr(const Expr& a) { return asking("to_csr", a, Formula::Asks::pattern, on_answer); }

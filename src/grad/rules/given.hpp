@@ -7,7 +7,7 @@
 namespace spadix::detail {
 
 /// The matrix with the vector `values` on `given`. Repeats add up here, before anything nonlinear
-/// can see them.
+/// can see them. A batch of such vectors is members x 1 x nnz.
 Expr assembled(const Support& given, const Expr& values);
 
 /// The vector of values if `x` is assembled, or else `x` itself.

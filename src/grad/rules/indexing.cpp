@@ -24,7 +24,8 @@ namespace {
 
 Expr indexed_expr(const char* op, const Shape& shape, const Exprs& inputs, const IndexView& indices,
                   Formula::Lower lower, unsigned takes_deferred = 0) {
-  const auto formula = make_formula(op, shape, inputs, std::move(lower), takes_deferred);
+  const auto formula =
+      make_formula(op, shape, inputs, std::move(lower), Linearity::linear, takes_deferred);
   formula->data = indices.integers.data;
   formula->bytes = indices.integers.count * indices.integers.bytes;
   return expr_of(formula);
@@ -229,7 +230,8 @@ Expr diagonal(const Expr& a) {
         [&] { return diagonal_positions(setting.ctx, from.rows, from.cols); });
     return Value{values_at(in[0], {positions}), {}};
   };
-  return make_expr("diagonal", {1, 1, std::min(from.rows, from.cols)}, {a}, lower, 0b1);
+  return make_expr("diagonal", {1, 1, std::min(from.rows, from.cols)}, {a}, lower,
+                   Linearity::linear, 0b1);
 }
 
 }  // namespace spadix

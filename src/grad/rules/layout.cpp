@@ -12,7 +12,8 @@ struct Input final : ViewOp {
   const char* name() const override { return "input"; }
   Attributes attributes() const override {
     return {address_of(array.data), static_cast<std::uint64_t>(array.row_stride),
-            static_cast<std::uint64_t>(array.col_stride)};
+            static_cast<std::uint64_t>(array.col_stride),
+            static_cast<std::uint64_t>(array.member_stride)};
   }
   Array view(const Node&, const Arrays&) const override { return array; }
   Term adjoint(const Term&, const Term&, std::size_t) const override { return nullptr; }
@@ -43,6 +44,7 @@ struct Number final : ViewOp {
 
 struct Hole final : ConstantOp {
   const char* name() const override { return "fill"; }
+  bool takes_batch() const override { return true; }
   void run(const Context& ctx, const Arrays&, const Array& out) const override {
     fill(ctx, out, 0);
   }
@@ -54,21 +56,11 @@ const Number* number_in(const Term& x) {
 
 struct Copy final : KernelOp {
   const char* name() const override { return "copy"; }
+  bool takes_batch() const override { return true; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::copy(ctx, in[0], out);
   }
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
-};
-
-struct Reshape final : KernelOp {
-  const char* name() const override { return "reshape"; }
-  Attributes attributes() const override { return {}; }
-  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
-    detail::copy(ctx, contiguous(ctx, in[0]).reshaped(out.rows, out.cols), out);
-  }
-  Term adjoint(const Term& self, const Term& g, std::size_t) const override {
-    return reshape(g, self->inputs[0]->rows, self->inputs[0]->cols);
-  }
 };
 
 struct StopGradient final : Identity {
@@ -107,7 +99,7 @@ struct Broadcast final : ViewOp {
 }  // namespace
 
 Term input(const Array& array) {
-  return make_typed_term<Input>({}, array.type, array.rows, array.cols, array);
+  return make_batch_term<Input>({}, {array.type, array.rows, array.cols, array.members}, array);
 }
 
 const Array* array_of(const Term& x) {
@@ -142,14 +134,6 @@ Term transpose(const Term& x) {
 Term broadcast(const Term& x, Offset rows, Offset cols) {
   if (x->rows == rows && x->cols == cols) return x;
   return make_term<Broadcast>({unbroadcast(x)}, rows, cols);
-}
-
-Term reshape(const Term& x, Offset rows, Offset cols) {
-  if (x->rows == rows && x->cols == cols) return x;
-  if (x->rows == cols && x->cols == rows && (rows == 1 || cols == 1)) return transpose(x);
-  if (op_as<Reshape>(x) != nullptr) return reshape(x->inputs[0], rows, cols);
-  if (unbroadcast(x)->size() == 1) return broadcast(unbroadcast(x), rows, cols);
-  return make_term<Reshape>({x}, rows, cols);
 }
 
 Term stop_gradient(const Term& x) {
@@ -188,9 +172,12 @@ namespace spadix {
 
 Expr stop_gradient(const Expr& a) {
   using namespace detail;
-  return make_expr("stop_gradient", shape_of(a), {a}, [](const Setting&, const Values& in) {
-    return Value{term::stop_gradient(in[0].term), in[0].support};
-  });
+  return make_expr(
+      "stop_gradient", shape_of(a), {a},
+      [](const Setting&, const Values& in) {
+        return Value{term::stop_gradient(in[0].term), in[0].support};
+      },
+      Linearity::linear);
 }
 
 }  // namespace spadix

@@ -23,7 +23,7 @@ Term hole(const TensorType& type);
 Term transpose(const Term& x);
 /// Repeats each axis of extent 1.
 Term broadcast(const Term& x, Offset rows, Offset cols);
-/// The same elements, by rows, in another shape.
+/// The elements of each member, by rows, in another shape. In reshapes.cpp.
 Term reshape(const Term& x, Offset rows, Offset cols);
 /// The columns [first, first + count). In columns.cpp.
 Term slice(const Term& x, Offset first, Offset count);

@@ -1,4 +1,5 @@
 // The expressions that start from the caller's matrices and numbers.
+#include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/given.hpp>
 #include <spadix/grad/rules/layout.hpp>
 
@@ -18,15 +19,23 @@ Expr literal(double value) {
 }  // namespace
 
 Expr leaf(const Operand& operand) {
-  if (operand.support) return assembled(operand.support, leaf({{}, operand.values, 1}));
+  if (operand.conjugated) return conj_expr(leaf({operand.support, operand.values, operand.rank}));
+  if (operand.support)
+    return assembled(operand.support, leaf({{}, operand.values, operand.rank == 3 ? 3 : 1}));
   auto kept = std::make_shared<const Operand>(operand);
-  const auto formula = make_formula("Expr", operand.shape(), {},
-                                    [own = kept.get()](const Setting& setting, const Values&) {
-                                      check_operands(setting.ctx, "Expr", {{"an operand", *own}});
-                                      return Value{term::input(own->values), {}};
-                                    });
+  const auto formula = make_formula(
+      "Expr", operand.shape(), {},
+      [own = kept.get()](const Setting& setting, const Values&) {
+        check_operands(setting.ctx, "Expr", {{"an operand", *own}});
+        const Array& all = own->values;
+        if (!is_complex(all.type)) return Value{term::input(all), {}};
+        const Term re = term::input(all.part(0));
+        return Value{re, {}, nullptr, nullptr, term::input(all.part(1))};
+      },
+      Linearity::own);
   formula->operand = std::move(kept);
-  formula->type = operand.values.type;
+  formula->type = real_type(operand.values.type);
+  formula->is_complex = is_complex(operand.values.type);
   formula->data = operand.values.data;
   formula->bytes = operand.values.bytes();
   return expr_of(formula);

@@ -66,8 +66,8 @@ Term with_slope_of_logsumexp(const Term& value, const Value& x, Axes axes) {
 
 Expr logsumexp_expr(const Expr& a, const int* axis, bool of_stored) {
   const char* op = of_stored ? "stored::logsumexp" : "logsumexp";
-  const Axes axes = axis != nullptr ? along(op, a, *axis) : Axes{true, true};
-  return reduction(op, a, axes, [=](const Setting& setting, const Value& x) {
+  const Axes all = axis != nullptr ? along(op, a, *axis) : Axes{true, true};
+  return reduction(op, a, all, [=](const Setting& setting, const Value& x, Axes axes) {
     if (const auto logits = unmasked_logits(setting, x))
       return reduced_at(x.term, *logits, axes, logsumexp_of_stored);
     return of_stored ? logsumexp_of_stored(x, axes) : logsumexp_of_all(x, axes);

@@ -208,7 +208,7 @@ Value rows_of(const Setting& setting, const Value& x, const StructurePtr& rows) 
 
 Term product_through_rows(const Setting& setting, const Value& a, const Term& x) {
   if (!a.support || a.support.transposed || a.support.is_whole_rows() ||
-      !is_rows_of_table(setting, x)) {
+      a.term->members != x->members || !is_rows_of_table(setting, x)) {
     return nullptr;
   }
   // Rows that are read many times are better read from a compact array, and a product with many

@@ -154,14 +154,14 @@ Shape broadcast_shape(const char* op, const Exprs& operands) {
     const Shape& b = shape_of(operand);
     const auto extent = [&](Offset first, Offset second) {
       if (first != second && first != 1 && second != 1) {
-        fail(op, "the operands are ", to_string(a), " and ", to_string(b),
-             ", which do not broadcast to one shape");
+        fail(op, "the operands are ", to_string(a.rank < 3 ? a : shape_of(operands.front())),
+             " and ", to_string(b), ", which do not broadcast to one shape");
       }
       return first == 1 ? second : first;
     };
     a = {std::max(a.rank, b.rank), extent(a.rows, b.rows), extent(a.cols, b.cols)};
   }
-  return a;
+  return a.rank < 3 ? a : batched(op, a, operands);
 }
 
 std::shared_ptr<Formula> pointwise_formula(const term::Rule& rule, const Exprs& operands) {
@@ -169,7 +169,11 @@ std::shared_ptr<Formula> pointwise_formula(const term::Rule& rule, const Exprs& 
   const auto lower = [&rule, shape](const Setting& setting, const Values& in) {
     return pointwise_value(setting, rule, shape, in);
   };
-  auto formula = make_formula(rule.kernel.name, shape, operands, lower, 0b11);
+  const bool scales = &rule.kernel == &pointwise::divide && !is_complex(operands.back());
+  const Linearity linearity = rule.kind == Kind::additive ? Linearity::linear
+                              : scales                    ? Linearity::bilinear
+                                                          : Linearity::none;
+  auto formula = make_formula(rule.kernel.name, shape, operands, lower, linearity, 0b11);
   formula->rule = &rule;
   return formula;
 }

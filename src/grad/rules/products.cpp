@@ -6,6 +6,7 @@
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/lookups.hpp>
 #include <spadix/grad/rules/products.hpp>
+#include <spadix/grad/rules/reshapes.hpp>
 #include <spadix/grad/rules/rewritten.hpp>
 #include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
@@ -162,16 +163,17 @@ Expr product_expr(const char* op, const Expr& a, const Expr& b, const Product& p
     fail(op, "the operands are ", to_string(left), " and ", to_string(right),
          ", which have no product");
   }
-  const int rank = left.rank + right.rank - 2;
+  const int rank = left.member().rank + right.member().rank - 2;
   const Shape shape = by_vector ? Shape{rank, 1, left.rows} : Shape{rank, left.rows, right.cols};
-  return make_expr(
-      op, shape, {a, b},
-      [=](const Setting& setting, const Values& in) {
-        return by_vector ? transposed_value(
-                               with_pattern(product(setting, in[0], transposed_value(in[1]))))
-                         : product(setting, in[0], in[1]);
-      },
-      takes_deferred ? 0b11 : 0);
+  return folded(make_expr(
+                    op, batched(op, shape, {a, b}), {a, b},
+                    [=](const Setting& setting, const Values& in) {
+                      return by_vector ? transposed_value(with_pattern(
+                                             product(setting, in[0], transposed_value(in[1]))))
+                                       : product(setting, in[0], in[1]);
+                    },
+                    Linearity::bilinear, takes_deferred ? 0b11 : 0),
+                rank);
 }
 
 }  // namespace spadix::detail

@@ -31,20 +31,24 @@ Expr slice_rows_expr(const Expr& a, std::int64_t begin, std::int64_t end) {
     fail(op, "the operand is ", to_string(from), " and has no rows [", begin, ", ", end, ")");
   if (from.rank == 1) return slice_columns(a, begin, end);
   const Offset count = end - begin;
-  return make_expr(op, {2, count, from.cols}, {a}, [=](const Setting& s, const Values& in) {
-    const Value& x = in[0];
-    // A view costs nothing, but needs the whole.
-    if (!x.support && !is_rows_of_table(s, x.term) && !s.refuses(x.term->bytes()))
-      return Value{term::transpose(term::slice(term::transpose(x.term), begin, count)), {}};
-    if (x.support && count > x.support.nnz()) {  // a list of the rows would outweigh the entries
-      const Selection kept = shifted_columns(s.ctx, x.support.flipped(), -begin, count);
-      return Value{values_at(x, kept.from.flipped()), kept.to.flipped()};
-    }
-    check_sparse_extents(op, from.rows, from.cols);
-    const auto build = [&] { return row_range(s.ctx, from.rows, from.cols, begin, count); };
-    return rows_of(s, x,
-                   s.patterns->fixed({"row range", {from.rows, from.cols, begin, end}}, build));
-  });
+  return make_expr(
+      op, {2, count, from.cols}, {a},
+      [=](const Setting& s, const Values& in) {
+        const Value& x = in[0];
+        // A view costs nothing, but needs the whole.
+        if (!x.support && !is_rows_of_table(s, x.term) && !s.refuses(x.term->bytes()))
+          return Value{term::transpose(term::slice(term::transpose(x.term), begin, count)), {}};
+        if (x.support &&
+            count > x.support.nnz()) {  // a list of the rows would outweigh the entries
+          const Selection kept = shifted_columns(s.ctx, x.support.flipped(), -begin, count);
+          return Value{values_at(x, kept.from.flipped()), kept.to.flipped()};
+        }
+        check_sparse_extents(op, from.rows, from.cols);
+        const auto build = [&] { return row_range(s.ctx, from.rows, from.cols, begin, count); };
+        return rows_of(s, x,
+                       s.patterns->fixed({"row range", {from.rows, from.cols, begin, end}}, build));
+      },
+      Linearity::linear);
 }
 
 Expr concat_rows_expr(const std::vector<Expr>& parts) {
@@ -62,22 +66,25 @@ Expr concat_rows_expr(const std::vector<Expr>& parts) {
   }
   common_type(op, parts);
   if (first.rank == 1 || parts.size() == 1) return concat_columns(parts);
-  return make_expr(op, shape, parts, [=](const Setting& s, const Values& in) {
-    if (std::none_of(in.begin(), in.end(), [](const Value& x) { return bool(x.support); })) {
-      std::vector<term::PlacedTerm> blocks;
-      Offset top = 0;
-      for (const Value& x : in) {
-        blocks.push_back({x.term, top, 0});
-        top += x.rows();
-      }
-      return Value{term::mosaic(blocks, shape.rows, shape.cols), {}};
-    }
-    check_sparse_extents(op, shape.rows, shape.cols);
-    Values stored;
-    for (const Value& x : in) stored.push_back(all_stored(s, op, x));
-    const Value all = sparse_stack(s.ctx, stored.data(), stored.size());
-    return scattered(s.ctx, all.term, all.support);
-  });
+  return make_expr(
+      op, shape, parts,
+      [=](const Setting& s, const Values& in) {
+        if (std::none_of(in.begin(), in.end(), [](const Value& x) { return bool(x.support); })) {
+          std::vector<term::PlacedTerm> blocks;
+          Offset top = 0;
+          for (const Value& x : in) {
+            blocks.push_back({x.term, top, 0});
+            top += x.rows();
+          }
+          return Value{term::mosaic(blocks, shape.rows, shape.cols), {}};
+        }
+        check_sparse_extents(op, shape.rows, shape.cols);
+        Values stored;
+        for (const Value& x : in) stored.push_back(all_stored(s, op, x));
+        const Value all = sparse_stack(s.ctx, stored.data(), stored.size());
+        return scattered(s.ctx, all.term, all.support);
+      },
+      Linearity::linear);
 }
 
 }  // namespace spadix::detail

@@ -13,7 +13,7 @@ Expr rearranged(const char* op, const Expr& x, const Shape& shape, bool flip) {
   const auto lower = [flip](const Setting&, const Values& in) {
     return flip ? transposed_value(in[0]) : in[0];
   };
-  const auto formula = make_formula(op, shape, {x}, lower, flip ? 0b1 : 0);
+  const auto formula = make_formula(op, shape, {x}, lower, Linearity::linear, flip ? 0b1 : 0);
   formula->modulus =
       rearranged_modulus(x, [=](const Expr& y) { return rearranged(op, y, shape, flip); });
   return expr_of(formula);
@@ -30,6 +30,11 @@ Value transposed_value(const Value& x) {
 Expr with_rank(const char* op, const Expr& x, int rank, const char* what) {
   const Shape from = shape_of(x);
   if (from.rank == rank) return x;
+  if (rank == 3 && from.rank == 2) return rearranged(op, x, from.batch_of(1), false);
+  if (rank == 3 || from.rank == 3) {
+    constexpr std::array names{"a scalar", "a vector", "a matrix", "a batch of matrices"};
+    fail(op, what, " is ", to_string(from), " but must be ", names[rank]);
+  }
   const bool fits = rank == 2 || (rank == 1 ? from.rows == 1 || from.cols == 1
                                             : from.rows == 1 && from.cols == 1);
   if (!fits) fail(op, what, " is ", to_string(from), " but must be a ", rank ? "vector" : "scalar");
@@ -51,7 +56,10 @@ Expr fitted(const char* op, const char* what, const Expr& x, const char* other,
 
 Expr transpose(const Expr& a) {
   const detail::Shape& shape = detail::shape_of(a);
-  return shape.rank < 2 ? a : detail::rearranged("transpose", a, {2, shape.cols, shape.rows}, true);
+  return shape.rank < 2
+             ? a
+             : detail::rearranged("transpose", a,
+                                  {shape.rank, shape.cols, shape.rows, shape.members}, true);
 }
 
 Expr as_column(const Expr& a) {

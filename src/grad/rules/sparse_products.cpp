@@ -109,11 +109,12 @@ std::shared_ptr<const ProductPattern> same_pattern(const ProductPattern& pattern
 }
 
 Value with_pattern(const Value& x) {
-  if (!x.is_deferred()) return {x.term, x.support, x.parts};
+  if (!x.is_deferred()) return {x.term, x.support, x.parts, nullptr, x.imag};
   const ProductPattern& pattern = *x.product;
   Support support = guarded_support(pattern.setting, pattern.a, pattern.b);
   if (pattern.transposed) support = support.flipped();
-  return {term::restrict_to(x.term, support), support};
+  return {term::restrict_to(x.term, support), support, nullptr, nullptr,
+          x.imag ? term::restrict_to(x.imag, support) : nullptr};
 }
 
 Support within_product(const ProductPattern& pattern, const Support& support) {

@@ -60,7 +60,9 @@ namespace stored {
 
 Expr max(const Expr& a) { return reduction("stored::max", a, {true, true}, peaks_of); }
 Expr min(const Expr& a) { return reduction("stored::min", a, {true, true}, least_of); }
-Expr mean(const Expr& a) { return reduction("stored::mean", a, {true, true}, means_of); }
+Expr mean(const Expr& a) {
+  return reduction("stored::mean", a, {true, true}, means_of, Linearity::linear);
+}
 
 Expr max(const Expr& a, int axis) {
   return reduction("stored::max", a, along("stored::max", a, axis), peaks_of);
@@ -69,7 +71,7 @@ Expr min(const Expr& a, int axis) {
   return reduction("stored::min", a, along("stored::min", a, axis), least_of);
 }
 Expr mean(const Expr& a, int axis) {
-  return reduction("stored::mean", a, along("stored::mean", a, axis), means_of);
+  return reduction("stored::mean", a, along("stored::mean", a, axis), means_of, Linearity::linear);
 }
 
 Expr map(const Expr& a, const std::function<Expr(const Expr&)>& function) {
@@ -82,7 +84,7 @@ Expr map(const Expr& a, const std::function<Expr(const Expr&)>& function) {
          to_string(shape_of(mapped)));
   }
   return make_expr(
-      op, shape, {a, mapped},
+      op, shape, {real_expr(a), mapped},
       [shape](const Setting&, const Values& in) {
         const Support& support = in[0].support;
         return Value{support
@@ -90,10 +92,11 @@ Expr map(const Expr& a, const std::function<Expr(const Expr&)>& function) {
                          : term::broadcast(dense_term(with_pattern(in[1])), shape.rows, shape.cols),
                      support};
       },
-      0b10);
+      Linearity::linear, 0b10);
 }
 
 Expr matmul(const Expr& a, const Expr& b, Reduce reduce) {
+  if (reduce == Reduce::max || reduce == Reduce::min) check_real("stored::matmul", {a, b});
   return product_expr("stored::matmul", a, b,
                       [reduce](const Setting& setting, const Value& left, const Value& right) {
                         return stored_product(setting, left, right, reduce);

@@ -15,7 +15,8 @@ Term sum_entries(const Support& support, const Term& values, Axes axes);
 
 namespace spadix::detail {
 
-/// The axes that a reduction of `a` along `axis` shrinks. Throws if there is no such axis.
+/// The axes that a reduction of `a` along `axis` shrinks: neither, for the members of a batch.
+/// Throws if there is no such axis.
 Axes along(const char* op, const Expr& a, int axis);
 
 /// The sums of a dense or a sparse matrix, with both axes kept.
@@ -24,9 +25,13 @@ Term sums_of(const Value& x, Axes axes);
 /// One number for each line of `x`, repeated for each of that line's stored entries.
 Term spread(const Value& x, const Term& by_line, Axes axes);
 
-/// A reduction whose result lacks the axes that `reduce` shrinks to extent 1.
-Expr reduction(const char* op, const Expr& a, Axes axes, Term (*reduce)(const Value&, Axes));
-using Reducer = std::function<Term(const Setting&, const Value&)>;
-Expr reduction(const char* op, const Expr& a, Axes axes, const Reducer& reduce);
+/// A reduction whose result lacks the axes that `reduce` shrinks to extent 1. Both axes stand for
+/// a batch's members too. Over members, `reduce` gets the stored values alone, as a dense row for
+/// each, and a result along that one axis keeps their pattern.
+Expr reduction(const char* op, const Expr& a, Axes axes, Term (*reduce)(const Value&, Axes),
+               Linearity linearity = Linearity::none);
+using Reducer = std::function<Term(const Setting&, const Value&, Axes)>;
+Expr reduction(const char* op, const Expr& a, Axes axes, const Reducer& reduce,
+               Linearity linearity = Linearity::none);
 
 }  // namespace spadix::detail

@@ -19,6 +19,9 @@ struct Workspace::Call {
   std::vector<Output> outputs;  // one for each value
 };
 
+/// `x` with the wanted rank, and complex if that is wanted. Throws if it cannot be.
+Expr as_wanted(const char* op, const Expr& x, const Wanted& wanted);
+
 /// Throws, for `op`, if a value on this support may not be returned as a dense one.
 void check_may_densify(const Setting& setting, const char* op, const Support& support,
                        const Wanted& wanted);

@@ -4,6 +4,7 @@
 #include <spadix/grad/passes/bounds.hpp>
 #include <spadix/grad/passes/differentiate.hpp>
 #include <spadix/grad/passes/factor.hpp>
+#include <spadix/grad/passes/flatten.hpp>
 #include <spadix/grad/passes/fuse.hpp>
 #include <spadix/grad/passes/fuse_chains.hpp>
 #include <spadix/grad/passes/lower.hpp>
@@ -13,11 +14,15 @@
 #include <spadix/grad/passes/share.hpp>
 #include <spadix/grad/passes/simplify.hpp>
 #include <spadix/grad/passes/walks.hpp>
+#include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/parts.hpp>
 #include <spadix/grad/rules/rewritten.hpp>
 #include <spadix/grad/rules/set_up.hpp>
 #include <spadix/grad/runtime/pipeline.hpp>
 #include <spadix/grad/runtime/run.hpp>
+#include <utility>
 
 namespace spadix::detail {
 namespace {
@@ -51,7 +56,7 @@ Terms simplified(const Setting& setting, const Terms& graph) {
 }
 
 Plan planned(const Setting& setting, const Terms& graph) {
-  const Terms walks = fuse_walks(setting, share_set_ups(graph));
+  const Terms walks = fuse_walks(setting, flatten(share_set_ups(graph)));
   return Plan(place_numbers(setting, fuse(fuse_chains(setting, walks))));
 }
 
@@ -61,12 +66,15 @@ void answer(Setting& whole, const Lowering::Question& question, Lowering& loweri
             Computed& computed) {
   Setting setting = whole;
   check_sparse_extents(question.op, question.x->rows, question.x->cols);
-  const Support bound = bound_of(setting, question.op, as_written(setting, {question.x})[0]);
+  const Support bound = bound_of(setting, question.op, as_written(setting, {question.x}));
   if (bound || question.asks == Formula::Asks::bound) return lowering.answer(question.x, bound);
 
   if (!question.x->contains(codes(Code::collective)))
     setting.ctx = setting.ctx.with_coordinator(nullptr);
-  const Terms graph = runnable(computed, differentiated(setting, {question.x}));
+  // A batch has an entry wherever one of its members has.
+  const Offset members = question.x->members;
+  const Term asked = members == 1 ? question.x : term::member_sum(term::abs(question.x), members);
+  const Terms graph = runnable(computed, differentiated(setting, {asked}));
   const Term early = simplified(setting, graph)[0];
   Terms wanted = worth_keeping(early, lowering.still_needed(), lowering.has_derivatives());
   wanted.push_back(early);
@@ -77,7 +85,8 @@ void answer(Setting& whole, const Lowering::Question& question, Lowering& loweri
   if (setting.ctx.coordinator() != nullptr) setting.ctx.coordinator()->finish();
 
   for (std::size_t k = 0; k + 1 < wanted.size(); ++k) computed.emplace(wanted[k]->op, values[k]);
-  lowering.answer(term::surrogate(term::input(values.back()), question.x), pattern);
+  lowering.answer(members == 1 ? term::surrogate(term::input(values.back()), asked) : nullptr,
+                  pattern);
 }
 
 std::vector<const void*> reset_reports(const Plan& plan, const std::vector<const void*>& earlier) {
@@ -114,10 +123,12 @@ Values compile(const Setting& setting, Lowered lowered, const Fit& fit) {
   bool differs = contain(graph, codes(Code::rewritten));
   set_terms(results, differentiated(setting, graph, &differs));
   Terms written = differs ? Terms() : terms_of(results);
+  std::ptrdiff_t last_term = 0;
   for (std::size_t k = 0; k < results.size(); ++k) {
+    const std::ptrdiff_t first = std::exchange(last_term, last_term + (results[k].imag ? 2 : 1));
     results[k] = fit(k, results[k], [&] {
       if (written.empty()) written = as_written(setting, graph);
-      return written[k];
+      return Terms(written.begin() + first, written.begin() + last_term);
     });
   }
   graph = merged(runnable(lowered.computed, terms_of(results)));
@@ -126,7 +137,10 @@ Values compile(const Setting& setting, Lowered lowered, const Fit& fit) {
 }
 
 Plan schedule(const Setting& setting, const Values& results) {
-  return planned(setting, terms_of(results));
+  Terms outputs;
+  outputs.reserve(results.size());
+  for (const Value& result : results) outputs.push_back(interleaved(result));
+  return planned(setting, outputs);
 }
 
 std::vector<const void*> start(const Setting& setting, Plan& plan) {

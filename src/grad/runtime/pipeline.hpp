@@ -1,6 +1,6 @@
 // The way of every call:
 //
-//   trace -> lower -> merge -> differentiate -> simplify -> share -> fuse -> plan -> run
+//   trace -> lower -> merge -> differentiate -> simplify -> share -> flatten -> fuse -> plan -> run
 #pragma once
 
 #include <functional>
@@ -10,8 +10,8 @@
 
 namespace spadix::detail {
 
-/// Gives a result's term without the rewrites that would change its pattern.
-using AsWritten = std::function<Term()>;
+/// Gives a result's terms without the rewrites that would change its pattern.
+using AsWritten = std::function<Terms()>;
 /// Puts the k-th result into the form in which it is wanted, once its derivatives are known.
 using Fit = std::function<Value(std::size_t k, const Value&, const AsWritten&)>;
 

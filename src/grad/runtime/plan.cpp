@@ -1,5 +1,6 @@
 #include <iomanip>
 #include <spadix/error.hpp>
+#include <spadix/formats/structure/operand.hpp>
 #include <spadix/grad/rules/chain.hpp>
 #include <spadix/grad/runtime/plan.hpp>
 #include <utility>
@@ -15,6 +16,10 @@ std::string support_text(const Support& support) {
                                                              : "coo";
   return join(support.transposed ? "transposed " : "", kind, " ", s.rows, " x ", s.cols, ", ",
               s.nnz, " entries");
+}
+
+std::string extents_text(const TensorType& type) {
+  return to_string(Shape{type.members == 1 ? 2 : 3, type.rows, type.cols, type.members});
 }
 
 /// The name of the kernel that first reads the k-th step.
@@ -40,10 +45,9 @@ void for_results(const Node& step, const Visit& visit) {
 void check_guard(const Setting& setting, const Plan& plan) {
   const auto guard = [&](const TensorType& type, std::size_t k) {
     if (!setting.refuses(type.bytes())) return;
-    setting.refuse(
-        plan.steps[k]->op->name(),
-        join("a dense array of ", type.rows, " x ", type.cols, " for ", reader_of(plan.steps, k)),
-        type.bytes());
+    setting.refuse(plan.steps[k]->op->name(),
+                   join("a dense array of ", extents_text(type), " for ", reader_of(plan.steps, k)),
+                   type.bytes());
   };
   for (std::size_t k = 0; k < plan.steps.size(); ++k)
     for_results(*plan.steps[k], [&](const TensorType& type) { guard(type, k); });
@@ -63,10 +67,7 @@ std::string describe(const Setting& setting, const Plan& plan) {
     const auto* fused = op_as<term::Fused>(step);
     std::string contents = fused != nullptr ? ": " + fused->contents() : "";
     for_results(*step, [&](const TensorType& type) {
-      std::string extents;
-      for (const Offset extent : type.batch) extents += join(extent, " x ");
-      text += line(step->op->name(), join(extents, type.rows, " x ", type.cols),
-                   bytes_text(type.bytes()),
+      text += line(step->op->name(), extents_text(type), bytes_text(type.bytes()),
                    support_text(step->op->support()) + std::exchange(contents, "") +
                        (setting.refuses(type.bytes()) ? " (refused)" : ""));
       largest = std::max(largest, type.bytes());

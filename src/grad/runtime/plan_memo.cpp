@@ -24,10 +24,10 @@ bool describe_form(const Values& results, PlanMemo::Words& words, Terms& inputs)
 
   AddressIndex places;                         // inputs that start at one place may be merged
   std::map<std::uint64_t, std::size_t> seeds;  // and so may dropouts with one seed
-  words.reserve(words.size() + 12 * graph.size());
+  words.reserve(words.size() + 13 * graph.size());
   for (std::size_t k = 0; k < graph.size(); ++k) {
     const Term& x = graph[k];
-    if (x->op->calls_user() || !x->batch.empty()) return false;
+    if (x->op->calls_user()) return false;
     Form form = form_of(*x);
     if (const Array* array = term::array_of(x)) {
       const void* start = array->data != nullptr ? array->data : &places;
@@ -48,6 +48,7 @@ bool describe_form(const Values& results, PlanMemo::Words& words, Terms& inputs)
   }
   for (const Value& result : results) {
     words.push_back(graph.index(result.term));
+    words.push_back(result.imag ? graph.index(result.imag) : graph.size());
     words.push_back(number_of(result.support));
   }
   return true;

@@ -16,7 +16,8 @@ const ResultPool::Slot* ResultPool::find(const std::type_info& type, Extent& sha
   auto best = slots_.end();
   auto outgrown = slots_.end();
   for (auto slot = slots_.begin(); slot != slots_.end(); ++slot) {
-    if (slot->shape[1] != shape[1] || slot->view.type() != type || !slot->is_free(slot->view))
+    if (slot->shape[1] != shape[1] || slot->shape[2] != shape[2] || slot->view.type() != type ||
+        !slot->is_free(slot->view))
       continue;
     const Offset room = slot->shape[0];
     if (room == shape[0]) {

@@ -25,7 +25,9 @@ class ResultPool {
     const Slot* slot = find(typeid(View), shape, has_starts);
     if (slot == nullptr) {
       View view;
-      if constexpr (rank_of<View> == 2) {
+      if constexpr (rank_of<View> == 3) {
+        view = NewViews().take<View>(shape[0], shape[1], shape[2]);
+      } else if constexpr (rank_of<View> == 2) {
         view = NewViews().take<View>(shape[0], shape[1]);
       } else if constexpr (rank_of<View> == 1) {
         view = NewViews().take<View>(shape[0]);
@@ -53,7 +55,7 @@ class ResultPool {
   void next_round();
 
  private:
-  using Extent = std::array<Offset, 2>;
+  using Extent = std::array<Offset, 3>;
 
   struct Slot {
     std::any view;

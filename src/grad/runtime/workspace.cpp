@@ -6,6 +6,7 @@
 #include <spadix/grad/passes/numbers.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/given.hpp>
+#include <spadix/grad/rules/parts.hpp>
 #include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/runtime/call.hpp>
 #include <spadix/grad/runtime/pipeline.hpp>
@@ -41,15 +42,17 @@ ScalarType type_of_call(const char* op, const Exprs& expressions, const std::vec
 Value in_wanted_format(const Setting& setting, const char* op, const Value& value,
                        const AsWritten& as_written, const Wanted& wanted) {
   if (!wanted.format) return value;
+  Value result = value;
   if (wanted.format != Format::dense) {
     check_sparse_extents(op, value.rows(), value.cols());
-    const Support support = value.support ? value.support : bound_of(setting, op, as_written());
-    if (!support) return value;
-
-    return {values_at(value, support), support};
+    if (!value.support) result.support = bound_of(setting, op, as_written());
+  } else {
+    check_may_densify(setting, op, value.support, wanted);
+    result.support = {};
   }
-  check_may_densify(setting, op, value.support, wanted);
-  return {dense_term(value), {}};
+  result.term = on_support_of(result, part(value, 0));
+  if (value.imag) result.imag = on_support_of(result, part(value, 1));
+  return result;
 }
 
 /// Whether the result's structure is known only once the value is.
@@ -92,9 +95,7 @@ Lowered lower_into(Workspace::Call& call, const char* op, const Exprs& expressio
       fail(op, "the execution space cannot reach the result's memory space");
     }
     const StructurePtr given = wanted[k].keeps_order ? formula_of(x)->given.structure : nullptr;
-    fitted.push_back(given            ? variable_of(x)
-                     : wanted[k].rank ? with_rank(op, x, *wanted[k].rank, "the result")
-                                      : x);
+    fitted.push_back(given ? variable_of(x) : as_wanted(op, x, wanted[k]));
     call.outputs.push_back({shape_of(fitted.back()), given, wanted[k]});
   }
   return lower(call.setting, op, fitted);
@@ -142,7 +143,12 @@ std::vector<std::any> run_plan(const Context& ctx, Workspace::Kept& kept,
   const Arrays arrays = run(ctx, plan, destinations);
   Arrays on_host;
   for (std::size_t k = 0; k < results.size(); ++k) {
-    if (is_number(call.outputs[k].wanted)) on_host.push_back(arrays[k]);
+    if (!is_number(call.outputs[k].wanted)) continue;
+    if (is_complex(arrays[k].type)) {
+      on_host.insert(on_host.end(), {arrays[k].part(0), arrays[k].part(1)});
+    } else {
+      on_host.push_back(arrays[k]);
+    }
   }
   const std::vector<double> numbers = kept.patterns.confirm(ctx, on_host);
   auto number = numbers.begin();
@@ -160,7 +166,8 @@ std::vector<std::any> run_plan(const Context& ctx, Workspace::Kept& kept,
       results[k] = arrays[k];
     } else if (is_number(wanted)) {
       if (wanted.is_loss) loss = *number;
-      results[k] = *number++;
+      const double re = *number++;
+      results[k] = HostNumber(re, wanted.is_complex ? *number++ : 0);
     }
   }
   if (Coordinator* coordinator = ctx.coordinator()) coordinator->finish(loss, call.setting.type);
@@ -168,6 +175,20 @@ std::vector<std::any> run_plan(const Context& ctx, Workspace::Kept& kept,
 }
 
 }  // namespace
+
+Expr as_wanted(const char* op, const Expr& x, const Wanted& wanted) {
+  if (!wanted.format) return x;
+  if (is_complex(x) && !wanted.is_complex) {
+    fail(op, "the result (", to_string(shape_of(x)), ") is complex but its type is real: name a ",
+         "type of Kokkos::complex, or take real(), imag() or abs() of it");
+  }
+  if (shape_of(x).rank == 3 && wanted.rank && wanted.rank != 3) {
+    fail(op, "the result is ", to_string(shape_of(x)), ", a batch: name a view of rank 3 as its ",
+         "type or, for sparse matrices, take their values(expression, pattern)");
+  }
+  const Expr y = wanted.rank ? with_rank(op, x, *wanted.rank, "the result") : x;
+  return wanted.is_complex ? as_complex(y) : y;
+}
 
 void check_may_densify(const Setting& setting, const char* op, const Support& support,
                        const Wanted& wanted) {

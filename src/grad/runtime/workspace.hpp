@@ -10,6 +10,9 @@ namespace spadix::detail {
 
 class ResultPool;
 
+/// The real and the imaginary part.
+using HostNumber = std::pair<double, double>;
+
 /// The form in which the caller wants a value. By default: as it is, left in scratch memory.
 struct Wanted {
   /// Makes an object with uninitialized values in `result`, and returns those values.
@@ -18,8 +21,9 @@ struct Wanted {
 
   std::optional<Format> format;
   std::optional<int> rank;
-  std::optional<ScalarType> type;  // none for a host number, which converts from either
-  Create create = nullptr;         // null for a host number, which is returned as a double
+  std::optional<ScalarType> type;  // real; none for a host number, which converts from either
+  Create create = nullptr;         // null for a host number, which is returned as a HostNumber
+  bool is_complex = false;
   Access access;
   bool may_densify = true;
   bool keeps_order = false;   // a sparse argument's gradient has the argument's own pattern

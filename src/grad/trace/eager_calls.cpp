@@ -27,7 +27,8 @@ void write_outputs(const Context& ctx, const char* op, const Exprs& expressions,
     variables.push_back(
         variable_on(output.support, are_cotangents && !is_own ? with_repeats_once(x) : x));
     wanted[k].format = Format::dense;
-    wanted[k].type = output.values.type;
+    wanted[k].type = real_type(output.values.type);
+    wanted[k].is_complex = is_complex(output.values.type);
     wanted[k].into = output.values;
   }
   // The caller has allocated the outputs, so arrays of their size are no surprise to the guard.

@@ -13,7 +13,7 @@ using Joined = decltype(std::tuple_cat(std::declval<Tuples>()...));
 template <bool nested, class Named, class MemorySpace, class... Arguments>
 using ValueType = std::conditional_t<
     nested, Expr,
-    std::conditional_t<std::is_void_v<Named>, Dense<ScalarOf<Arguments...>, MemorySpace>, Named>>;
+    std::conditional_t<std::is_void_v<Named>, Dense<ElementOf<Arguments...>, MemorySpace>, Named>>;
 
 /// A sparse value is made dense only if the caller named the type.
 template <class Output>

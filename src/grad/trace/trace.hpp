@@ -21,11 +21,13 @@ Wanted wanted_as() {
   Wanted wanted;
   wanted.format = Format::dense;
   wanted.rank = 0;
-  if constexpr (!std::is_floating_point_v<Result>) {
+  wanted.is_complex = is_complex_scalar<Result>;
+  if constexpr (!is_scalar_number<Result>) {
     using Type = Traits<Result>;
     wanted.format = Type::format;
     wanted.rank = Type::rank;
-    wanted.type = scalar_type_of<typename Type::Scalar>();
+    wanted.type = real_type(scalar_type_of<typename Type::Scalar>());
+    wanted.is_complex = is_complex_scalar<typename Type::Scalar>;
     wanted.create = create_result<Result>;
     wanted.access = access_of_space<typename Type::MemorySpace>();
   }
@@ -50,7 +52,10 @@ class Items {
       for (auto& member : list) member = take<typename T::value_type>();
       return list;
     } else if constexpr (std::is_floating_point_v<T>) {
-      return static_cast<T>(std::any_cast<double>(items_[next_++]));
+      return static_cast<T>(std::any_cast<HostNumber>(items_[next_++]).first);
+    } else if constexpr (is_complex_scalar<T>) {
+      const auto [re, im] = std::any_cast<HostNumber>(items_[next_++]);
+      return T(static_cast<RealOf<T>>(re), static_cast<RealOf<T>>(im));
     } else {
       return std::any_cast<T>(std::move(items_[next_++]));
     }
@@ -80,19 +85,21 @@ using exposed::GradientAs;
 /// For each type of argument: what the function receives, and the type of the gradient.
 template <class T, class = void>
 struct Argument {
-  static_assert(std::is_floating_point_v<T> || std::is_same_v<T, Expr>,
-                "an argument is a Csr, a Coo, a Hybrid, a Kokkos::View, a float, a double, an Expr "
-                "or a std::vector of one of those; capture anything else");
+  static_assert(is_scalar_number<T> || std::is_same_v<T, Expr>,
+                "an argument is a Csr, a Coo, a Hybrid, a Kokkos::View, a float, a double, a "
+                "Kokkos::complex, an Expr or a std::vector of one of those; capture anything else");
   using Traced = Expr;
   using Gradient = T;
   static constexpr bool holds_float = false;
+  static constexpr bool holds_complex = is_complex_scalar<T>;
 };
 
 template <class T>
 struct Argument<T, std::void_t<typename Traits<T>::Owned>> {
   using Traced = Expr;
   using Gradient = typename Traits<T>::Owned;
-  static constexpr bool holds_float = std::is_same_v<typename Traits<T>::Scalar, float>;
+  static constexpr bool holds_float = std::is_same_v<RealOf<typename Traits<T>::Scalar>, float>;
+  static constexpr bool holds_complex = is_complex_scalar<typename Traits<T>::Scalar>;
 };
 
 template <class Result, class View>
@@ -118,8 +125,13 @@ using Gradients = std::conditional_t<nested, std::tuple<typename Argument<Argume
 /// float if the matrices among the arguments hold it or, where there are none, all the numbers do.
 template <class... Arguments>
 using ScalarOf = std::conditional_t<(Argument<Arguments>::holds_float || ...) ||
-                                        (std::is_same_v<Arguments, float> && ...),
+                                        (std::is_same_v<RealOf<Arguments>, float> && ...),
                                     float, double>;
+/// The same, but complex if an argument is.
+template <class... Arguments>
+using ElementOf =
+    std::conditional_t<(Argument<Arguments>::holds_complex || ...),
+                       Kokkos::complex<ScalarOf<Arguments...>>, ScalarOf<Arguments...>>;
 
 /// Appends an expression, or each member of a list or a tuple.
 template <class T>
@@ -169,6 +181,8 @@ class Trace {
       arguments.push_back(argument(value, token, true));
     } else if constexpr (std::is_floating_point_v<T>) {
       add_leaf(variable(value), wanted_as<T>());
+    } else if constexpr (is_complex_scalar<T>) {
+      add_leaf(complex_expr(variable(value.real()), variable(value.imag())), wanted_as<T>());
     } else {
       add_leaf(value, wanted_as<typename Argument<T>::Gradient>());
     }

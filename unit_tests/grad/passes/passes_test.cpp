@@ -153,14 +153,15 @@ TEST_F(Passes, FuseJoinsTheAdjointsOfAProductInANodeWithTwoOutputs) {
 
 TEST_F(Passes, BoundsFollowZerosThroughPointwiseOpsAndTransposes) {
   const Term sparse = term::densify(mask, leaf(Mat(1, static_cast<int>(mask.nnz()))));
-  EXPECT_TRUE(sd::bound_of(setting, "test", term::transpose(term::sqrt(sparse))) == mask.flipped());
-  EXPECT_FALSE(sd::bound_of(setting, "test", term::exp(sparse)));
+  EXPECT_TRUE(sd::bound_of(setting, "test", {term::transpose(term::sqrt(sparse))}) ==
+              mask.flipped());
+  EXPECT_FALSE(sd::bound_of(setting, "test", {term::exp(sparse)}));
 }
 
 TEST_F(Passes, SplitFindsWhatTheBackwardHalfReads) {
   const Term seed = term::hole(*u);
   const Term saved = term::exp(term::square(u));
-  EXPECT_THAT(sd::read_by_backward({term::times(seed, saved)}, seed), ElementsAre(saved));
+  EXPECT_THAT(sd::read_by_backward({term::times(seed, saved)}, {seed}), ElementsAre(saved));
 }
 
 TEST_F(Passes, ReuseReadsWhatRanEarly) {
@@ -173,17 +174,16 @@ TEST_F(Passes, ReuseReadsWhatRanEarly) {
 }
 
 TEST_F(Passes, KeepTheBatchAndTheScalarTypeOfEachNode) {
-  const auto batched = [](const sd::Batch& batch) {
-    return term::hole({sd::ScalarType::float32, 600, 600, batch});
+  const auto batched = [](sd::Offset members) {
+    return term::hole({sd::ScalarType::float32, 600, 600, members});
   };
   const Terms graph =
-      sd::simplify(setting, {term::restrict_to(term::add(batched({5, 1}), batched({4})), mask)});
+      sd::simplify(setting, {term::restrict_to(term::add(batched(1), batched(4)), mask)});
   EXPECT_STREQ(graph[0]->op->name(), "add");
-  EXPECT_THAT(graph[0]->batch, ElementsAre(5, 4));
-  EXPECT_EQ(graph[0]->bytes(), 4.0 * 20 * static_cast<double>(mask.nnz()));
-  EXPECT_THAT(sd::describe(setting, sd::Plan(graph)), testing::HasSubstr("5 x 4 x 1 x "));
-  EXPECT_ERROR(numbers(graph), "takes no batch");
-  EXPECT_ERROR(term::add(batched({2}), batched({3})), "batches of 2 and 3 do not broadcast");
+  EXPECT_EQ(graph[0]->members, 4);
+  EXPECT_EQ(graph[0]->bytes(), 4.0 * 4 * static_cast<double>(mask.nnz()));
+  EXPECT_THAT(sd::describe(setting, sd::Plan(graph)), testing::HasSubstr("4 x 1 x "));
+  EXPECT_ERROR(term::add(batched(2), batched(3)), "batches of 2 and 3 do not broadcast");
 }
 
 TEST(Restriction, OfASparseProductGoesThroughPointwiseOpsAndObeysTheOptions) {
