@@ -4,11 +4,25 @@
 namespace spadix::detail {
 namespace {
 
+KOKKOS_FUNCTION Offset place_of(const Integers& a, Offset i) {
+  if (a.width <= 0) return i * a.stride;
+  const Offset row = i / a.width;
+  return i % a.width * a.stride +
+         (a.height > 0 ? row / a.height * a.member_stride + row % a.height * a.row_stride
+                       : row * a.row_stride);
+}
+
+/// What stands between the outer brackets of element i's subscripts.
+std::string subscripts_of(const Integers& a, Offset i) {
+  if (a.width <= 0) return join(i);
+  const Offset row = i / a.width;
+  return join(a.height > 0 ? join(row / a.height, "][", row % a.height) : join(row), "][",
+              i % a.width);
+}
+
 template <class T>
 KOKKOS_FUNCTION Offset read_as(const Integers& a, Offset i) {
-  const Offset place =
-      a.width > 0 ? i / a.width * a.row_stride + i % a.width * a.stride : i * a.stride;
-  return static_cast<Offset>(static_cast<const T*>(a.data)[place]);
+  return static_cast<Offset>(static_cast<const T*>(a.data)[place_of(a, i)]);
 }
 
 /// An unsigned number past 2^63 comes out negative, and so fails every range check.
@@ -153,7 +167,8 @@ Buffer<Stored> inspect(const Context& ctx, const char* label, const Integers& a,
                Inspect<decltype(reader), Rule>{reader, rule, a.count, shared ? nullptr : copy.get(),
                                                last, findings});
   };
-  const bool is_plain = a.is_signed && a.stride == 1 && (a.width == 0 || a.row_stride == a.width);
+  const bool is_plain = a.is_signed && a.stride == 1 && (a.width == 0 || a.row_stride == a.width) &&
+                        (a.height == 0 || a.member_stride == a.height * a.width);
   if (is_plain && a.bytes == 4) {
     run(IntegerReader<std::int32_t>{a});
   } else if (is_plain && a.bytes == 8) {
@@ -178,7 +193,7 @@ struct InspectedIndices {
   void check(const Context& ctx, const Findings& found) const {
     if (found.from_end == 0) return;
     const Offset bad = a.count - found.from_end;
-    const std::string place = a.width > 0 ? join(bad / a.width, "][", bad % a.width) : join(bad);
+    const std::string place = subscripts_of(a, bad);
     fail(op, "entry ", bad, " is out of range: ", name, "[", place, "] is ", text_at(ctx, a, bad),
          ", but the matrix has ", bound, " ", unit, ", counted from 0");
   }
