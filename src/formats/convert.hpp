@@ -1,7 +1,7 @@
-// Conversions. Each takes a Csr, a Coo, a Hybrid, `transposed` of one, or a rank-2 view. The result
-// has values of its own, and its entries are sorted by row, then column, with repeats added up.
-// Stored zeros are kept; a view's zeros are not stored. The first conversion of a pattern sorts
-// and fences, and later ones only move values.
+// Conversions. Each takes a Csr, a Coo, a Hybrid, `transposed` or `conjugate_transposed` of one, or
+// a rank-2 view. The result has values of its own, and its entries are sorted by row, then column,
+// with repeats added up. Stored zeros are kept; a view's zeros are not stored. The first conversion
+// of a pattern sorts and fences, and later ones only move values.
 #pragma once
 
 #include <spadix/formats/coo.hpp>
@@ -18,7 +18,8 @@ using Converted = Result<typename Traits<Matrix>::Scalar, typename Exec::memory_
 
 template <class Result, class Exec, class Matrix>
 Result convert_matrix(const char* op, const Exec& exec, const Matrix& matrix) {
-  static_assert(Traits<Matrix>::rank == 2, "only a matrix can be converted");
+  static_assert(Traits<Matrix>::rank == 2,
+                "only a matrix can be converted: of a batch, take one member with Kokkos::subview");
   const Context ctx = make_context(exec);
   const Operand source = describe(matrix);
   check_operands(ctx, op, {{"the matrix", source}});

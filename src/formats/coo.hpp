@@ -29,7 +29,7 @@ class Coo : public detail::SparseMatrix<Kokkos::View<Scalar*, MemorySpace>> {
   const Indices& row_indices() const { return row_indices_; }
   const Indices& columns() const { return columns_; }
 
-  /// A matrix that shares this pattern and `values`, which may be of the other scalar type.
+  /// A matrix that shares this pattern and `values`, which may be of another scalar type.
   template <class ValueView>
   Coo<typename ValueView::non_const_value_type, MemorySpace> with_values(
       const ValueView& values) const {

@@ -31,7 +31,7 @@ class Csr : public detail::SparseMatrix<Kokkos::View<Scalar*, MemorySpace>> {
   const Offsets& row_offsets() const { return row_offsets_; }
   const Indices& columns() const { return columns_; }
 
-  /// A matrix that shares this pattern and `values`, which may be of the other scalar type.
+  /// A matrix that shares this pattern and `values`, which may be of another scalar type.
   template <class ValueView>
   Csr<typename ValueView::non_const_value_type, MemorySpace> with_values(
       const ValueView& values) const {

@@ -28,7 +28,7 @@ class Hybrid : public detail::SparseMatrix<Dense<Scalar, MemorySpace>> {
 
   const Indices& row_indices() const { return row_indices_; }
 
-  /// A matrix that shares this pattern and `block`, which may be of the other scalar type.
+  /// A matrix that shares this pattern and `block`, which may be of another scalar type.
   template <class BlockView>
   Hybrid<typename BlockView::non_const_value_type, MemorySpace> with_values(
       const BlockView& block) const {

@@ -1,4 +1,5 @@
 #include <spadix/backends/primitives/search.hpp>
+#include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/entry_loops.hpp>
 #include <spadix/formats/structure/merge.hpp>
@@ -143,16 +144,23 @@ CompactRows build_compact(const Context& ctx, const Support& support) {
 
 template <class Scalar>
 Matches find_nonzeros_of(const Context& ctx, const Array& dense) {
-  const auto elements = dense.strided<const Scalar>();
+  const bool has_parts = is_complex(dense.type);
+  const auto elements = (has_parts ? dense.part(0) : dense).strided<const Scalar>();
   const Offset cols = dense.cols;
   return find_all(
-      ctx, "spadix::nonzeros::find", dense.size(),
-      KOKKOS_LAMBDA(Offset k) { return elements(k / cols, k % cols) != 0; });
+      ctx, "spadix::nonzeros::find", dense.size(), KOKKOS_LAMBDA(Offset k) {
+        const Scalar* element = &elements(k / cols, k % cols);
+        return element[0] != 0 || (has_parts && element[1] != 0);
+      });
 }
 
 Matches find_nonzeros(const Context& ctx, const Array& dense) {
-  return (dense.type == ScalarType::float32 ? find_nonzeros_of<float>
-                                            : find_nonzeros_of<double>)(ctx, dense);
+  if (dense.members != 1) {
+    fail("to_csr", "the members of a batch share one pattern, so it cannot be found from their ",
+         "values: use with_values on a matrix that has the pattern");
+  }
+  return (real_type(dense.type) == ScalarType::float32 ? find_nonzeros_of<float>
+                                                       : find_nonzeros_of<double>)(ctx, dense);
 }
 
 }  // namespace
