@@ -47,6 +47,16 @@ struct TextCursor {
     return error == std::errc();
   }
 
+  template <class Scalar>
+  bool read_value(const MatrixHeader& header, Scalar& value) {
+    if constexpr (is_complex_scalar<Scalar>) {
+      return read_value(value.real()) &&
+             (!header.is_complex || (skip_blanks() && read_value(value.imag())));
+    } else {
+      return read_value(value);
+    }
+  }
+
   bool pass_line_end() {
     skip_blanks();
     if (*at == '\r') ++at;
@@ -73,14 +83,14 @@ void CleanLines<Scalar>::parse(Piece& piece) const {
   TextCursor cursor{piece.text.data(), piece.text.data() + piece.text.size()};
   Index i = 0;
   Index j = 0;
-  Scalar value = 1;
+  Scalar value = RealOf<Scalar>{1};
   const auto read_line = [&] {
     cursor.skip_blanks();
-    if (header.is_array) return cursor.read_value(value) && cursor.pass_line_end();
+    if (header.is_array) return cursor.read_value(header, value) && cursor.pass_line_end();
     return cursor.read_index(header.rows, i) && cursor.skip_blanks() &&
            cursor.read_index(header.cols, j) &&
-           (header.is_pattern || (cursor.skip_blanks() && cursor.read_value(value))) &&
-           (header.symmetry != Symmetry::skew || i != j) && cursor.pass_line_end();
+           (header.is_pattern || (cursor.skip_blanks() && cursor.read_value(header, value))) &&
+           (i != j || suits_diagonal(header, value)) && cursor.pass_line_end();
   };
 
   int count = 0;
@@ -147,7 +157,9 @@ CleanRun<Scalar> CleanLines<Scalar>::take(Offset most) {
   return {};
 }
 
-template class CleanLines<float>;
-template class CleanLines<double>;
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define SPADIX_CLEAN_LINES(Scalar) template class CleanLines<Scalar>;
+// NOLINTEND(bugprone-macro-parentheses)
+SPADIX_FOR_FILE_SCALARS(SPADIX_CLEAN_LINES)
 
 }  // namespace spadix::detail

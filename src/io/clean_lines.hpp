@@ -5,7 +5,7 @@
 
 #include <array>
 #include <spadix/backends/runtime/context.hpp>
-#include <spadix/io/header.hpp>
+#include <spadix/io/file_values.hpp>
 
 namespace spadix::detail {
 

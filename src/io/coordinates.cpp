@@ -14,6 +14,18 @@ Index read_index(const LineReader& lines, const FieldReader& fields, std::size_t
   return static_cast<Index>(index - 1);
 }
 
+template <class Scalar>
+Scalar read_value(const FieldReader& fields, const MatrixHeader& header) {
+  using Real = RealOf<Scalar>;
+  if constexpr (is_complex_scalar<Scalar>) {
+    if (header.is_complex) {
+      const Real real = fields.real_number<Real>(2, "the real part");
+      return {real, fields.real_number<Real>(3, "the imaginary part")};
+    }
+  }
+  return header.is_pattern ? Real{1} : fields.real_number<Real>(2, "the value");
+}
+
 }  // namespace
 
 template <class Scalar>
@@ -23,7 +35,10 @@ FileEntry<Scalar> read_entry(const LineReader& lines, FieldReader& fields,
   check_count(lines, header, number, false);
   if (fields.size() != count) {
     const std::string message =
-        join("expected a row", header.is_pattern ? " and a column" : ", a column and a value",
+        join("expected a row",
+             header.is_pattern   ? " and a column"
+             : header.is_complex ? ", a column, a real and an imaginary part"
+                                 : ", a column and a value",
              ", but found ", quoted_text(fields.line()));
     const Offset line = lines.line_number();
     const bool is_cut = fields.size() < count && !fields.next(count);
@@ -31,13 +46,16 @@ FileEntry<Scalar> read_entry(const LineReader& lines, FieldReader& fields,
   }
   const Index i = read_index(lines, fields, 0, "the row index", header.rows);
   const Index j = read_index(lines, fields, 1, "the column index", header.cols);
-  const Scalar value = header.is_pattern ? 1 : fields.real_number<Scalar>(2, "the value");
-  if (header.symmetry == Symmetry::skew && i == j && value != 0)
-    lines.fail("a skew-symmetric matrix has a zero diagonal");
+  const auto value = read_value<Scalar>(fields, header);
+  if (i == j && !suits_diagonal(header, value)) refuse_diagonal(lines, header, lines.line_number());
   return {i, j, value};
 }
-template FileEntry<float> read_entry(const LineReader&, FieldReader&, const MatrixHeader&, Offset);
-template FileEntry<double> read_entry(const LineReader&, FieldReader&, const MatrixHeader&, Offset);
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define SPADIX_READ_ENTRY(Scalar)                                                             \
+  template FileEntry<Scalar> read_entry(const LineReader&, FieldReader&, const MatrixHeader&, \
+                                        Offset);
+// NOLINTEND(bugprone-macro-parentheses)
+SPADIX_FOR_FILE_SCALARS(SPADIX_READ_ENTRY)
 
 const UpperEntry* first_in_both_triangles(const std::vector<UpperEntry>& upper,
                                           std::vector<std::pair<Index, Index>> mirrored) {

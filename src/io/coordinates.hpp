@@ -1,7 +1,7 @@
 // The entries of a coordinate file.
 #pragma once
 
-#include <spadix/io/header.hpp>
+#include <spadix/io/file_values.hpp>
 
 namespace spadix::detail {
 
@@ -12,7 +12,9 @@ struct FileEntry {
   Scalar value;
 };
 
-inline std::size_t fields_of_entry(const MatrixHeader& header) { return header.is_pattern ? 2 : 3; }
+inline std::size_t fields_of_entry(const MatrixHeader& header) {
+  return header.is_pattern ? 2 : header.is_complex ? 4 : 3;
+}
 
 /// The entry on the line that `fields` is at, which is the file's `number`th. Throws Error.
 template <class Scalar>

@@ -79,6 +79,7 @@ void FieldReader::split(std::string_view line, std::size_t expected) {
     line_ = plain_;
   }
   split_at(false);
+  if (has_pairs_ && split_pairs(expected)) return;
   if (line_.find(',') != std::string_view::npos) {
     // "1,5 2,25" is two numbers, but "1,2,5" and "1.5,2" are lists.
     const auto is_list = [](std::string_view field) {
@@ -92,9 +93,47 @@ void FieldReader::split(std::string_view line, std::size_t expected) {
   }
 }
 
+// A spreadsheet may write -2 as (2), which must not pass for 2.
+void FieldReader::check_parentheses() const {
+  constexpr std::size_t none = std::string_view::npos;
+  const auto fields_before = [&](std::size_t k) {
+    const auto is_before = [&](std::string_view field) { return field.data() < &line_[k]; };
+    return std::partition_point(fields_.begin(), fields_.end(), is_before) - fields_.begin();
+  };
+  for (std::size_t open = line_.find_first_of("()"); open != none;) {
+    const std::size_t close = line_.find_first_of("()", open + 1);
+    if (close == none || line_[open] != '(' || line_[close] != ')' ||
+        fields_before(close) - fields_before(open) != 2) {
+      lines_.fail("parentheses must hold a real and an imaginary part, as in (1.5,-2), but found ",
+                  quoted_text(line_));
+    }
+    open = line_.find_first_of("()", close + 1);
+  }
+}
+
+// True if that has settled what the line's commas are.
+bool FieldReader::split_pairs(std::size_t expected) {
+  const auto has = [](std::string_view text, const char* any) {
+    return text.find_first_of(any) != std::string_view::npos;
+  };
+  if (fields_.empty()) return true;
+  const bool has_semicolon = has(line_, ";");
+  if (has(line_, "()") || (fields_.size() == 1 && !has_semicolon)) {
+    if (!has_semicolon) split_at(true);  // with decimal commas, Fortran writes (1,5;2)
+    check_parentheses();
+    return true;
+  }
+  // "1 1 2,5" may lack its imaginary part, so it is left a field short.
+  return fields_.size() + 1 == expected && !has(fields_.back(), ".") &&
+         std::none_of(fields_.begin(), fields_.end() - 1,
+                      [&](std::string_view field) { return has(field, ","); });
+}
+
 void FieldReader::split_at(bool commas) {
   fields_.clear();
-  const auto ends_field = [&](char c) { return is_separator(c) || (commas && c == ','); };
+  const auto ends_field = [&](char c) {
+    return is_separator(c) || (commas && c == ',') || (has_pairs_ && (c == '(' || c == ')'));
+  };
   for (std::size_t k = 0; k < line_.size(); ++k) {
     const std::size_t begin = k;
     while (k < line_.size() && !ends_field(line_[k])) ++k;

@@ -32,6 +32,9 @@ class FieldReader {
   /// stands for any number, and leaves repeat counts to `take_repeat_count`.
   bool next(std::size_t expected);
 
+  /// From here on, lines end in complex numbers, which Fortran and C++ write as (1.5,2).
+  void expect_pairs() { has_pairs_ = true; }
+
   /// Splits the given text in the same way, with no regard to comments and repeat counts.
   void split(std::string_view line, std::size_t expected);
 
@@ -56,6 +59,8 @@ class FieldReader {
 
  private:
   void split_at(bool commas);
+  bool split_pairs(std::size_t expected);
+  void check_parentheses() const;
   void expand_repeats(std::size_t expected);
   std::string in_c_syntax(std::string_view field, const char* what) const;
 
@@ -65,6 +70,7 @@ class FieldReader {
   std::vector<std::string_view> fields_;
   SkippedText skipped_;
   SkippedText carried_;
+  bool has_pairs_ = false;
 };
 
 }  // namespace spadix::detail

@@ -46,18 +46,25 @@ std::size_t choose(const LineReader& lines, const char* what, const std::string&
 
 }  // namespace
 
-MatrixHeader read_matrix_header(LineReader& lines, FieldReader& fields) {
+MatrixHeader read_matrix_header(LineReader& lines, FieldReader& fields, ScalarType type) {
   MatrixHeader header;
   const std::vector<std::string> banner = read_banner(lines, fields);
   choose(lines, "object", banner[0], {"matrix"});
   header.is_array = choose(lines, "format", banner[1], {"coordinate", "array"}) == 1;
-  if (banner[2] == "complex") lines.fail("the matrix is complex, and spadix reads only real ones");
-  header.is_pattern = choose(lines, "field", banner[2],
-                             {"pattern", "real", "double", "integer", "unsigned-integer"}) == 0;
+  header.is_pattern =
+      choose(lines, "field", banner[2],
+             {"pattern", "real", "double", "integer", "unsigned-integer", "complex"}) == 0;
+  header.is_complex = banner[2] == "complex";
+  if (header.is_complex && !is_complex(type)) {
+    lines.fail("the matrix is complex, but the result holds ", name_of(type), ": read it as ",
+               name_of(complex_type(type)),
+               has_complex ? "" : ", in a spadix built with -DSPADIX_ENABLE_COMPLEX=ON");
+  }
   if (header.is_array && header.is_pattern) lines.fail("an array cannot have the field 'pattern'");
   const std::size_t symmetry =
       choose(lines, "symmetry", banner[3], {"general", "skew-symmetric", "symmetric", "hermitian"});
   if (symmetry > 0) header.symmetry = symmetry == 1 ? Symmetry::skew : Symmetry::symmetric;
+  if (symmetry == 3 && header.is_complex) header.symmetry = Symmetry::hermitian;
 
   const std::size_t count = header.is_array ? 2 : 3;
   if (!fields.next(count)) lines.fail("the file is truncated: it ends before the size line");
@@ -79,6 +86,7 @@ MatrixHeader read_matrix_header(LineReader& lines, FieldReader& fields) {
                   : header.symmetry == Symmetry::skew    ? rows * (rows - 1) / 2
                                                          : rows * (rows + 1) / 2;
   if (header.listed < 0) lines.fail("the entry count ", header.listed, " is negative");
+  if (header.is_complex) fields.expect_pairs();
   return header;
 }
 
@@ -92,6 +100,13 @@ void check_count(const LineReader& lines, const MatrixHeader& header, Offset fou
     lines.fail("the file ends after ", found, " of the ", header.listed, unit, " that line ",
                header.size_line, " declares: it is truncated, or the count is wrong");
   }
+}
+
+void refuse_diagonal(const LineReader& lines, const MatrixHeader& header, Offset line) {
+  lines.fail_at(line, header.symmetry == Symmetry::skew
+                          ? "a skew-symmetric matrix has a zero diagonal"
+                          : "a Hermitian matrix has a real diagonal: make the imaginary part 0, or "
+                            "the banner say 'symmetric' or 'general'");
 }
 
 }  // namespace spadix::detail

@@ -1,6 +1,7 @@
 // Moves a file's matrix between host memory and the instance.
 #include <algorithm>
 #include <spadix/backends/primitives/host_loops.hpp>
+#include <spadix/io/file_values.hpp>
 #include <spadix/io/matrix_file.hpp>
 #include <spadix/io/matrix_market.hpp>
 
@@ -120,8 +121,12 @@ void save(const Context& ctx, const std::string& path, const Operand& matrix) {
 Operand load_operand(const Context& ctx, const std::string& path, ScalarType type, Format format,
                      int rank) {
   const Region region("spadix::read::call");
-  const Operand file =
-      (type == ScalarType::float32 ? load<float> : load<double>)(ctx, path, format, rank);
+  if (rank == 3) {
+    fail("read_matrix_market", "a file holds one matrix, but the result has rank 3: read each ",
+         "member as a view of rank 2, and copy it into the batch");
+  }
+  Operand file;
+  with_file_scalar(type, [&](auto zero) { file = load<decltype(zero)>(ctx, path, format, rank); });
   if (format == Format::hybrid) require_block(ctx, path, file);
   return rank == 2 || file.rows() == 1 ? file : file.transposed();
 }
@@ -129,9 +134,15 @@ Operand load_operand(const Context& ctx, const std::string& path, ScalarType typ
 void save_operand(const Context& ctx, const std::string& path, const Operand& operand) {
   const Region region("spadix::write::call");
   check_operands(ctx, "write_matrix_market", {{"the matrix", operand}});
-  const Operand matrix = operand.rank == 1 ? operand.transposed() : operand;
+  if (operand.rank == 3) {
+    fail("write_matrix_market", "the view is ", to_string(operand.shape()),
+         ", but a file holds one matrix: write each member, as a Kokkos::subview, to its own");
+  }
   with_memory_errors(path, [&] {
-    (matrix.values.type == ScalarType::float32 ? save<float> : save<double>)(ctx, path, matrix);
+    const Operand matrix =
+        without_conjugation(ctx, operand.rank == 1 ? operand.transposed() : operand);
+    with_file_scalar(matrix.values.type,
+                     [&](auto zero) { save<decltype(zero)>(ctx, path, matrix); });
   });
 }
 

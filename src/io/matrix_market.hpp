@@ -8,7 +8,7 @@ namespace spadix {
 namespace detail {
 
 /// The file's matrix in scratch memory: its entries in the file's order, or its elements if it is
-/// an array and `format` is dense. `rank` is 1 or 2.
+/// an array and `format` is dense. Throws unless `rank` is 1 or 2.
 Operand load_operand(const Context& ctx, const std::string& path, ScalarType type, Format format,
                      int rank);
 
@@ -35,10 +35,12 @@ Result load_matrix(const Context& ctx, const std::string& path) {
 
 /// Reads a plain or gzipped Matrix Market file as a Csr, a Coo, a Hybrid or a view of rank 1 or 2.
 /// Symmetry is expanded, a pattern's entries are 1, and stored zeros are kept. A Coo has the file's
-/// entries in the file's order, then the mirrored ones; the other formats add up repeats.
+/// entries in the file's order, then the mirrored ones; the other formats add up repeats. A real
+/// file reads into a complex type too.
 ///
-/// Throws Error, with the file and the line, for a file that is complex, damaged or ambiguous, and
-/// for one that needs more memory than the process can have. Fences.
+/// Throws Error, with the file and the line, for a file that is damaged or ambiguous, for a
+/// complex one if the result is real, and for one that needs more memory than the process can have.
+/// Fences.
 template <class Result, class Exec>
 Result read_matrix_market(const Exec& exec, const std::string& path) {
   using Traits = detail::Traits<Result>;

@@ -1,6 +1,7 @@
 // The entries and values of a Matrix Market file.
 #include <algorithm>
 #include <iomanip>
+#include <optional>
 #include <spadix/backends/runtime/huge_pages.hpp>
 #include <spadix/io/clean_lines.hpp>
 #include <spadix/io/coordinates.hpp>
@@ -31,7 +32,7 @@ void check_one_triangle(const LineReader& lines, const MatrixFile<Scalar>& matri
 }
 
 template <class Scalar>
-void add_mirrored_entries(MatrixFile<Scalar>& matrix, bool skew) {
+void add_mirrored_entries(MatrixFile<Scalar>& matrix, const MatrixHeader& header) {
   std::vector<Index>& i = matrix.row_indices;
   std::vector<Index>& j = matrix.columns;
   std::vector<Scalar>& values = matrix.values;
@@ -45,7 +46,7 @@ void add_mirrored_entries(MatrixFile<Scalar>& matrix, bool skew) {
     if (i[p] == j[p]) continue;
     i[image] = j[p];
     j[image] = i[p];
-    values[image++] = skew ? -values[p] : values[p];
+    values[image++] = mirror_image(header, values[p]);
   }
 }
 
@@ -85,7 +86,7 @@ MatrixFile<Scalar> read_entries(LineReader& lines, FieldReader& fields, const Ma
 
   check_one_triangle(lines, matrix, upper);
   upper = std::vector<UpperEntry>();
-  add_mirrored_entries(matrix, header.symmetry == Symmetry::skew);
+  add_mirrored_entries(matrix, header);
   return matrix;
 }
 
@@ -97,12 +98,65 @@ std::vector<Scalar> mirrored(const MatrixHeader& header, const std::vector<Scala
   auto next = triangle.begin();
   for (Offset j = 0; j < n; ++j) {
     for (Offset i = skew ? j + 1 : j; i < n; ++i, ++next) {
-      values[i * n + j] = skew ? -*next : *next;
+      values[i * n + j] = mirror_image(header, *next);
       values[j * n + i] = *next;
     }
   }
   return values;
 }
+
+/// Calls add(copies, read) for the values on the current line of an array. read() gives the value.
+template <class Scalar, class Add>
+void read_line_of_values(const LineReader& lines, FieldReader& fields, const MatrixHeader& header,
+                         const Add& add) {
+  using Real = RealOf<Scalar>;
+  Real first_part = 0;
+  bool is_open = false;  // whether that waits for its imaginary part
+  for (std::size_t k = 0; k < fields.size(); ++k) {
+    Offset copies = fields.take_repeat_count(k);
+    const auto number = [&] { return fields.real_number<Real>(k, "the value"); };
+    if constexpr (is_complex_scalar<Scalar>) {
+      if (header.is_complex) {
+        const Real part = number();
+        if (is_open) add(1, [&] { return Scalar(first_part, part); });
+        copies -= is_open ? 1 : 0;
+        if (copies > 1) add(copies / 2, [&] { return Scalar(part, part); });
+        first_part = part;
+        is_open = copies % 2 == 1;
+        continue;
+      }
+    }
+    add(copies, number);
+  }
+  if (is_open) {
+    lines.fail("expected a real and an imaginary part for each value, but found ",
+               quoted_text(fields.line()));
+  }
+}
+
+/// Follows the diagonal through the triangle that a Hermitian array lists.
+class DiagonalCheck {
+ public:
+  DiagonalCheck(const LineReader& lines, const MatrixHeader& header)
+      : lines_(lines), header_(header), column_length_(header.rows) {}
+
+  /// Those values that are new all lie on the current line or, if `one_a_line`, end on it.
+  template <class Scalar>
+  void check(const std::vector<Scalar>& values, bool one_a_line) {
+    if (header_.symmetry != Symmetry::hermitian) return;
+    const auto count = static_cast<Offset>(values.size());
+    for (; next_ < count; next_ += column_length_--) {
+      if (suits_diagonal(header_, values[next_])) continue;
+      refuse_diagonal(lines_, header_, lines_.line_number() - (one_a_line ? count - 1 - next_ : 0));
+    }
+  }
+
+ private:
+  const LineReader& lines_;
+  const MatrixHeader& header_;
+  Offset column_length_;
+  Offset next_ = 0;
+};
 
 /// Fortran puts several values on a line. That is read as the format's order, by columns, unless
 /// the lines have the lengths of the matrix's rows.
@@ -111,6 +165,7 @@ MatrixFile<Scalar> read_array(LineReader& lines, FieldReader& fields, const Matr
                               const SizeCheck& check, CleanLines<Scalar>& clean) {
   Declaration declaration(header, check);
   const bool general = header.symmetry == Symmetry::general;
+  DiagonalCheck diagonal(lines, header);
   std::vector<Scalar> values;
   Offset found = 0;
   Offset line_count = 0;
@@ -119,13 +174,14 @@ MatrixFile<Scalar> read_array(LineReader& lines, FieldReader& fields, const Matr
   while (fields.next(0)) {
     if (++line_count == 1) first_line = lines.line_number();
     const Offset before = found;
-    for (std::size_t k = 0; k < fields.size(); ++k) {
-      found += std::min(fields.take_repeat_count(k), header.listed + 1);
+    read_line_of_values<Scalar>(lines, fields, header, [&](Offset copies, const auto& read) {
+      found += std::min(copies, header.listed + 1);
       check_count(lines, header, found, false);
-      const auto value = fields.real_number<Scalar>(k, "the value");
+      const Scalar value = read();
       if (declaration.confirm(found)) reserve(values, header.listed);
       values.resize(static_cast<std::size_t>(found), value);
-    }
+    });
+    diagonal.check(values, false);
     looks_like_rows = looks_like_rows && found - before == (general ? header.cols : line_count);
 
     const CleanRun<Scalar> run = clean.take(header.listed - found);
@@ -134,6 +190,7 @@ MatrixFile<Scalar> read_array(LineReader& lines, FieldReader& fields, const Matr
     looks_like_rows = looks_like_rows && run.count == 0;
     if (declaration.confirm(found)) reserve(values, header.listed);
     values.insert(values.end(), run.values, run.values + run.count);
+    diagonal.check(values, true);
   }
   check_count(lines, header, found, true);
   if (looks_like_rows && line_count > (general ? 1 : 2)) {
@@ -157,12 +214,16 @@ MatrixFile<Scalar> parse_matrix_file(const std::string& path, const SizeCheck& c
                                      const Context* host) {
   LineReader lines(path);
   FieldReader fields(lines);
-  const MatrixHeader header = read_matrix_header(lines, fields);
+  const MatrixHeader header = read_matrix_header(lines, fields, scalar_type_of<Scalar>());
   CleanLines<Scalar> clean(lines, header, host);
   return (header.is_array ? read_array<Scalar> : read_entries<Scalar>)(lines, fields, header, check,
                                                                        clean);
 }
-template MatrixFile<float> parse_matrix_file(const std::string&, const SizeCheck&, const Context*);
-template MatrixFile<double> parse_matrix_file(const std::string&, const SizeCheck&, const Context*);
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define SPADIX_PARSE_FILE(Scalar)                                                     \
+  template MatrixFile<Scalar> parse_matrix_file(const std::string&, const SizeCheck&, \
+                                                const Context*);
+// NOLINTEND(bugprone-macro-parentheses)
+SPADIX_FOR_FILE_SCALARS(SPADIX_PARSE_FILE)
 
 }  // namespace spadix::detail

@@ -25,7 +25,7 @@ PartReader<Scalar>::PartReader(const std::string& path, int part, int parts, con
       parts_(parts),
       lines_(path),
       fields_(lines_),
-      header_(read_matrix_header(lines_, fields_)),
+      header_(read_matrix_header(lines_, fields_, scalar_type_of<Scalar>())),
       size_(lines_.plain_size()) {
   if (header_.is_array)
     lines_.fail("the file is an array, but only a coordinate file is read in parts");
@@ -44,11 +44,14 @@ PartReader<Scalar>::PartReader(const std::string& path, int part, int parts, con
 
 template <class Scalar>
 std::string PartReader<Scalar>::description() const {
-  const char* symmetry = header_.symmetry == Symmetry::general ? "general"
-                         : header_.symmetry == Symmetry::skew  ? "skew-symmetric"
-                                                               : "symmetric";
+  const char* symmetry = header_.symmetry == Symmetry::general     ? "general"
+                         : header_.symmetry == Symmetry::skew      ? "skew-symmetric"
+                         : header_.symmetry == Symmetry::hermitian ? "hermitian"
+                                                                   : "symmetric";
   return join(header_.rows, " x ", header_.cols, " with ", header_.listed, " entries (", symmetry,
-              header_.is_pattern ? " pattern, " : ", ",
+              header_.is_pattern   ? " pattern, "
+              : header_.is_complex ? " complex, "
+                                   : ", ",
               size_ ? join(*size_, " bytes, ", lines_.position(), " of them before the entries")
                     : "gzipped or UTF-16",
               ")");
@@ -112,7 +115,7 @@ template <class Scalar>
 void PartReader<Scalar>::report_fault(const PartSummary& before) const {
   LineReader lines(path_);
   FieldReader fields(lines);
-  read_matrix_header(lines, fields);
+  read_matrix_header(lines, fields, scalar_type_of<Scalar>());
   go_to_part(lines, fields);
   lines.set_line_number(before.lines);
   fields.resume(before.trailing);
@@ -121,7 +124,9 @@ void PartReader<Scalar>::report_fault(const PartSummary& before) const {
   throw Error(join(path_, ": the file has changed while it was read, or its copies differ"));
 }
 
-template class PartReader<float>;
-template class PartReader<double>;
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define SPADIX_PART_READER(Scalar) template class PartReader<Scalar>;
+// NOLINTEND(bugprone-macro-parentheses)
+SPADIX_FOR_FILE_SCALARS(SPADIX_PART_READER)
 
 }  // namespace spadix::detail

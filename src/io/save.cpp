@@ -1,6 +1,7 @@
 #include <array>
 #include <charconv>
 #include <spadix/error.hpp>
+#include <spadix/io/file_values.hpp>
 #include <spadix/io/file_writer.hpp>
 #include <spadix/io/matrix_file.hpp>
 
@@ -16,6 +17,12 @@ void append(std::string& text, Number number, char after) {
   text += after;
 }
 
+template <class Real>
+void append(std::string& text, const Kokkos::complex<Real>& number, char after) {
+  append(text, number.real(), ' ');
+  append(text, number.imag(), after);
+}
+
 }  // namespace
 
 template <class Scalar>
@@ -23,7 +30,8 @@ void save_matrix_file(const std::string& path, const MatrixFile<Scalar>& matrix)
   constexpr std::size_t chunk = std::size_t{1} << 16;
   FileWriter file(path);
   std::string text = join("%%MatrixMarket matrix ", matrix.is_array ? "array" : "coordinate",
-                          " real general\n", matrix.rows, " ", matrix.cols);
+                          is_complex_scalar<Scalar> ? " complex" : " real", " general\n",
+                          matrix.rows, " ", matrix.cols);
   text += matrix.is_array ? "\n" : join(" ", matrix.values.size(), "\n");
   for (std::size_t p = 0; p < matrix.values.size(); ++p) {
     if (!matrix.is_array) {
@@ -39,7 +47,10 @@ void save_matrix_file(const std::string& path, const MatrixFile<Scalar>& matrix)
   file.write(text);
   file.commit();
 }
-template void save_matrix_file(const std::string&, const MatrixFile<float>&);
-template void save_matrix_file(const std::string&, const MatrixFile<double>&);
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a type
+#define SPADIX_SAVE_FILE(Scalar) \
+  template void save_matrix_file(const std::string&, const MatrixFile<Scalar>&);
+// NOLINTEND(bugprone-macro-parentheses)
+SPADIX_FOR_FILE_SCALARS(SPADIX_SAVE_FILE)
 
 }  // namespace spadix::detail

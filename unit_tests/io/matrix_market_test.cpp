@@ -129,6 +129,15 @@ TEST(MatrixMarket, WritesTheStandardForms) {
             "%%MatrixMarket matrix array real general\n2 2\n1\n3\n2\n4\n");
 }
 
+TEST(MatrixMarket, RefusesABatch) {
+  const Folder folder;
+  using Cube = Kokkos::View<double***, Memory>;
+  EXPECT_ERROR(write_matrix_market(exec(), folder / "m", Cube("x", 2, 3, 4)),
+               "the view is 2 x 3 x 4, but a file holds one matrix");
+  write_matrix_market(exec(), folder / "m", view_of<double>({7}));
+  EXPECT_ERROR(read_matrix_market<Cube>(exec(), folder / "m"), "the result has rank 3");
+}
+
 TEST(MatrixMarket, IgnoresTheLocale) {
   const Folder folder;
   const std::string command = "localedef -i de_DE -f UTF-8 '" + folder / "de_DE.UTF-8" + "'";
