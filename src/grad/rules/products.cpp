@@ -10,9 +10,9 @@
 #include <spadix/grad/rules/rewritten.hpp>
 #include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
+#include <spadix/ops/products/batched.hpp>
 #include <spadix/ops/products/gemm.hpp>
 #include <spadix/ops/products/masked_spmm.hpp>
-#include <spadix/ops/products/products.hpp>
 
 namespace spadix::detail {
 namespace term {
@@ -72,9 +72,10 @@ struct Masked final : SupportOp {
 struct Spmm final : SupportOp {
   explicit Spmm(const Support& support) : SupportOp(support, Code::spmm) {}
   const char* name() const override { return "spmm"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
-    detail::spmm(ctx, 1, {support(), in[0]}, in[1], 0, out);
+    batched_spmm(ctx, 1, {support(), in[0]}, in[1], 0, out);
   }
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
     return input == 0 ? sddmm(support(), g, self->inputs[1])
@@ -85,9 +86,10 @@ struct Spmm final : SupportOp {
 struct Sddmm final : SupportOp {
   explicit Sddmm(const Support& support) : SupportOp(support, Code::sddmm) {}
   const char* name() const override { return "sddmm"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
-    detail::sddmm(ctx, 1, in[0], in[1], 0, {support(), out});
+    batched_sddmm(ctx, 1, in[0], in[1], 0, {support(), out});
   }
 
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
@@ -100,10 +102,11 @@ struct Sddmm final : SupportOp {
 struct SddmmAndSpmm final : TupleOp {
   explicit SddmmAndSpmm(Support support) : at(std::move(support)) {}
   const char* name() const override { return "sddmm+spmm"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {number_of(at)}; }
   Support support() const override { return at; }
   void run(const Context& ctx, const Arrays& in, const Arrays& out) const override {
-    spmm_and_sddmm(ctx, {at.flipped(), in[2]}, in[0], out[1], in[1], out[0]);
+    batched_spmm_and_sddmm(ctx, {at.flipped(), in[2]}, in[0], out[1], in[1], out[0]);
   }
   bool has_derivative(std::size_t) const override { return false; }
   Term adjoint(const Term&, const Term&, std::size_t) const override { return nullptr; }

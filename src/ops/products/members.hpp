@@ -1,0 +1,48 @@
+// What the kernels that take batches share.
+#pragma once
+
+#include <spadix/backends/runtime/device.hpp>
+#include <spadix/formats/structure/array.hpp>
+
+namespace spadix::detail {
+
+/// How many members of the inputs add up to one of the result: all of theirs if it is no batch.
+inline Offset summed_members(const Array& result, const Array& first, const Array& second) {
+  return result.members != 1 ? 1 : first.members != 1 ? first.members : second.members;
+}
+
+/// Whether all the members are one matrix.
+inline bool is_shared(const Array& x) { return x.members == 1 || x.member_stride == 0; }
+
+/// The sum of the members, in scratch memory.
+Array sum_of_members(const Context& ctx, const Array& x);
+
+/// The members as one matrix, with their columns side by side, if strides can express that.
+inline std::optional<Array> side_by_side(const Array& x) {
+  return x.exchanged().regrouped(1, x.rows, x.members * x.cols);
+}
+
+/// `x`, or a copy whose rows are contiguous. Members that are one matrix stay so.
+Array with_unit_columns(const Context& ctx, const Array& x);
+
+/// Whether each row of each member is whole, aligned packs.
+inline bool has_packed_members(const Array& x) {
+  return x.has_rows_of(pack_bytes) && x.member(1).has_rows_of(pack_bytes);
+}
+
+/// A sparse batch's values, with a row for each member.
+template <class T>
+Strided<T> values_by_member(const Array& values) {
+  return {values.as<T>(), values.members > 1 ? values.member_stride : 0, values.col_stride};
+}
+
+/// An item of a batch's member, where the items are numbered through all the members.
+struct MemberItem {
+  KOKKOS_FORCEINLINE_FUNCTION MemberItem(Offset number, Offset each)
+      : member(number < each ? 0 : number / each), index(number - member * each) {}
+
+  Offset member;
+  Offset index;
+};
+
+}  // namespace spadix::detail
