@@ -6,6 +6,7 @@
 #include <cstring>
 #include <spadix/backends/primitives/gaussian.hpp>
 #include <spadix/ops/pointwise/kernels.hpp>
+#include <spadix/ops/pointwise/planar_formulas.hpp>
 
 namespace spadix::detail::pointwise {
 
@@ -76,6 +77,15 @@ KOKKOS_FORCEINLINE_FUNCTION T power_below(T x) {
   bits = bits == 0 ? least : bits == exponent ? exponent - least : bits;
   memcpy(&x, &bits, sizeof x);
   return x;
+}
+
+/// What a complex divisor is scaled by: a power of two a little above its modulus, or that itself
+/// if it is 0 or infinite.
+template <class T>
+KOKKOS_FORCEINLINE_FUNCTION T scale_of_divisor(T x, T y) {
+  const T size = math::fabs(x) + math::fabs(y);
+  const T power = power_below(size) * (size > T(1e30) ? T(1) : T(4));
+  return ((size == 0) | either_is_infinite(x, y)) ? size : power;
 }
 
 template <Opcode code>

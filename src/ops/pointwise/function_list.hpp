@@ -76,6 +76,20 @@ SPADIX_FUNCTION(rsqrt, (1 / math::sqrt(a)), T(-0.5) * b * b * b)
 SPADIX_POINTWISE(relu, (a < 0 ? T() : a))
 SPADIX_POINTWISE(relu_adjoint, (b > 0 ? a : T()))
 
+// Real functions of the complex number a + i b.
+SPADIX_POINTWISE(hypot, modulus_of(a, b))
+SPADIX_POINTWISE(angle, angle_of(a, b))
+SPADIX_POINTWISE(log_modulus, log_modulus_of(a, b))
+SPADIX_POINTWISE(log1p_modulus, log1p_modulus_of(a, b))
+SPADIX_POINTWISE(sqrt_real, real_of_root(a, b))
+SPADIX_POINTWISE(sqrt_imag, imag_of_root(a, b))
+SPADIX_POINTWISE(divisor_scale, scale_of_divisor(a, b))
+
+// A part over a bound on its size, which may be 0 or infinite too.
+SPADIX_POINTWISE(fraction, (math::fabs(a) == b ? signed_as(T(1), a) : a / b))
+SPADIX_POINTWISE(times_sinh, times_hyperbolic<true>(a, b))
+SPADIX_POINTWISE(times_cosh, times_hyperbolic<false>(a, b))
+
 #undef SPADIX_FUNCTION
 #undef SPADIX_POINTWISE
 #endif
