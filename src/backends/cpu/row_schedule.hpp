@@ -143,7 +143,7 @@ void sum_block_by_tiles(const Context& ctx, const Kernel& kernel, const RowBlock
   const Offset contiguous = access.stride == 1 ? width : 1;
   with_width_for(ctx, contiguous * Offset{sizeof(Scalar)}, [&](auto vectors) {
     using Width = decltype(vectors);
-    using Tiles = SumTiles<Width, Scalar>;
+    using Tiles = typename TilesFor<Width, FactorOf<Kernel>>::Rows;
     const char* usable = contiguous >= Tiles::lanes ? twins : nullptr;
     Tiles(width, access.stride == 1).for_each([&](auto tile, Offset first) {
       if constexpr (is_sum_tile<decltype(tile)>) {
@@ -159,7 +159,8 @@ void sum_rows_by_tiles(const Context& ctx, const char* label, const RowPlan& pla
                        RowAccess access, const Kernel& kernel) {
   Offset passes = 0;
   with_width(ctx, [&](auto vectors) {
-    passes = SumTiles<decltype(vectors), typename Kernel::Scalar>(width, access.stride == 1).count;
+    using Tiles = typename TilesFor<decltype(vectors), FactorOf<Kernel>>::Rows;
+    passes = Tiles(width, access.stride == 1).count;
   });
   for_row_blocks(ctx, label, plan, width, passes, access, [&](const RowBlock& block) {
     sum_block_by_tiles(ctx, kernel, block, width, access, plan.twins.get());

@@ -4,21 +4,35 @@
 
 #include <spadix/backends/cpu/column_tiles.hpp>
 #include <spadix/backends/cpu/row_blocks.hpp>
+#include <spadix/backends/primitives/factors.hpp>
 
 namespace spadix::detail {
 
 /// Three rows' sums, the dense row and a factor then about fill AVX2's registers.
 inline constexpr int twin_vectors = 4;
 
+/// How the row schedule cuts the columns, for one row at a time and for twins.
+template <class Width, class Factor>
+struct TilesFor {
+  using Rows = SumTiles<Width, Factor>;
+  using Twins = ColumnTiles<Width, Factor, twin_vectors>;
+};
+
+/// `add_scaled` for one vector, which is loaded already.
+template <class Sum, class Scalar, class Part>
+[[gnu::always_inline]] inline void add_to_part(Sum& sum, int v, Scalar factor, Part part) {
+  sum.part[v] += factor * part;
+}
+
 /// A tile whose sum is the factor itself, so that a kernel hands over what an entry would add.
-template <class Scalar>
+template <class Scalar, class Factor>
 struct EntryTerm {
   struct Sum {
-    Scalar factor;
+    Factor factor;
     StridedRow<const Scalar> row;
   };
 
-  [[gnu::always_inline]] void add_scaled(Sum& term, Scalar factor,
+  [[gnu::always_inline]] void add_scaled(Sum& term, Factor factor,
                                          StridedRow<const Scalar> row) const {
     term = {factor, row};
   }
@@ -27,7 +41,7 @@ struct EntryTerm {
 template <int size, class Tile, class Kernel>
 [[gnu::always_inline]] inline void sum_twin_rows(const Kernel& kernel, const RowBlock& block,
                                                  const Tile& tile, Offset row) {
-  using Term = EntryTerm<typename Kernel::Scalar>;
+  using Term = EntryTerm<typename Kernel::Scalar, FactorOf<Kernel>>;
   const Offset end = block.offsets[row + 1];
   const Offset length = end - block.offsets[row];
   typename Tile::Sum sums[size] = {};
@@ -43,7 +57,7 @@ template <int size, class Tile, class Kernel>
       auto part = tile.part_of(terms[0].row, v);
       Tile::Width::pin(part);
       SPADIX_UNROLL
-      for (int r = 0; r < size; ++r) sums[r].part[v] += terms[r].factor * part;
+      for (int r = 0; r < size; ++r) add_to_part(sums[r], v, terms[r].factor, part);
     }
   }
   SPADIX_UNROLL
@@ -67,7 +81,7 @@ template <class Tile, class Kernel>
 template <class Width, class Kernel>
 void sum_twins(const Kernel& kernel, const char* twins, const RowBlock& block, Offset width) {
   using Scalar = typename Kernel::Scalar;
-  const ColumnTiles<Width, Scalar, twin_vectors> tiles(width, true);
+  const typename TilesFor<Width, FactorOf<Kernel>>::Twins tiles(width, true);
   constexpr Offset rows_at_once = 48;  // whose entries stay in the cache for the next tile
   constexpr Offset per_line = cache_line / sizeof(Scalar);
   for (RowBlock some = block; some.first < block.end; some.first = some.end) {

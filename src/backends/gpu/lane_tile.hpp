@@ -1,5 +1,6 @@
 #pragma once
 
+#include <spadix/backends/primitives/factors.hpp>
 #include <spadix/backends/primitives/teams.hpp>
 #include <spadix/backends/runtime/compat.hpp>
 #include <spadix/backends/runtime/strided.hpp>
@@ -52,6 +53,20 @@ struct LaneTile {
   KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& sum, Scalar factor, const Sum& row) const {
     SPADIX_UNROLL
     for (int k = 0; k < columns; ++k) sum[k] += factor * row[k];
+  }
+  /// A pack holds whole complex numbers.
+  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& sum, ComplexFactor<Scalar> factor,
+                                              const Sum& row) const {
+    static_assert(pack % 2 == 0);
+    SPADIX_UNROLL
+    for (int k = 0; k < columns; k += 2) {
+      sum[k] = sum[k] + factor.re * row[k] - factor.im * row[k + 1];
+      sum[k + 1] = sum[k + 1] + factor.re * row[k + 1] + factor.im * row[k];
+    }
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& sum, ComplexFactor<Scalar> factor,
+                                              StridedRow<const Scalar> row) const {
+    add_scaled(sum, factor, load(row));
   }
   KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& sum, Scalar factor,
                                               StridedRow<const Scalar> row) const {

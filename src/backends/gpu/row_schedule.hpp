@@ -15,14 +15,14 @@
 namespace spadix::detail {
 
 /// A tile that keeps what a kernel would add, so that an entry is read once for all lanes.
-template <class Scalar>
+template <class Scalar, class Factor>
 struct StagingTile {
   struct alignas(16) Sum {
     const Scalar* row;
-    Scalar factor;
+    Factor factor;
   };
 
-  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& staged, Scalar factor,
+  KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& staged, Factor factor,
                                               StridedRow<const Scalar> row) const {
     staged = {row.data, factor};
   }
@@ -41,14 +41,15 @@ struct RowLayout {
   int capacity;  // the entries of a round
 };
 
-template <class Kernel, int pack, int packs, int unroll>
+/// With one column, real or complex, there are no lanes to share an entry. It `is_single`, and its
+/// product is what is staged.
+template <class Kernel, int pack, int packs, int unroll, bool is_single>
 struct RowTeams : RowLayout {
   using Scalar = typename Kernel::Scalar;
   using Tile = LaneTile<Scalar, pack, packs>;
   using Sum = typename Tile::Sum;
-  /// With one column there are no lanes to share an entry, and its product is what is staged.
-  static constexpr bool is_single = Tile::columns == 1;
-  using Staged = std::conditional_t<is_single, Sum, typename StagingTile<Scalar>::Sum>;
+  using Staging = StagingTile<Scalar, FactorOf<Kernel>>;
+  using Staged = std::conditional_t<is_single, Sum, typename Staging::Sum>;
 
   struct Carry {
     double totals[Tile::columns];
@@ -123,7 +124,7 @@ struct RowTeams : RowLayout {
 
   KOKKOS_FORCEINLINE_FUNCTION Tile tile_of(const Round& round, int thread) const {
     if constexpr (is_single)
-      return Tile(0, 0, 1, 1);
+      return Tile(0, 0, 1, Tile::columns);
     else
       return Tile(round.panel, lanes.lane(thread), lanes.count, width, access.writes_packs);
   }
@@ -156,7 +157,7 @@ struct RowTeams : RowLayout {
         if constexpr (is_single) {
           kernel.add_entry(tile_of(round, thread), staged[k], p);
         } else {
-          kernel.add_entry(StagingTile<Scalar>{}, staged[k], p);
+          kernel.add_entry(Staging{}, staged[k], p);
         }
       }
       SPADIX_UNROLL
@@ -185,7 +186,7 @@ struct RowTeams : RowLayout {
     Sum sum{};
     SPADIX_ROLLED
     for (int first = begin; first < end; first += unroll) {
-      Scalar factors[unroll];
+      std::conditional_t<is_single, Scalar, FactorOf<Kernel>> factors[unroll];
       Sum loaded[unroll];
       SPADIX_UNROLL
       for (int k = 0; k < unroll; ++k) {
@@ -252,9 +253,10 @@ struct RowTeams : RowLayout {
   }
 };
 
-template <int pack, int packs, int unroll, class Kernel>
+template <int pack, int packs, int unroll, class Kernel, bool is_single = pack* packs == 1>
 void sum_rows_in_packs(const Context& ctx, const char* label, const RowPlan& plan, Offset width,
                        RowAccess access, const Kernel& kernel) {
+  using Teams = RowTeams<Kernel, pack, packs, unroll, is_single>;
   constexpr int grain = RowPlan::grain;
   constexpr int columns = pack * packs;
   const Tuning& tuning = ctx.tuning();
@@ -268,10 +270,11 @@ void sum_rows_in_packs(const Context& ctx, const char* label, const RowPlan& pla
   const Offset panels = ceil_div(width, Offset{lanes} * columns);
 
   constexpr Offset enough_teams = 512;
-  int grains = chosen(tuning.load, columns == 1 ? 16 * grain : 4 * grain) / grain;
+  int grains = chosen(tuning.load, is_single ? 16 * grain : 4 * grain) / grain;
   while (tuning.load == 0 && grains > 2 && plan.grains() * panels < enough_teams * grains)
     grains /= 2;
-  grains = std::min({grains, most_grains(), columns == 1 ? 16 : 8});
+  constexpr int that_fit = 128 / static_cast<int>(sizeof(typename Teams::Staged));
+  grains = std::min({grains, most_grains(), that_fit, 16});
 
   const RowLayout layout{plan.offsets.get(),
                          plan.starts.get(),
@@ -287,7 +290,7 @@ void sum_rows_in_packs(const Context& ctx, const char* label, const RowPlan& pla
                            : sizeof(typename Kernel::Scalar) == 4 ? 3
                                                                   : 2;
   for_teams<resident>(ctx, label, ceil_div(plan.grains(), grains) * panels, threads,
-                      RowTeams<Kernel, pack, packs, unroll>{layout, kernel});
+                      Teams{layout, kernel});
 }
 
 template <class Kernel>
@@ -301,6 +304,19 @@ void sum_rows_by_teams(const Context& ctx, const char* label, const RowPlan& pla
                    : packs == 2         ? sum_rows_in_packs<pack, 2, 4, Kernel>
                    : tuning.unroll == 8 ? sum_rows_in_packs<pack, 1, 8, Kernel>
                                         : sum_rows_in_packs<pack, 1, 4, Kernel>;
+  run(ctx, label, plan, width, access, kernel);
+}
+
+/// For a kernel with complex factors. Its dense rows are contiguous, and each number is aligned.
+template <class Kernel>
+void sum_complex_rows_by_teams(const Context& ctx, const char* label, const RowPlan& plan,
+                               Offset width, RowAccess access, const Kernel& kernel) {
+  constexpr int pack = full_pack<typename Kernel::Scalar>;
+  const bool is_wide = width > Offset{pack} * warp_lanes;
+  const auto run = width == 2                      ? sum_rows_in_packs<2, 1, 2, Kernel, true>
+                   : is_wide && access.reads_packs ? sum_rows_in_packs<pack, 2, 2, Kernel>
+                   : access.reads_packs            ? sum_rows_in_packs<pack, 1, 4, Kernel>
+                                                   : sum_rows_in_packs<2, 2, 2, Kernel>;
   run(ctx, label, plan, width, access, kernel);
 }
 

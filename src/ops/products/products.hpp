@@ -1,5 +1,5 @@
-// The sparse products on untyped operands. The functions without a prefix trust their shapes and
-// serve the gradient API; the `checked_` ones are the bodies of spmm.hpp and sddmm.hpp.
+// The sparse products on untyped operands. They trust their shapes. `spmm` and `sddmm` also take
+// complex operands, as complex_products.hpp says.
 #pragma once
 
 #include <spadix/formats/structure/operand.hpp>
@@ -33,15 +33,5 @@ Operand placement_of(const Context& ctx, const Operand& a);
 
 /// For a support of whole rows: its values as listed rows x columns.
 Array block_of(const Context& ctx, const Operand& a);
-
-/// One of `left` and `right` is sparse.
-void checked_spmm(const Context& ctx, double alpha, const Operand& left, const Operand& right,
-                  double beta, const Operand& y);
-void checked_spmm_adjoint(const Context& ctx, const Operand& left, const Operand& right,
-                          const Operand& dy, const Operand& dleft, const Operand& dright);
-void checked_sddmm(const Context& ctx, double alpha, const Operand& u, const Operand& v,
-                   double beta, const Operand& s);
-void checked_sddmm_adjoint(const Context& ctx, const Operand& u, const Operand& v,
-                           const Operand& ds, const Operand& du, const Operand& dv);
 
 }  // namespace spadix::detail

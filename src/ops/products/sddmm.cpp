@@ -5,6 +5,7 @@
 #include <spadix/backends/dot_schedule.hpp>
 #include <spadix/formats/structure/row_plans.hpp>
 #include <spadix/ops/products/block_products.hpp>
+#include <spadix/ops/products/complex_products.hpp>
 #include <spadix/ops/products/gemm.hpp>
 #include <spadix/ops/products/products.hpp>
 
@@ -78,6 +79,9 @@ void sddmm(const Context& ctx, double alpha, const Array& u, const Array& v, dou
            const Operand& s) {
   const Offset nnz = s.support.nnz();
   if (nnz == 0) return;
+  if constexpr (has_complex) {
+    if (any_complex(u, v, s.values)) return complex_sddmm(ctx, alpha, {{}, u}, {{}, v}, beta, s);
+  }
   if (u.cols == 0) return scale(ctx, beta, s.values);
   if (s.support.transposed) return sddmm(ctx, alpha, v, u, beta, s.transposed());
   if (s.support.is_whole_rows()) return sddmm_whole_rows(ctx, alpha, u, v, beta, s);

@@ -1,5 +1,6 @@
 #include <spadix/backends/row_schedule.hpp>
 #include <spadix/formats/structure/row_plans.hpp>
+#include <spadix/ops/products/complex_products.hpp>
 #include <spadix/ops/products/gemm.hpp>
 #include <spadix/ops/products/products.hpp>
 #include <spadix/ops/products/spmm_kernel.hpp>
@@ -15,9 +16,12 @@ void run_spmm(const Context& ctx, const RowPlan& plan, double alpha, const Array
            make_spmm<Scalar, permuted>(plan, alpha, values, x, beta, y));
 }
 
-void spmm_by_plan(const Context& ctx, const RowPlan& plan, double alpha, const Array& values,
+void spmm_by_plan(const Context& ctx, const RowPlan& plan, double alpha, const Operand& a,
                   const Array& x, double beta, const Array& y) {
-  const Array packed = contiguous(ctx, values);
+  if constexpr (has_complex) {
+    if (is_complex(a.values.type)) return complex_spmm_by_plan(ctx, plan, alpha, a, x, beta, y);
+  }
+  const Array packed = contiguous(ctx, a.values);
   with_scalar(y.type, [&](auto zero) {
     using Scalar = decltype(zero);
     (plan.order ? run_spmm<Scalar, true> : run_spmm<Scalar, false>)(ctx, plan, alpha, packed, x,
@@ -31,10 +35,10 @@ void spmm_cut_rows(const Context& ctx, double alpha, const Operand& a, const Arr
   const auto cut = cut_rows(ctx, a.support);
   const Offset count = cut->pieces.rows;
   const Array sums = scratch_array(ctx, "spadix::spmm::pieces", y.type, count, y.cols);
-  spmm_by_plan(ctx, cut->pieces, 1, a.values, x, 0, sums);
+  spmm_by_plan(ctx, cut->pieces, 1, a, x, 0, sums);
   const Array ones = scratch_array(ctx, "spadix::spmm::ones", y.type, 1, count);
   fill(ctx, ones, 1);
-  spmm_by_plan(ctx, cut->joints, alpha, ones, sums, beta, y);
+  spmm_by_plan(ctx, cut->joints, alpha, {{}, ones}, sums, beta, y);
 }
 
 /// Whole rows are a placement times a dense block, so most of the work is a dense product.
@@ -65,9 +69,19 @@ template void sum_rows_of_block(const Context&, const Spmm<float, false>&, const
 template void sum_rows_of_block(const Context&, const Spmm<double, false>&, const RowBlock&,
                                 Offset);
 
+void spmm_by_rows(const Context& ctx, double alpha, const Operand& a, const Array& x, double beta,
+                  const Array& y) {
+  const auto plan = row_plan(ctx, a.support);
+  if (should_cut_rows(ctx, *plan, y.cols)) return spmm_cut_rows(ctx, alpha, a, x, beta, y);
+  spmm_by_plan(ctx, *plan, alpha, a, x, beta, y);
+}
+
 void spmm(const Context& ctx, double alpha, const Operand& a, const Array& x, double beta,
           const Array& y) {
   if (y.size() == 0) return;
+  if constexpr (has_complex) {
+    if (any_complex(a.values, x, y)) return complex_spmm(ctx, alpha, a, {{}, x}, beta, y);
+  }
   if (!a.support) return gemm(ctx, alpha, a.values, x, beta, y);
   if (a.support.is_whole_rows()) return spmm_whole_rows(ctx, alpha, a, x, beta, y);
   if (y.cols == 1 && ctx.schedule() == Schedule::tiles) return spmv(ctx, alpha, a, x, beta, y);
@@ -81,9 +95,7 @@ void spmm(const Context& ctx, double alpha, const Operand& a, const Array& x, do
   }
   const Array rows = packed_rows(ctx, x, a.support.nnz());
   if (should_scatter(ctx, a.support, rows)) return spmm_scattered(ctx, alpha, a, rows, beta, y);
-  const auto plan = row_plan(ctx, a.support);
-  if (should_cut_rows(ctx, *plan, y.cols)) return spmm_cut_rows(ctx, alpha, a, rows, beta, y);
-  spmm_by_plan(ctx, *plan, alpha, a.values, rows, beta, y);
+  spmm_by_rows(ctx, alpha, a, rows, beta, y);
 }
 
 }  // namespace spadix::detail

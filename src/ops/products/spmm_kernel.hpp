@@ -7,7 +7,7 @@
 #include <spadix/backends/cpu/row_blocks.hpp>
 #include <spadix/backends/runtime/compat.hpp>
 #include <spadix/backends/runtime/device.hpp>
-#include <spadix/formats/structure/array.hpp>
+#include <spadix/formats/structure/operand.hpp>
 
 namespace spadix::detail {
 
@@ -77,6 +77,14 @@ Spmm<Scalar, permuted> make_spmm(const RowGroups& groups, double alpha, const Ar
 template <class Scalar>
 void sum_rows_of_block(const Context& ctx, const Spmm<Scalar, false>& kernel, const RowBlock& block,
                        Offset width);
+
+/// y = alpha a x + beta y by the row schedule, for a sparse `a` that is not of whole rows. If it is
+/// complex, x and y are `as_reals` of aligned numbers.
+void spmm_by_rows(const Context& ctx, double alpha, const Operand& a, const Array& x, double beta,
+                  const Array& y);
+/// One kernel of that for a complex `a`, whose entries the plan lists.
+void complex_spmm_by_plan(const Context& ctx, const RowPlan& plan, double alpha, const Operand& a,
+                          const Array& x, double beta, const Array& y);
 
 inline RowAccess access_of(const RowGroups& groups, const Array& x, double beta, const Array& y) {
   return {x.has_unit_col_stride() ? 1 : x.col_stride,
