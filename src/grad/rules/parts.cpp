@@ -7,6 +7,7 @@
 #include <spadix/grad/rules/parts.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
+#include <spadix/ops/products/complex_parts.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -17,7 +18,7 @@ struct Interleave final : ConstantOp {
   bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
-    for (const int k : {0, 1}) copy(ctx, in[k], out.part(k));
+    if constexpr (has_complex) blend_parts(ctx, 1, {in[0], in[1]}, 0, out);
   }
 };
 
@@ -110,6 +111,10 @@ Term interleaved(const Value& x) {
   if (!x.imag) return x.term;
   return make_typed_term<Interleave>({x.term, x.imag}, complex_type(x.term->scalar), x.term->rows,
                                      x.term->cols);
+}
+
+bool is_interleaved(const Term& x) {
+  return is_complex(x->scalar) && op_as<Interleave>(x) != nullptr;
 }
 
 Expr as_complex(const Expr& x) {

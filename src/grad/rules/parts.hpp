@@ -18,6 +18,8 @@ Value lower_by_parts(const Setting& setting, const Formula& formula, const Value
 
 /// The one term that holds the elements of a result as the caller does.
 Term interleaved(const Value& x);
+/// Whether `x` is such a term of a complex value. Its inputs are then the parts.
+bool is_interleaved(const Term& x);
 
 /// `x`, with imaginary parts of 0 if it is real.
 Expr as_complex(const Expr& x);

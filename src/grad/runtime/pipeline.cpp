@@ -2,6 +2,7 @@
 #include <spadix/grad/ir/coordinator.hpp>
 #include <spadix/grad/ir/pattern_memo.hpp>
 #include <spadix/grad/passes/bounds.hpp>
+#include <spadix/grad/passes/complex_products.hpp>
 #include <spadix/grad/passes/differentiate.hpp>
 #include <spadix/grad/passes/factor.hpp>
 #include <spadix/grad/passes/flatten.hpp>
@@ -140,6 +141,7 @@ Plan schedule(const Setting& setting, const Values& results) {
   Terms outputs;
   outputs.reserve(results.size());
   for (const Value& result : results) outputs.push_back(interleaved(result));
+  if constexpr (has_complex) outputs = fuse_complex(setting, outputs);
   return planned(setting, outputs);
 }
 
