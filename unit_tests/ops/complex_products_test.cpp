@@ -133,9 +133,6 @@ void expect_complex_products(const Sample& s, int width) {
 template <class Matrix>
 class ComplexProducts : public testing::Test {
  protected:
-  using Real = typename Matrix::value_type;
-  using Value = Kokkos::complex<Real>;
-
   Sample pattern(int rows, int cols, double density = 0.5) {
     return random.sample(form_of<Matrix>(), rows, cols, density);
   }
@@ -146,7 +143,7 @@ using ComplexPatterns = testing::Types<Csr<float>, Csr<double>, Coo<float>, Hybr
 TYPED_TEST_SUITE(ComplexProducts, ComplexPatterns);
 
 TYPED_TEST(ComplexProducts, MatchTheOracleAtEveryWidth) {
-  using Value = typename TestFixture::Value;
+  using Value = Kokkos::complex<typename TypeParam::value_type>;
   for (int width = 0; width <= 135; width += width < 68 ? 1 : 11) {
     expect_complex_products<TypeParam, Value, Dense<Value>, Dense<Value>>(this->pattern(7, 9),
                                                                           width);
@@ -154,8 +151,8 @@ TYPED_TEST(ComplexProducts, MatchTheOracleAtEveryWidth) {
 }
 
 TYPED_TEST(ComplexProducts, MatchTheOracleInEveryLayoutAndMixture) {
-  using Real = typename TestFixture::Real;
-  using Value = typename TestFixture::Value;
+  using Real = typename TypeParam::value_type;
+  using Value = Kokkos::complex<typename TypeParam::value_type>;
   for (const int width : {1, 3, 20}) {
     for (const Sample& s : {this->pattern(9, 6), this->pattern(70, 80, 0.005), this->pattern(0, 3),
                             this->pattern(3, 0)}) {
@@ -169,7 +166,7 @@ TYPED_TEST(ComplexProducts, MatchTheOracleInEveryLayoutAndMixture) {
 }
 
 TYPED_TEST(ComplexProducts, TakeVectorsAndTheDenseFactorFirst) {
-  using Value = typename TestFixture::Value;
+  using Value = Kokkos::complex<typename TypeParam::value_type>;
   const Sample s = this->pattern(8, 5);
   const auto A = random_on<Value, TypeParam>(this->random, s);
   const Grid a = grid_of(s, A);

@@ -59,12 +59,15 @@ struct RealProduct : SignedTerm {
   SignedTerm b;
 };
 
-/// sum = rest + (first + second), for products on one support. `rest` may be null.
+/// Two products on one support. `sum` adds the second to a sum that has the first, as its term
+/// `place`.
 struct HalfProduct {
   Term sum;
-  Term rest;
+  Term place;
   RealProduct first;
   RealProduct second;
+
+  bool is_whole_sum() const { return sum->inputs[0] == place; }
 
   using Key = std::array<std::uint64_t, 6>;
   /// Its own, or that of the other half.
@@ -101,11 +104,11 @@ class ComplexFusion {
   void join_fours() {
     std::map<HalfProduct::Key, HalfProduct> waiting;
     for (const Term& x : steps_) {
-      const auto own = as_half(x);
-      if (!own) continue;
-      const auto other = waiting.find(own->key(true));
-      if (other == waiting.end() || !join(other->second, *own))
-        waiting.insert_or_assign(own->key(false), *own);
+      for (const HalfProduct& own : halves_of(x)) {
+        const auto other = waiting.find(own.key(true));
+        if (other != waiting.end() && join(other->second, own)) break;
+        waiting.insert_or_assign(own.key(false), own);
+      }
     }
   }
 
@@ -163,28 +166,38 @@ class ComplexFusion {
     return std::nullopt;
   }
 
-  /// A cotangent may have had other terms before these two came.
-  std::optional<HalfProduct> as_half(const Term& x) const {
-    const bool adds = applies(x, pointwise::add);
-    if (!x->contains(real_products) || (!adds && !applies(x, pointwise::subtract)))
-      return std::nullopt;
+  /// The ways to pair the product that `x` adds with an earlier one. A cotangent may have had other
+  /// terms before them, and a few between them.
+  std::vector<HalfProduct> halves_of(const Term& x) const {
+    std::vector<HalfProduct> halves;
+    if (!x->contains(real_products) ||
+        (!applies(x, pointwise::add) && !applies(x, pointwise::subtract))) {
+      return halves;
+    }
     const auto second = addend(x, 1);
-    if (!second) return std::nullopt;
-    auto first = addend(x, 0);
-    Term rest;
-    if (const Term& before = x->inputs[0]; !first && adds && before->contains(real_products) &&
-                                           applies(before, pointwise::add) &&
-                                           has_one_reader(before)) {
-      first = addend(before, 1);
-      rest = before->inputs[0];
+    if (!second) return halves;
+    const auto consider = [&](const Term& sum, std::size_t input) {
+      const auto first = addend(sum, input);
+      if (first && first->base->op->code == second->base->op->code &&
+          first->base->op->support() == second->base->op->support() &&
+          first->transposed == second->transposed && first->a.key() != second->a.key() &&
+          first->b.key() != second->b.key()) {
+        halves.push_back({x, sum->inputs[input], *first, *second});
+      }
+    };
+    constexpr int most_between = 3;
+    Term sum = x;
+    for (int k = 0; k <= most_between; ++k) {
+      const Term before = sum->inputs[0];
+      if (!before->contains(real_products) || !applies(before, pointwise::add) ||
+          !has_one_reader(before)) {
+        break;
+      }
+      consider(before, 1);
+      sum = before;
     }
-    if (!first || first->base->op->code != second->base->op->code ||
-        !(first->base->op->support() == second->base->op->support()) ||
-        first->transposed != second->transposed || first->a.key() == second->a.key() ||
-        first->b.key() == second->b.key()) {
-      return std::nullopt;
-    }
-    return HalfProduct{x, rest, *first, *second};
+    consider(sum, 0);
+    return halves;
   }
 
   /// Whether the two are the parts of one array, in this order. Only speed depends on it.
@@ -233,11 +246,12 @@ class ComplexFusion {
         {of_reals.a.without_sign(), last.a.without_sign(), differs(last.a)},
         {of_reals.b.without_sign(), last.b.without_sign(), differs(of_reals.a)});
     for (const HalfProduct* own : {&re, &im}) {
-      const Term value = own->first.oriented(term::complex_part(z, own == &re ? 0 : 1));
-      replacements_[own->sum.get()] = own->rest ? copy_on(own->sum, {own->rest, value}) : value;
+      replacements_[own->place.get()] =
+          own->first.oriented(term::complex_part(z, own == &re ? 0 : 1));
+      replacements_[own->sum.get()] = own->sum->inputs[0];
       taken_.insert({own->first.base.get(), own->second.base.get()});
     }
-    if (!re.rest && !im.rest && re.first.transposed == im.first.transposed)
+    if (re.is_whole_sum() && im.is_whole_sum() && re.first.transposed == im.first.transposed)
       wholes_[{re.sum.get(), im.sum.get()}] = re.first.oriented(z);
   }
 
