@@ -21,6 +21,20 @@ constexpr int least_short_steps = 5;
 
 using Fact = Coordinator::Fact;
 
+/// How many real parameters the values are.
+Offset count_reals(const Array& values) {
+  return values.size() * (is_complex(values.type) ? 2 : 1);
+}
+
+/// That many reals in a row, with the type and the shape of `like`.
+Array shaped_like(const Array& reals, const Array& like) {
+  Array shaped = reals.reshaped(like.rows, like.cols);
+  shaped.type = like.type;
+  shaped.members = like.members;
+  shaped.member_stride = like.rows * like.cols;
+  return shaped;
+}
+
 }  // namespace
 
 Lbfgs::Lbfgs(const LbfgsOptions& options, const Context& ctx, std::vector<Operand> parameters)
@@ -45,7 +59,7 @@ void Lbfgs::check_arguments() {
   check_parameters(ctx_, op, parameters_);
   for (const Operand& parameter : parameters_) {
     check_operands(ctx_, op, {{"parameter 0", parameters_[0]}, {"another", parameter}});
-    starts_.push_back(starts_.back() + parameter.values.size());
+    starts_.push_back(starts_.back() + count_reals(parameter.values));
   }
   for (const std::size_t k : options.replicated) {
     if (k >= parameters_.size())
@@ -59,13 +73,12 @@ void Lbfgs::reset() {
 }
 
 Array Lbfgs::new_row() const {
-  return scratch_array(ctx_, "spadix::lbfgs::vector", parameters_[0].values.type, 1,
+  return scratch_array(ctx_, "spadix::lbfgs::vector", real_type(parameters_[0].values.type), 1,
                        starts_.back());
 }
 
 Array Lbfgs::part(const Array& row, std::size_t parameter) const {
-  const Array& like = parameters_[parameter].values;
-  return row.columns(starts_[parameter], like.size()).reshaped(like.rows, like.cols);
+  return row.columns(starts_[parameter], starts_[parameter + 1] - starts_[parameter]);
 }
 
 double Lbfgs::dot(const Array& a, const Array& b) const {
@@ -101,7 +114,7 @@ void Lbfgs::check_agreement(const Point& point) const {
 
 void Lbfgs::move_to(const Array& x) const {
   for (std::size_t k = 0; k < parameters_.size(); ++k)
-    copy(ctx_, part(x, k), parameters_[k].values);
+    copy(ctx_, shaped_like(part(x, k), parameters_[k].values), parameters_[k].values);
 }
 
 Lbfgs::Point Lbfgs::evaluate_at(const Evaluate& evaluate, const Array& x) {
@@ -113,7 +126,8 @@ Lbfgs::Point Lbfgs::evaluate_at(const Evaluate& evaluate, const Array& x) {
     const std::vector<Operand> gradients = checked_gradients(ctx_, op, parameters_, given);
     point = {x, new_row(), loss};
     for (std::size_t k = 0; k < gradients.size(); ++k) {
-      copy(ctx_, gradient_values(ctx_, parameters_[k], gradients[k]), part(point.gradient, k));
+      copy(ctx_, gradient_values(ctx_, parameters_[k], gradients[k]),
+           shaped_like(part(point.gradient, k), parameters_[k].values));
     }
   });
   ++evaluations_;
@@ -201,7 +215,7 @@ Lbfgs::Progress Lbfgs::iterate(const Evaluate& evaluate) {
   if (!point_.x.owner) {
     const Array x = new_row();
     for (std::size_t k = 0; k < parameters_.size(); ++k)
-      copy(ctx_, parameters_[k].values, part(x, k));
+      copy(ctx_, parameters_[k].values, shaped_like(part(x, k), parameters_[k].values));
     const Point first = evaluate_at(evaluate, x);
     first_norm_ = norm_of(first.gradient);
     if (!std::isfinite(first.loss + first_norm_))

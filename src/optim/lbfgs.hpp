@@ -40,7 +40,7 @@ class Lbfgs {
     std::int64_t evaluations;  // so far
   };
 
-  /// The parameters are as for the other optimizers, and of one scalar type. With a
+  /// The parameters are as for the other optimizers, and of one precision. With a
   /// dist::Communicator in place of the instance, the ranks minimize one loss together.
   template <class Exec, class... Parameters>
   Lbfgs(const Exec& exec, const LbfgsOptions& options, const Parameters&... parameters)
@@ -74,7 +74,7 @@ class Lbfgs {
   using Evaluation = std::pair<double, std::vector<detail::Operand>>;
   using Evaluate = std::function<Evaluation()>;
 
-  /// All the parameters' values in one row, and the gradient there.
+  /// All the parameters' values in one row of reals, and the gradient there.
   struct Point {
     detail::Array x;
     detail::Array gradient;

@@ -5,6 +5,7 @@
 #include <spadix/formats/structure/reformat.hpp>
 #include <spadix/grad/ir/coordinator.hpp>
 #include <spadix/optim/optimizer.hpp>
+#include <spadix/optim/real_updates.hpp>
 
 namespace spadix::detail {
 
@@ -27,11 +28,7 @@ Optimizer::Optimizer(const Context& ctx, const Method& method,
 }
 
 Array Optimizer::new_state(const Operand& parameter) const {
-  const char* label = "spadix::optimizer::state";
-  const Array& like = parameter.values;
-  return like.has_unit_col_stride()
-             ? scratch_array(ctx_, label, like.type, like.rows, like.cols)
-             : scratch_array(ctx_, label, like.type, like.cols, like.rows).transposed();
+  return laid_out_like(ctx_, "spadix::optimizer::state", parameter.values);
 }
 
 const Method& Optimizer::method() const {
@@ -83,7 +80,7 @@ void Optimizer::step(std::vector<Operand> gradients) {
     gradients = checked_gradients(ctx_, op, operands, std::move(gradients));
     pooled_.pool()->next_round();
     for (std::size_t k = 0; k < gradients.size(); ++k) {
-      updates.push_back(update_for(parameters_[k], gradients[k]));
+      add_real_updates(pooled_, update_for(parameters_[k], gradients[k]), updates);
     }
   });
   ++steps_;

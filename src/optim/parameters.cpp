@@ -21,6 +21,8 @@ std::vector<const Array*> arrays_of(const std::vector<Operand>& first,
 void check_parameters(const Context& ctx, const char* op, const std::vector<Operand>& parameters) {
   for (std::size_t k = 0; k < parameters.size(); ++k) {
     check_operands(ctx, op, {}, {{join("parameter ", k).c_str(), parameters[k]}});
+    if (parameters[k].conjugated)
+      fail(op, "parameter ", k, " is a conjugate_transposed, which stores no values of its own");
   }
   if (const auto pair = find_overlap(arrays_of(parameters), parameters.size())) {
     fail(op, "parameter ", pair->second, " shares memory with parameter ", pair->first);
@@ -43,6 +45,10 @@ std::vector<Operand> checked_gradients(const Context& ctx, const char* op,
     const std::string name = "gradient " + std::to_string(k);
     check_shape(op, {name.c_str(), gradient}, parameters[k].shape(), "like its parameter");
     check_operands(ctx, op, {{name.c_str(), gradient}, {"its parameter", parameters[k]}});
+    if (gradient.values.type != parameters[k].values.type) {
+      fail(op, name, " holds ", name_of(gradient.values.type), " but its parameter holds ",
+           name_of(parameters[k].values.type));
+    }
   }
   if (const auto pair = find_overlap(arrays_of(parameters, gradients), count)) {
     fail(op, "gradient ", pair->second - count, " shares memory with parameter ", pair->first);
@@ -51,6 +57,8 @@ std::vector<Operand> checked_gradients(const Context& ctx, const char* op,
 }
 
 Array gradient_values(const Context& ctx, const Operand& parameter, const Operand& gradient) {
+  if (gradient.conjugated)
+    return gradient_values(ctx, parameter, without_conjugation(ctx, gradient));
   const Support& at = parameter.support;
   if (gradient.support == at) return gradient.values;
   if (!at) return elements_of(ctx, gradient);
@@ -60,16 +68,20 @@ Array gradient_values(const Context& ctx, const Operand& parameter, const Operan
   };
   if (!gradient.support) {
     Array sampled = scratch(at.nnz());
-    sample(ctx, at, gradient.values, sampled);
+    convert_values(ctx, gradient, {at, sampled});
     return sampled;
   }
   const Operand g = without_repeats(ctx, gradient);
   const Mapped canonical = coalesced(ctx, at.structure);
   Array sums = scratch(canonical.structure->nnz);
-  collect(ctx, *lookup(ctx, g.support, {canonical.structure, at.transposed}), g.values, sums);
+  const EntryMapPtr found = lookup(ctx, g.support, {canonical.structure, at.transposed});
+  move_parts(g.values, sums,
+             [&](const Array& from, const Array& to) { collect(ctx, *found, from, to); });
   if (!canonical.map) return sums;
   Array values = scratch(at.nnz());
-  distribute(ctx, *canonical.map, sums, values);
+  move_parts(sums, values, [&](const Array& from, const Array& to) {
+    distribute(ctx, *canonical.map, from, to);
+  });
   return values;
 }
 

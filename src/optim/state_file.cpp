@@ -41,23 +41,34 @@ void download_pieces(const Context& ctx, const void* source, Offset bytes, const
 
 /// What a parameter must match for saved state to be its own.
 struct Signature {
-  std::int64_t scalar_bytes;
+  static constexpr std::int64_t batch = -2;
+
+  std::int64_t scalar_bytes;  // for a complex type, minus those of a part
   std::int64_t rows;
   std::int64_t cols;
-  std::int64_t entries;    // -1 if dense
-  std::int64_t positions;  // a checksum of the rows, then the columns, in stored order
+  std::int64_t entries;  // -1 if dense, or `batch`
+  std::int64_t
+      positions;  // a checksum of the rows, then the columns, in stored order; a batch's members
 
   std::string text() const {
-    return join(rows, " x ", cols, entries < 0 ? " dense" : join(" with ", entries, " entries"),
-                " in ",
-                scalar_bytes == 4   ? "float"
-                : scalar_bytes == 8 ? "double"
-                                    : "an unknown type");
+    return join(entries == batch ? join(positions, " x ") : "", rows, " x ", cols,
+                entries < 0 ? " dense" : join(" with ", entries, " entries"), " in ",
+                scalar_bytes == 4    ? "float"
+                : scalar_bytes == 8  ? "double"
+                : scalar_bytes == -4 ? name_of(ScalarType::complex_float)
+                : scalar_bytes == -8 ? name_of(ScalarType::complex_double)
+                                     : "an unknown type");
   }
 };
 
 Signature signature_of(const Context& ctx, const Operand& parameter) {
-  Signature signature{size_of(parameter.values.type), parameter.rows(), parameter.cols(), -1, 0};
+  const ScalarType type = parameter.values.type;
+  const Offset bytes = is_complex(type) ? -size_of(real_type(type)) : size_of(type);
+  Signature signature{bytes, parameter.rows(), parameter.cols(), -1, 0};
+  if (parameter.rank == 3) {
+    signature.entries = Signature::batch;
+    signature.positions = parameter.values.members;
+  }
   if (!parameter.support) return signature;
   const StructurePtr entries = as_coordinates(ctx, parameter.support);
   uLong positions = 0;
@@ -222,9 +233,9 @@ Optimizer::State Optimizer::read_state(const std::string& path) const {
     loaded.push_back({p, {}});
     for (std::int64_t k = 0; k < count; ++k) {
       const Array by_rows = scratch_array(ctx_, "spadix::optimizer::state", p.values.type,
-                                          p.values.rows, p.values.cols);
+                                          p.values.rows, p.values.cols, p.values.members);
       file.upload(ctx_, by_rows);
-      const bool is_laid_out = p.values.has_unit_col_stride();
+      const bool is_laid_out = p.values.members == 1 && p.values.has_unit_col_stride();
       loaded.back().state.push_back(is_laid_out ? by_rows : new_state(p));
       if (!is_laid_out) copy(ctx_, by_rows, loaded.back().state.back());
     }

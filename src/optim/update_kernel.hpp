@@ -78,7 +78,7 @@ void update_listed_rows(const Context& ctx, const char* label,
 template <class Scalar, class Rule>
 void apply_rule(const Context& ctx, const char* label, const Rule& rule, const Update& u) {
   // A dense step follows the order of the parameter's memory, and a sparse one its gradient's.
-  const bool flip = u.at ? u.at.transposed : !u.parameter.has_unit_col_stride();
+  const bool flip = u.at ? u.at.transposed : !u.found && !u.parameter.has_unit_col_stride();
   const auto oriented = [&](const Array& array) { return flip ? array.transposed() : array; };
   const Array parameter = oriented(u.parameter);
   const UpdateKernel<Scalar, Rule> kernel{

@@ -1,7 +1,7 @@
 #include <fstream>
 #include <spadix/optim/optimizers.hpp>
 
-#include "support/containers.hpp"
+#include "support/tensors.hpp"
 
 namespace test {
 namespace {
@@ -201,6 +201,53 @@ TEST(Optimizers, RefuseBadArgumentsBeforeChangingAnything) {
   adam.step(g, A.with_values(view_of<double>({-1})));
   EXPECT_TRUE(near(values_of(p), {0.5, 1.5}, 1e-7));
   EXPECT_TRUE(near(values_of(A), {3.5}, 1e-7));
+}
+
+TEST(Optimizers, StepOnABatchInAnyLayoutAsOnItsElements) {
+  using Cube = Kokkos::View<double***, Kokkos::LayoutStride, Memory>;
+  Generator random(1);
+  const auto cube = [&](const std::array<int, 3>& steps) {
+    const auto memory = random_view<Vector<double>>(random, 200);
+    return std::pair(
+        Cube(memory.data(), Kokkos::LayoutStride(3, steps[0], 2, steps[1], 4, steps[2])), memory);
+  };
+  const std::vector<std::array<int, 3>> layouts{{8, 4, 1},  {1, 3, 6},  {4, 12, 1}, {2, 1, 6},
+                                                {10, 5, 1}, {11, 4, 1}, {13, 5, 1}, {2, 7, 17}};
+  const Folder folder;
+  for (const auto& of_parameter : layouts) {
+    const auto [p, memory] = cube(of_parameter);
+    const Vector<double> other = view_of<double>({1});
+    const Vector<double> flat = view_of<double>(list_of(p));
+    spadix::Adam oracle(exec(), {0.1}, flat);
+    spadix::Adam adam(exec(), {0.1}, p, other);
+    for (const auto& of_gradient : layouts) {
+      const auto [g, kept] = cube(of_gradient);
+      oracle.step(view_of<double>(list_of(g)));
+      adam.step(g, view_of<double>({1}));
+      adam.save(folder / "state");
+      adam.load(folder / "state");
+    }
+    EXPECT_TRUE(near(list_of(p), list_of(flat), 1e-14));
+  }
+}
+
+TEST(Optimizers, KeepABatchApartFromOtherShapes) {
+  const Folder folder;
+  spadix::Adam batch(exec(), {}, Batch<float>("p", 1, 3, 4));
+  spadix::Adam matrix(exec(), {}, Dense<float>("p", 3, 4));
+  batch.save(folder / "batch");
+  matrix.save(folder / "matrix");
+  EXPECT_ERROR(batch.load(folder / "matrix"),
+               "is 1 x 3 x 4 dense in float, but the state is for 3");
+  EXPECT_ERROR(matrix.load(folder / "batch"), "the state is for 1 x 3 x 4 dense");
+  EXPECT_ERROR(spadix::Adam(exec(), {}, Batch<float>("p", 2, 3, 4)).load(folder / "batch"),
+               "the state is for 1 x 3 x 4 dense");
+  EXPECT_ERROR(batch.step(Batch<float>("g", 2, 3, 4)), "is 2 x 3 x 4 but must be 1 x 3 x 4");
+
+  spadix::Adam empty(exec(), {}, Batch<float>("p", 0, 3, 4));
+  empty.step(Batch<float>("g", 0, 3, 4));
+  empty.save(folder / "empty");
+  EXPECT_NO_THROW(empty.load(folder / "empty"));
 }
 
 }  // namespace
