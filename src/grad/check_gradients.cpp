@@ -10,17 +10,34 @@ namespace {
 
 using Function = std::function<Expr(const Exprs&)>;
 
-/// Each element of `x` times a pseudo-random factor of either sign, which is never near zero.
+/// Each element of `x` times a pseudo-random factor of either sign, which is never near zero. The
+/// parts of a complex one have a factor each, and are added.
 Expr jittered(const Expr& x, std::uint64_t seed) {
+  if (is_complex(x)) return jittered(real_expr(x), seed) + jittered(imag_expr(x), ~seed);
   return 0.5 * dropout(x, 0.5, 2 * seed) - 0.55 * dropout(x, 0.5, 2 * seed + 1) - 0.4 * x;
 }
 
+/// The parts of a complex argument that a step moves. A real argument has only the first.
+enum class Parts { real, imaginary, both };
+
 /// A step that is relative to each value, so that it stays within a function's domain, but as for a
 /// value of 1 where that is below `floor`, or 0.
-Expr direction(const Expr& argument, std::uint64_t seed, double floor) {
-  const Expr x = variable_of(argument);
+Expr direction(const Expr& argument, std::uint64_t seed, double floor, Parts parts) {
+  const Expr z = variable_of(argument);
+  const Expr x = is_complex(z) ? abs(real_expr(z)) + abs(imag_expr(z)) : z;
   const Expr sizes = floor > 0 ? where(abs(x) >= floor, x, 1) : where(x, x, 1);
-  return from_variable(formula_of(argument)->given, jittered(sizes, seed));
+  Expr step = jittered(sizes, seed);
+  if (is_complex(z) && parts != Parts::real)
+    step = complex_expr(parts == Parts::both ? jittered(sizes, ~seed) : Expr(0), step);
+  return from_variable(formula_of(argument)->given, step);
+}
+
+/// The terms of a gradient's slope along a step.
+Expr along_step(const Expr& gradient, const Expr& step) {
+  const Expr g = variable_of(gradient);
+  const Expr s = variable_of(step);
+  const Expr first = real_expr(g) * real_expr(s);
+  return is_complex(s) ? first + imag_expr(g) * imag_expr(s) : first;
 }
 
 Exprs moved(Exprs arguments, std::size_t k, const Expr& step, double length) {
@@ -41,8 +58,7 @@ Exprs slopes(const Function& function, const Exprs& arguments, const Exprs& step
   const Exprs x = marked(arguments);
   const Exprs all = derive_gradient("check_gradients", {sum(jittered(function(x), seed))}, x);
   Exprs terms;
-  for (std::size_t k = 0; k < x.size(); ++k)
-    terms.push_back(variable_of(all[k + 1]) * variable_of(steps[k]));
+  for (std::size_t k = 0; k < x.size(); ++k) terms.push_back(along_step(all[k + 1], steps[k]));
   return terms;
 }
 
@@ -106,16 +122,17 @@ class Checker {
   /// Whether the function reads some value of argument k.
   bool reads(std::size_t k) const {
     const auto variable = formula_of(variable_of(arguments_[k]));
-    return read_.contains(variable) && variable->shape.rows > 0 && variable->shape.cols > 0;
+    return read_.contains(variable) && variable->shape.rows > 0 && variable->shape.cols > 0 &&
+           variable->shape.members > 0;
   }
 
-  Comparisons compare(std::size_t k) const {
+  Comparisons compare(std::size_t k, Parts parts) const {
     constexpr std::uint64_t trials = 3;
     Comparisons worst;
     for (const Stride& stride : strides) {
       worst = {};
       for (std::uint64_t trial = 0; trial < trials; ++trial)
-        run_trial(k, trial, trials, stride, worst);
+        run_trial(k, parts, trial, trials, stride, worst);
       const auto fails = [&](const Comparison& c) { return !(c.error <= tolerance); };
       if (worst[0].can_tell || !reads(k) || std::any_of(worst.begin(), worst.end(), fails)) break;
     }
@@ -125,18 +142,22 @@ class Checker {
   double tolerance;
 
  private:
-  void run_trial(std::size_t k, std::uint64_t trial, std::uint64_t trials, Stride stride,
-                 Comparisons& worst) const {
+  void run_trial(std::size_t k, Parts parts, std::uint64_t trial, std::uint64_t trials,
+                 Stride stride, Comparisons& worst) const {
     const double h = stride.stretch * std::cbrt(epsilon_) / 2;
     Exprs steps;
     Exprs only_one;
     for (std::size_t i = 0; i < arguments_.size(); ++i) {
-      steps.push_back(
-          direction(arguments_[i], trials * (i + 1) + trial, i == k ? stride.floor : 0));
+      steps.push_back(direction(arguments_[i], trials * (i + 1) + trial, i == k ? stride.floor : 0,
+                                i == k ? parts : Parts::both));
       only_one.push_back(i == k ? steps[i] : with_values(arguments_[i], 0 * values(steps[i])));
     }
     const Exprs above = moved(arguments_, k, steps[k], h);
     const Exprs below = moved(arguments_, k, steps[k], -h);
+    // The gradient's change shows in both parts, whichever has moved.
+    Exprs probes = steps;
+    if (is_complex(arguments_[k]))
+      probes[k] = direction(arguments_[k], trials * (k + 1) + trial, stride.floor, Parts::both);
     const Exprs x = marked(arguments_);
     const Expr y = jittered(function_(x), trial);
     const Exprs here = slopes(function_, arguments_, steps, trial);
@@ -145,17 +166,18 @@ class Checker {
     // Beside the result, the moved arguments are rounded, which shows where the slope is 0.
     const Expr rounding = norm(y) + norm(jittered(high + low, trial) - 2 * y) / h;
     Exprs wanted{sum(jittered(high - low, trial)) / (2 * h), rounding, sum(here[k]), norm(here[k]),
-                 norm(variable_of(steps[k]))};
+                 norm((parts == Parts::real ? real_expr : imag_expr)(variable_of(steps[k])))};
     if (!reverse_only_) {
       const Exprs products = derive(check_op, Derivative::second, {sum(y)}, x, only_one);
       Exprs curvatures;
       for (std::size_t i = 0; i < x.size(); ++i)
-        curvatures.push_back(variable_of(products[i + 1]) * variable_of(steps[i]));
-      const Expr change = total(slopes(function_, above, steps, trial)) -
-                          total(slopes(function_, below, steps, trial));
+        curvatures.push_back(along_step(products[i + 1], probes[i]));
+      const Expr change = total(slopes(function_, above, probes, trial)) -
+                          total(slopes(function_, below, probes, trial));
+      const Exprs probed = is_complex(x[k]) ? slopes(function_, arguments_, probes, trial) : here;
       wanted.insert(wanted.end(),
                     {sum(derive(check_op, Derivative::forward, {y}, x, only_one)[1]),
-                     change / (2 * h), spread(here), total(curvatures), spread(curvatures)});
+                     change / (2 * h), spread(probed), total(curvatures), spread(curvatures)});
     }
     Items items(workspace_.run(check_op, wanted, std::vector(wanted.size(), wanted_as<double>())),
                 {});
@@ -207,16 +229,15 @@ GradientCheck compare_with_differences(const Workspace& workspace, const Functio
   const Checker checker(workspace, function, arguments, options);
   GradientCheck check;
   bool reads_any = false;
-  for (std::size_t k = 0; k < arguments.size(); ++k) {
-    const Comparisons worst = checker.compare(k);
-    reads_any = reads_any || checker.reads(k);
+  const auto report = [&](std::size_t k, Parts parts, const char* name) {
+    const Comparisons worst = checker.compare(k, parts);
     for (std::size_t mode = 0; mode < checker.modes(); ++mode) {
       const Comparison& c = worst[mode];
       const bool agrees = c.error <= checker.tolerance;
       const bool can_tell = c.can_tell || !checker.reads(k);
       check.passed = check.passed && agrees && can_tell;
       check.report +=
-          join("argument ", k, ", ", mode_names[mode], ": derivative ", std::setprecision(9),
+          join("argument ", k, name, ", ", mode_names[mode], ": derivative ", std::setprecision(9),
                c.derivative, ", central difference ", c.difference, ", error ",
                std::setprecision(2), c.error,
                !agrees    ? " FAILED"
@@ -224,6 +245,11 @@ GradientCheck compare_with_differences(const Workspace& workspace, const Functio
                           : " CANNOT TELL: rounding or the tolerance would hide a wrong derivative",
                "\n");
     }
+  };
+  for (std::size_t k = 0; k < arguments.size(); ++k) {
+    reads_any = reads_any || checker.reads(k);
+    report(k, Parts::real, is_complex(arguments[k]) ? ", real direction" : "");
+    if (is_complex(arguments[k])) report(k, Parts::imaginary, ", imaginary direction");
   }
   if (!reads_any) {
     check.passed = false;

@@ -6,7 +6,8 @@ namespace spadix {
 
 struct [[nodiscard]] GradientCheck {
   bool passed = true;
-  /// One line for each argument and mode, with the derivative, the difference and their error.
+  /// One line for each argument and mode, with the derivative, the difference and their error. A
+  /// complex argument has one for its real and one for its imaginary direction.
   std::string report;
 };
 
