@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 import yaml
-from read_recipe import RECIPE, calls, option_names
+from read_recipe import RECIPE, calls, option_names, options
 
 ROOT = Path(__file__).resolve().parents[2]
 TEXT = (ROOT / RECIPE).read_text()
@@ -57,6 +57,11 @@ class Repository(unittest.TestCase):
             name = library.lower()
             self.assertIn(f'define_from_variant("SPADIX_ENABLE_{library}", "{name}")', TEXT)
             self.assertRegex(TEXT, rf'depends_on\(\s*"{name}\b[^"]*",\s*when="\+{name}"')
+
+    def test_complex_numbers_are_on_unless_the_spec_leaves_them_out(self):
+        self.assertRegex(TEXT, r'variant\("complex", default=True')
+        self.assertIn("-DSPADIX_ENABLE_COMPLEX=ON", options(TREE, {"complex"}))
+        self.assertIn("-DSPADIX_ENABLE_COMPLEX=OFF", options(TREE, set()))
 
     def test_released_specs_keep_their_names(self):
         self.assertIn("main", first_arguments("version"))

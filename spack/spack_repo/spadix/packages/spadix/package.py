@@ -39,6 +39,7 @@ class Spadix(CMakePackage, CudaPackage):
 
     variant("openmp", default=True, description="Run on Kokkos' OpenMP back end")
     variant("mpi", default=False, description="Build spadix::dist, for distributed matrices")
+    variant("complex", default=True, description="Support Kokkos::complex; slower to build")
     variant("shared", default=True, description="Build shared libraries")
     variant("perf_tests", default=False, description="Install the benchmarks")
     variant("mumps", default=True, description="Solve by sparse factorizations")
@@ -125,6 +126,7 @@ class Spadix(CMakePackage, CudaPackage):
         return [
             self.define_from_variant("BUILD_SHARED_LIBS", "shared"),
             self.define_from_variant("SPADIX_ENABLE_MPI", "mpi"),
+            self.define_from_variant("SPADIX_ENABLE_COMPLEX", "complex"),
             self.define_from_variant("SPADIX_ENABLE_MUMPS", "mumps"),
             self.define_from_variant("SPADIX_ENABLE_METIS", "metis"),
             self.define_from_variant("SPADIX_ENABLE_HYPRE", "hypre"),
