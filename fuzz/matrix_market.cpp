@@ -127,11 +127,34 @@ void check_boundary(std::string_view text, bool accepted, const File& file) {
           "a leading comment changes nothing");
 }
 
+/// A complex result takes what a real one does, and whatever it takes survives a write.
+void check_complex([[maybe_unused]] const std::string& path, [[maybe_unused]] const File* real) {
+#ifndef SPADIX_NO_COMPLEX
+  using Complex = Kokkos::complex<double>;
+  detail::MatrixFile<Complex> file;
+  const bool accepted = parses(path, file);
+  require(accepted || real == nullptr, "a real file reads into a complex type");
+  if (!accepted || static_cast<double>(file.values.size()) > most_elements) return;
+  const auto part = [](const detail::MatrixFile<Complex>& z, bool imaginary) {
+    File own{z.is_array, z.rows, z.cols, z.row_indices, z.columns, {}};
+    for (const Complex& x : z.values) own.values.push_back(imaginary ? x.imag() : x.real());
+    return own;
+  };
+  require(real == nullptr || same_file(part(file, false), *real), "the real parts are the file's");
+  const std::string copy = scratch_path("copy.mtx");
+  detail::save_matrix_file(copy, file);
+  const auto back = detail::parse_matrix_file<Complex>(copy);
+  for (const bool imaginary : {false, true})
+    require(same_file(part(back, imaginary), part(file, imaginary)), "a complex file reads back");
+#endif
+}
+
 void check(std::string_view text) {
   const std::string path = write_file("input.mtx", text);
   File file;
   const bool accepted = parses(path, file);
   if (text.size() % 32 == 1) check_boundary(text, accepted, file);
+  check_complex(path, accepted ? &file : nullptr);
   if (!accepted || static_cast<double>(file.values.size()) > most_elements) return;
 
   Elements elements;
