@@ -10,6 +10,7 @@
 #include <spadix/formats/kokkos_kernels.hpp>
 #include <spadix/formats/pattern.hpp>
 #include <spadix/formats/transposed.hpp>
+#include <spadix/grad/block_diagonal.hpp>
 #include <spadix/grad/check_gradients.hpp>
 #include <spadix/grad/checkpoint.hpp>
 #include <spadix/grad/custom_op.hpp>

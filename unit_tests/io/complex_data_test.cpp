@@ -1,11 +1,10 @@
-// Complex numbers in files, formats and optimizers.
+// Complex numbers in files, formats, optimizers and the check of gradients.
 #include <KokkosSparse_CrsMatrix.hpp>
 #include <cstring>
 #include <deque>
 #include <fstream>
-#include <spadix/formats/kokkos_kernels.hpp>
-#include <spadix/io/matrix_market.hpp>
 #include <spadix/io/part_reader.hpp>
+#include <spadix/spadix.hpp>
 
 #include "support/tensors.hpp"
 
@@ -13,6 +12,7 @@ namespace test::complex_data {
 namespace {
 
 using namespace std::complex_literals;
+using spadix::Expr;
 using spadix::read_matrix_market;
 using spadix::write_matrix_market;
 using spadix::detail::join;
@@ -261,6 +261,156 @@ TEST_F(ComplexForms, EveryFileReadsAsSciPyReadsIt) {
             4089);
   EXPECT_EQ(list_of(read_matrix_market<Coo<Complex>>(exec(), data_path("systems/w156.mtx.gz")))[0],
             1. - 89.00615831818635i);
+}
+
+TEST(ComplexBlocks, JoinWithRealOnes) {
+  const auto real = make<Csr<double>>(Mat{{1, 2}});
+  const Csr<Complex> A = real.with_values(complex_view({1i, 2. + 3i}));
+  EXPECT_EQ(elements(spadix::block_diagonal(exec(), {A, A})),
+            (ComplexList{1i, 2. + 3i, 0, 0, 0, 0, 1i, 2. + 3i}));
+  const Expr mixed = spadix::block_diagonal({real, spadix::conjugate_transposed(A)});
+  EXPECT_EQ(elements(spadix::evaluate<Csr<Complex>>(exec(), mixed)),
+            (ComplexList{1, 2, 0, 0, 0, -1i, 0, 0, 2. - 3i}));
+  const auto f = [](const Expr& a, const Expr& b) {
+    const Expr whole = spadix::block_diagonal({a, b, a});
+    return matmul(whole, transpose(whole));
+  };
+  const auto check = spadix::check_gradients(exec(), f)(A, real);
+  EXPECT_TRUE(check.passed) << check.report;
+}
+
+TEST(ComplexCheck, SaysWhichDirectionFails) {
+  const auto z = complex_view({1. + 2i, 3, -1i, 0});
+  const auto report = [&](const std::function<Expr(const Expr&)>& f) {
+    return spadix::check_gradients(exec(), f, spadix::GradientCheckOptions{0, true})(z).report;
+  };
+  const auto fails_in = [](const char* direction) {
+    return testing::ContainsRegex(join("0, ", direction, " direction, reverse[^\n]*FAILED"));
+  };
+  const std::string second = report([](const Expr& v) {
+    return spadix::make_complex(spadix::real(v), stop_gradient(spadix::imag(v)));
+  });
+  EXPECT_THAT(second, testing::AllOf(fails_in("imaginary"), Not(fails_in("real"))));
+  const std::string first =
+      report([](const Expr& v) { return stop_gradient(spadix::real(v)) + spadix::imag(v); });
+  EXPECT_THAT(first, testing::AllOf(fails_in("real"), Not(fails_in("imaginary"))));
+
+  Generator random(1);
+  const auto f = [](const Expr& x, const Expr& a) { return x * spadix::conj(x) * x * a; };
+  const auto check = spadix::check_gradients(exec(), f)(
+      random_view<Batch<Narrow, Kokkos::LayoutLeft>>(random, 2, 3, 2), Narrow(0.5, 2));
+  EXPECT_TRUE(check.passed) << check.report;
+}
+
+/// One part of each element or stored value, in a container of the same kind.
+template <class T>
+auto part_of(const T& x, bool imaginary) {
+  if constexpr (spadix::detail::is_sparse<T>) {
+    return x.with_values(part_of(x.values(), imaginary));
+  } else {
+    ComplexList list = list_of(x);
+    for (auto& z : list) z = imaginary ? z.imag() : z.real();
+    if constexpr (T::rank == 1) return complex_view<double>(list);
+    if constexpr (T::rank == 2) return filled(Dense<double>("x", x.extent(0), x.extent(1)), list);
+    if constexpr (T::rank == 3)
+      return filled(Batch<double>("x", x.extent(0), x.extent(1), x.extent(2)), list);
+  }
+}
+
+/// Steps on `p`, with a save and a load between them, match those on its two parts.
+template <class Optimizer = spadix::Adam, class Parameter, class Gradient>
+void expect_steps_on_parts(const Parameter& p, const Gradient& g, bool lazy = true) {
+  const Folder folder;
+  const auto re = part_of(p, false);
+  const auto im = part_of(p, true);
+  const ComplexList before = list_of(p);
+  Optimizer parts(exec(), {0.1}, re, im);
+  auto options = parts.options();
+  options.weight_decay = 0.25;
+  options.lazy = lazy;
+  parts.set_options(options);
+  Optimizer first(exec(), options, p);
+  Optimizer second(exec(), {}, p);
+  first.step(g);
+  first.save(folder / "state");
+  second.load(folder / "state");
+  second.step(g);
+  for (int step = 0; step < 2; ++step) parts.step(part_of(g, false), part_of(g, true));
+  EXPECT_NE(list_of(p), before);
+  EXPECT_TRUE(near(list_of(part_of(p, false)), list_of(re), 1e-14));
+  EXPECT_TRUE(near(list_of(part_of(p, true)), list_of(im), 1e-14));
+}
+
+TEST(ComplexOptimizers, TreatEachPartAsARealParameter) {
+  Generator random(1);
+  const auto right = random_view<Dense<Complex>>(random, 4, 3);
+  const auto left = random_view<Left<Complex>>(random, 4, 3);
+  expect_steps_on_parts<spadix::Sgd>(right, left);
+  expect_steps_on_parts<spadix::Adagrad>(left, right);
+  expect_steps_on_parts<spadix::Rmsprop>(left, random_view<Left<Complex>>(random, 4, 3));
+  expect_steps_on_parts<spadix::Adadelta>(right, random_view<Dense<Complex>>(random, 4, 3));
+  expect_steps_on_parts<spadix::AdamW>(Kokkos::subview(right, Kokkos::ALL, 1),
+                                       random_view<Vector<Complex>>(random, 4));
+  const auto batch = random_view<Batch<Complex, Kokkos::LayoutLeft>>(random, 2, 3, 4);
+  expect_steps_on_parts(batch, random_view<Batch<Complex, Kokkos::LayoutLeft>>(random, 2, 3, 4));
+  expect_steps_on_parts(batch, random_view<Batch<Complex>>(random, 2, 3, 4));
+
+  const Hybrid<Complex> rows(exec(), 4, view_of<int>({3, 0, 3}),
+                             random_view<Dense<Complex>>(random, 3, 3));
+  const Coo<Complex> entries(exec(), 4, 3, view_of<int>({3, 0, 3, 1}), view_of<int>({2, 1, 2, 0}),
+                             random_view<Vector<Complex>>(random, 4));
+  for (const bool lazy : {true, false}) {
+    expect_steps_on_parts(right, rows, lazy);
+    expect_steps_on_parts(left, rows, lazy);
+    expect_steps_on_parts(right, entries, lazy);
+    expect_steps_on_parts(entries, rows, lazy);
+    expect_steps_on_parts(rows, entries, lazy);
+    expect_steps_on_parts(entries, right, lazy);
+    expect_steps_on_parts(rows, left, lazy);
+  }
+}
+
+TEST(ComplexOptimizers, ConjugateAGradientThatSaysSo) {
+  const auto G = make<Csr<double>>(Mat{{0}, {1}}).with_values(complex_view({1. + 2i}));
+  for (const bool lazy : {true, false}) {
+    const Dense<Complex> p("p", 1, 2);
+    spadix::Sgd(exec(), {1, 0, 0, lazy}, p).step(spadix::conjugate_transposed(G));
+    EXPECT_EQ(list_of(p), (ComplexList{0, -1. + 2i}));
+  }
+  EXPECT_ERROR(spadix::Sgd(exec(), {}, spadix::conjugate_transposed(G)), "no values of its own");
+}
+
+TEST(ComplexOptimizers, KeepRealAndComplexApart) {
+  const Folder folder;
+  const Vector<double> real("real", 2);
+  const Vector<Narrow> narrow("narrow", 2);  // of as many bytes
+  spadix::Adam on_real(exec(), {}, real);
+  spadix::Adam on_narrow(exec(), {}, narrow);
+  on_real.save(folder / "real");
+  on_narrow.save(folder / "narrow");
+  EXPECT_ERROR(on_narrow.load(folder / "real"),
+               "in Kokkos::complex<float>, but the state is for 1 x 2 dense in double");
+  EXPECT_ERROR(on_real.load(folder / "narrow"), "is for 1 x 2 dense in Kokkos::complex<float>");
+  EXPECT_ERROR(on_real.step(complex_view({1, 2})),
+               "gradient 0 holds Kokkos::complex<double> but its parameter holds double");
+  EXPECT_ERROR(on_narrow.step(view_of<float>({1, 2})), "gradient 0 holds float but its parameter");
+}
+
+TEST(ComplexOptimizers, IncludeLbfgs) {
+  Generator random(1);
+  const auto target = random_view<Batch<Complex>>(random, 2, 3, 2);
+  const auto x = view_of<double>({0});
+  const Batch<Complex, Kokkos::LayoutLeft> z("z", 2, 3, 2);
+  auto f = spadix::value_and_grad(exec(), [&](const Expr& v, const Expr& w) {
+    const Expr residual = Complex(0, 2) * w - v * Expr(target);
+    return sum(square(spadix::real(residual)) + 3 * square(spadix::imag(residual))) +
+           sum(square(v - 4));
+  });
+  spadix::Lbfgs lbfgs(exec(), {}, x, z);
+  for (int step = 0; step < 60; ++step) lbfgs.step([&] { return f(x, z); });
+  EXPECT_NEAR(list_of(x)[0], 4, 1e-6);
+  for (std::size_t k = 0; k < z.size(); ++k)
+    EXPECT_LT(std::abs(list_of(z)[k] + 2i * list_of(target)[k]), 1e-6);
 }
 
 }  // namespace

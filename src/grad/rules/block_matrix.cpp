@@ -30,7 +30,7 @@ std::vector<BlockPlace> places_of(const std::vector<Exprs>& blocks) {
     for (std::size_t j = 0; j < blocks[i].size(); ++j) {
       if (formula_of(blocks[i][j])->literal == 0.0) continue;
       const BlockPlace& place = places.emplace_back(BlockPlace{i, j, shape_of(blocks[i][j])});
-      if (place.shape.rank == 2) continue;
+      if (place.shape.rank >= 2) continue;
       fail(block_op, place.text(), ", but must be a matrix, or 0 for an empty block",
            place.shape.rank == 1 ? ": write as_column(v), or its transpose for a row" : "");
     }
@@ -97,7 +97,8 @@ Expr block_matrix_expr(const std::vector<Exprs>& blocks) {
     const PlacedValues all = joined_range(setting.ctx, parts.data(), parts.size());
     return scattered(setting.ctx, all.values, all.at.support);
   };
-  return make_expr(block_op, {2, tops.back(), lefts.back()}, matrices, lower, Linearity::linear);
+  return make_expr(block_op, batched(block_op, {2, tops.back(), lefts.back()}, matrices), matrices,
+                   lower, Linearity::linear);
 }
 
 }  // namespace spadix::detail
