@@ -71,7 +71,8 @@ TEST(BadRanks, AreNamed) {
   EXPECT_ERROR(cross_entropy(A, grid), "the labels must be a vector of 2, not 1 x 1");
   EXPECT_ERROR(gather(A, 0, list), "gather: the operand is 2 x 3 and the indices are a vector");
   EXPECT_ERROR(scatter_add(A, 0, grid, v), "scatter_add: the source is a vector of 2");
-  EXPECT_ERROR(take_rows(A, grid), "take_rows: the indices are 1 x 1 but must be a vector");
+  EXPECT_ERROR(embedding_bag(A, grid, grid),
+               "embedding_bag: the indices are 1 x 1 but must be a vector");
   EXPECT_ERROR(embedding_bag(A, list, grid), "embedding_bag: the offsets are 1 x 1");
   EXPECT_ERROR(embedding_bag(A, list, Vector<int>()), "embedding_bag: there are no offsets");
   EXPECT_ERROR(slice_columns(A, 2, 4), "is 2 x 3 and has no columns [2, 4)");

@@ -1,5 +1,5 @@
 #include <spadix/formats/structure/entries.hpp>
-#include <spadix/formats/structure/entry_loops.hpp>
+#include <spadix/formats/structure/member_entries.hpp>
 #include <spadix/formats/structure/row_moves.hpp>
 
 namespace spadix::detail {
@@ -16,6 +16,15 @@ struct MoveEntries : Adds<double> {
   Offset width;
   StridedRow<Scalar> sources;
   StridedRow<Scalar> targets;
+  Offset source_stride;  // between members
+  Offset target_stride;
+
+  KOKKOS_FORCEINLINE_FUNCTION MoveEntries member(Offset b) const {
+    MoveEntries own = *this;
+    own.sources.data += b * source_stride;
+    own.targets.data += b * target_stride;
+    return own;
+  }
 
   KOKKOS_FORCEINLINE_FUNCTION Line line(Offset t) const {
     if (starts != nullptr) return {{starts[t], starts[t + 1]}, t};
@@ -54,14 +63,17 @@ void move_entries(const Context& ctx, const char* label, const EntryMap& map, co
                                                map.starts.get(),
                                                map.width,
                                                sources.strided<Scalar>().row(0),
-                                               targets.strided<Scalar>().row(0)};
+                                               targets.strided<Scalar>().row(0),
+                                               sources.strided_batch<Scalar>().member_stride,
+                                               targets.strided_batch<Scalar>().member_stride};
+    const Offset members = (collecting ? targets : sources).members;
     if (map.starts) {
-      reduce_spans(ctx, label, map.targets, map.width,
-                   map.sources / std::max<Offset>(map.targets, 1), move);
+      reduce_spans_of_members(ctx, label, members, map.targets, map.width,
+                              map.sources / std::max<Offset>(map.targets, 1), move);
     } else if (map.width == 1) {
-      for_each(ctx, label, map.targets, move);
+      for_items_of_members(ctx, label, members, map.targets, move);
     } else {
-      for_elements(ctx, label, map.targets, map.width, move);
+      for_elements_of_members(ctx, label, members, map.targets, map.width, move);
     }
   });
 }
@@ -70,6 +82,15 @@ template <class Scalar, bool sampling>
 struct VisitPositions {
   Strided<Scalar> dense;
   StridedRow<Scalar> values;
+  Offset dense_stride;  // between members
+  Offset value_stride;
+
+  KOKKOS_FORCEINLINE_FUNCTION VisitPositions member(Offset b) const {
+    VisitPositions own = *this;
+    own.dense.data += b * dense_stride;
+    own.values.data += b * value_stride;
+    return own;
+  }
 
   KOKKOS_FUNCTION void operator()(Offset p, Offset i, Offset j) const {
     if (sampling) {
@@ -86,9 +107,11 @@ void visit_positions(const Context& ctx, const char* label, const Support& suppo
   const Array stored = support.transposed ? dense.transposed() : dense;
   with_scalar(values.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_entries(ctx, label, support.structure,
-                VisitPositions<Scalar, sampling>{stored.strided<Scalar>(),
-                                                 values.strided<Scalar>().row(0)});
+    const auto all = stored.strided_batch<Scalar>();
+    const auto rows = values.strided_batch<Scalar>();
+    for_entries_of_members(ctx, label, (sampling ? values : dense).members, support.structure,
+                           VisitPositions<Scalar, sampling>{all.first, rows.first.row(0),
+                                                            all.member_stride, rows.member_stride});
   });
 }
 

@@ -1,5 +1,6 @@
 // Moving values between the entries of two structures, and between entries and dense arrays.
-// The values of a structure are an array of 1 x nnz.
+// The values of a structure are an array of 1 x nnz. Each kernel takes batches, and what it reads
+// may have one member for all.
 #pragma once
 
 #include <spadix/formats/structure/array.hpp>
@@ -15,6 +16,7 @@ struct EntryMap {
   Buffer<Offset> source;  // -1 stands for none
   Buffer<Offset> starts;  // target t has source[starts[t] .. starts[t + 1]); if null, source[t]
   Offset width = 1;       // each source and target stands for this many consecutive entries
+  mutable std::shared_ptr<const void> inverse = nullptr;  // kept by ops/products/scatter_plan
 };
 using EntryMapPtr = std::shared_ptr<const EntryMap>;
 

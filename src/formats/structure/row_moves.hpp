@@ -1,4 +1,5 @@
 // Copying and summing whole rows of dense arrays, at listed places: the kernels of lookups.
+// They take batches, and what they read may have one member for all.
 #pragma once
 
 #include <spadix/formats/structure/entries.hpp>

@@ -15,6 +15,7 @@ struct Concat final : KernelOp {
   Concat() : KernelOp(Code::concat) {}
   const char* name() const override { return "concat"; }
   Attributes attributes() const override { return {}; }
+  bool takes_batch() const override { return true; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     Offset first = 0;
     for (const Array& part : in) {
@@ -82,7 +83,7 @@ Expr concat_range(const Expr* parts, std::size_t count) {
 }
 
 void check_side_by_side(const Shape& a, const Shape& b) {
-  if (a.rank > 0 && a.rank == b.rank && a.rows == b.rows) return;
+  if (a.rank > 0 && a.member().rank == b.member().rank && a.rows == b.rows) return;
   fail("concat_columns", "the parts are ", to_string(a), " and ", to_string(b),
        ", but must be vectors, or matrices with the same number of rows");
 }
@@ -97,7 +98,7 @@ Expr slice_columns(const Expr& a, std::int64_t begin, std::int64_t end) {
   }
   const Offset count = end - begin;
   return make_expr(
-      op, {from.rank, from.rows, count}, {a},
+      op, {from.rank, from.rows, count, from.members}, {a},
       [=](const Setting& s, const Values& in) {
         return in[0].support ? shifted(s.ctx, in[0], -begin, count)
                              : Value{term::slice(in[0].term, begin, count), {}};
@@ -109,7 +110,7 @@ Expr concat_columns(const Expr& a, const Expr& b) {
   const char* op = "concat_columns";
   check_side_by_side(shape_of(a), shape_of(b));
   const Offset split = shape_of(a).cols;
-  const Shape shape{a.rank(), shape_of(a).rows, split + shape_of(b).cols};
+  const Shape shape = batched(op, {a.rank(), shape_of(a).rows, split + shape_of(b).cols}, {a, b});
   return make_expr(
       op, shape, {a, b},
       [=](const Setting& s, const Values& in) {
@@ -126,6 +127,7 @@ Expr concat_columns(const Expr& a, const Expr& b) {
 Expr concat_columns(const std::vector<Expr>& parts) {
   if (parts.empty()) fail("concat_columns", "there are no parts");
   for (const Expr& part : parts) check_side_by_side(shape_of(parts.front()), shape_of(part));
+  batched("concat_columns", {}, parts);
   return concat_range(parts.data(), parts.size());
 }
 

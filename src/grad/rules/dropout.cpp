@@ -21,6 +21,7 @@ struct Factors final : ConstantOp {
   const char* name() const override { return "dropout"; }
   Attributes attributes() const override { return {bits_of(rate), *seed, number_of(at)}; }
   Support support() const override { return at; }
+  bool takes_batch() const override { return true; }
   void run(const Context& ctx, const Arrays&, const Array& out) const override {
     dropout_factors(ctx, rate, *seed, {at, out});
   }
@@ -34,7 +35,8 @@ struct Factors final : ConstantOp {
 
 Term term::dropout_factors_at(const Node& factors, const Support& support) {
   const auto& op = static_cast<const Factors&>(*factors.op);
-  return make_typed_term<Factors>({}, factors.scalar, 1, support.nnz(), op.rate, op.seed, support);
+  return make_batch_term<Factors>({}, {factors.scalar, 1, support.nnz(), factors.members}, op.rate,
+                                  op.seed, support);
 }
 
 std::uint64_t* term::seed_of(const Term& x) {
@@ -59,7 +61,7 @@ Expr dropout(const Expr& a, double rate, std::uint64_t seed) {
       [=](const Setting&, const Values& in) {
         const Value& x = in[0];
         const Term factors =
-            make_typed_term<Factors>({}, x.term->scalar, x.term->rows, x.term->cols, rate,
+            make_batch_term<Factors>({}, static_cast<const TensorType&>(*x.term), rate,
                                      std::make_shared<std::uint64_t>(seed), x.support);
         return Value{term::times_if_both(x.term, factors), x.support};
       },

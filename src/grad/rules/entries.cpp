@@ -14,6 +14,7 @@ namespace {
 struct Restrict final : SupportOp {
   explicit Restrict(const Support& support) : SupportOp(support, Code::restriction) {}
   const char* name() const override { return "restrict"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     sample(ctx, support(), in[0], out);
@@ -27,6 +28,7 @@ struct Restrict final : SupportOp {
 struct Lookup final : SupportOp {
   Lookup(Support from, const Support& to) : SupportOp(to), source(std::move(from)) {}
   const char* name() const override { return "lookup"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {number_of(source), number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     const Support to = support();
@@ -46,6 +48,7 @@ struct Lookup final : SupportOp {
 struct Densify final : SupportOp {
   explicit Densify(const Support& support) : SupportOp(support, Code::densify) {}
   const char* name() const override { return "densify"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::densify(ctx, support(), in[0], out);
@@ -58,6 +61,7 @@ struct Densify final : SupportOp {
 struct Remap final : KernelOp {
   Remap(EntryMapPtr entry_map, bool collects) : map(std::move(entry_map)), collecting(collects) {}
   const char* name() const override { return collecting ? "collect" : "distribute"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {address_of(map.get()), collecting ? 1U : 0U}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     (collecting ? detail::collect : detail::distribute)(ctx, *map, in[0], out);
@@ -94,6 +98,11 @@ Term collect(const EntryMapPtr& map, const Term& sources) {
 
 Term distribute(const EntryMapPtr& map, const Term& targets) {
   return map ? make_term<Remap>({targets}, 1, map->sources * map->width, map, false) : targets;
+}
+
+EntryMapPtr map_of(const Term& x, bool collecting) {
+  const auto* op = op_as<Remap>(x);
+  return op != nullptr && op->collecting == collecting ? op->map : nullptr;
 }
 
 }  // namespace term

@@ -19,6 +19,8 @@ Term moved(const Support& from, const Term& values, const Support& to);
 /// As the kernels of these names, which are each other's adjoints. A null map changes nothing.
 Term collect(const EntryMapPtr& map, const Term& sources);
 Term distribute(const EntryMapPtr& map, const Term& targets);
+/// The map of a `collect` or, if not `collecting`, of a `distribute`. Null for any other term.
+EntryMapPtr map_of(const Term& x, bool collecting);
 
 }  // namespace spadix::detail::term
 

@@ -1,9 +1,9 @@
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/extremes.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/rules/sums.hpp>
-#include <spadix/ops/pointwise/kernels.hpp>
 #include <spadix/ops/pointwise/reduce.hpp>
 #include <spadix/ops/products/max_product.hpp>
 
@@ -11,14 +11,7 @@ namespace spadix::detail {
 namespace term {
 namespace {
 
-/// 1 where the inputs are equal.
-struct Hits final : ConstantOp {
-  const char* name() const override { return "hits"; }
-  Attributes attributes() const override { return {}; }
-  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
-    pointwise::equal.run(ctx, in[0], in[1], out);
-  }
-};
+constexpr Rule equal_rule{pointwise::equal, Kind::other, nullptr, nullptr};
 
 Term shared_among(const Term& g, const Term& ties) {
   return over(g, maximum(ties, filled_like(ties, 1)));
@@ -33,7 +26,7 @@ struct Peak final : KernelOp {
   }
   Term adjoint(const Term& self, const Term& g, std::size_t) const override {
     const Term& x = self->inputs[0];
-    const Term hits = make_term<Hits>({x, broadcast(self, x->rows, x->cols)}, x->rows, x->cols);
+    const Term hits = apply(equal_rule, {x, broadcast(self, x->rows, x->cols)});
     const Term ties = sum(hits, {self->rows != x->rows, self->cols != x->cols});
     return keep_if(broadcast(shared_among(g, ties), x->rows, x->cols), hits);
   }

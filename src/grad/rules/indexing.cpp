@@ -6,11 +6,13 @@
 #include <spadix/formats/structure/validation.hpp>
 #include <spadix/grad/ir/pattern_memo.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/indexing.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/lookups.hpp>
+#include <spadix/grad/rules/reshapes.hpp>
 #include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
 #include <spadix/grad/rules/stored.hpp>
@@ -22,62 +24,15 @@ using namespace detail;
 
 namespace {
 
-Expr indexed_expr(const char* op, const Shape& shape, const Exprs& inputs, const IndexView& indices,
-                  Formula::Lower lower, unsigned takes_deferred = 0) {
-  const auto formula =
-      make_formula(op, shape, inputs, std::move(lower), Linearity::linear, takes_deferred);
-  formula->data = indices.integers.data;
-  formula->bytes = indices.integers.count * indices.integers.bytes;
-  return expr_of(formula);
-}
-
 void check_vector(const char* op, const char* name, const IndexView& indices) {
   if (indices.shape.rank == 1) return;
   fail(op, "the ", name, " are ", to_string(indices.shape), " but must be a vector");
 }
 
 void check_matrix(const char* op, const Shape& shape) {
-  if (shape.rank != 2) fail(op, "the operand is ", to_string(shape), " but must be a matrix");
+  if (shape.rank < 2) fail(op, "the operand is ", to_string(shape), " but must be a matrix");
   check_sparse_extents(op, shape.rows, shape.cols);
 }
-
-/// The elements of an operand that `gather` reads.
-struct Elements {
-  Elements(const char* its_op, const Expr& a, int numpy_axis, IndexView its_indices)
-      : op(its_op),
-        shape(shape_of(a)),
-        axis(matrix_axis(op, a, numpy_axis)),
-        indices(std::move(its_indices)) {
-    check_sparse_extents(op, shape.rows, shape.cols);
-    const Shape& given = indices.shape;
-    if (given.rank != shape.rank ||
-        (axis == 0 ? given.cols > shape.cols : given.rows > shape.rows)) {
-      fail(op, "the operand is ", to_string(shape), " and the indices are ", to_string(given),
-           ", but they must have its rank and, off axis ", numpy_axis, ", at most its extent");
-    }
-  }
-
-  Support positions(const Setting& setting) const {
-    const Context& ctx = setting.ctx;
-    const char* unit = shape.rank == 1 ? "elements" : axis == 0 ? "rows" : "columns";
-    const Offset bound = axis == 0 ? shape.rows : shape.cols;
-    return {setting.patterns->indexed(
-        ctx, op,
-        {"elements", {shape.rows, shape.cols, indices.shape.rows, indices.shape.cols, axis}},
-        indices,
-        [&](const StructurePtr& last) {
-          return validated_list(ctx, op, indices.integers, bound, unit, last);
-        },
-        [&](const StructurePtr& list) {
-          return indexed_positions(ctx, shape.rows, shape.cols, *list, indices.shape.cols, axis);
-        })};
-  }
-
-  const char* op;
-  Shape shape;
-  int axis;
-  IndexView indices;
-};
 
 Expr rows_expr(const char* op, const Expr& a, const IndexView& indices) {
   const Shape from = shape_of(a);
@@ -94,7 +49,30 @@ Expr rows_expr(const char* op, const Expr& a, const IndexView& indices) {
         [&](const StructurePtr& list) { return Structure::whole_rows(ctx, list, from.cols); });
     return rows_of(setting, in[0], rows);
   };
-  return indexed_expr(op, {2, count, from.cols}, {a}, indices, lower);
+  return indexed_expr(op, {from.rank, count, from.cols, from.members}, {a}, indices, lower);
+}
+
+/// A row of `a`, or an element if it is a vector, in place of each of a table of indices.
+Expr rows_in_shape(const char* op, const Expr& a, const IndexView& indices) {
+  const Shape& from = shape_of(a);
+  const Shape& given = indices.shape;
+  if (from.rank == 0) check_matrix(op, from);
+  if (from.rank + given.rank > 4) {
+    fail(op, "the operand is ", to_string(from), " and the indices are ", to_string(given),
+         ", but a result has at most three axes: list the indices in a vector");
+  }
+  IndexView list = indices;
+  list.shape = {1, 1, indices.integers.count};
+  const Shape shape = from.rank == 1 ? given : Shape{3, given.cols, from.cols, given.rows};
+  const auto lower = [op, shape](const Setting&, const Values& in) {
+    if (in[0].support) {
+      fail(op, "the table is sparse, but the members of a batch have one pattern: list the ",
+           "indices in a vector, or write to_dense() of the table");
+    }
+    return Value{term::regroup(in[0].term, shape.members, shape.rows, shape.cols), {}};
+  };
+  return make_expr(op, shape, {rows_expr(op, with_rank(op, a, 2, "the operand"), list)}, lower,
+                   Linearity::linear);
 }
 
 /// The bags x count matrix that has each weight in the row of its bag.
@@ -103,9 +81,11 @@ Expr bags_expr(const char* op, const IndexView& offsets, Offset count, const Exp
   const Offset bags = offsets.shape.cols - 1;
   if (bags < 0) fail(op, "there are no offsets, but there must be one more than bags");
   const Shape& given = shape_of(weights);
-  if (given.rank != 0 && given != Shape{1, 1, count}) {
-    fail(op, "the weights are ", to_string(given), " but must be a scalar or a vector of ", count);
+  if (given.rank != 0 && (given.cols != count || (given.rank == 3 && given.rows != 1))) {
+    fail(op, "the weights are ", to_string(given), " but must be a scalar or a vector of ", count,
+         ", or for a batch members x ", count);
   }
+  const Expr rows = given.rank == 2 ? reshaped(weights, {3, 1, count, given.rows}) : weights;
   const auto lower = [=](const Setting& setting, const Values& in) {
     const StructurePtr structure = setting.patterns->indexed(
         setting.ctx, op, {"bags", {bags, count}}, offsets,
@@ -115,7 +95,7 @@ Expr bags_expr(const char* op, const IndexView& offsets, Offset count, const Exp
         [](const StructurePtr& validated) { return validated; });
     return Value{term::broadcast(dense_term(in[0]), 1, count), {structure}};
   };
-  return indexed_expr(op, {2, bags, count}, {weights}, offsets, lower);
+  return indexed_expr(op, batched(op, {2, bags, count}, {rows}), {rows}, offsets, lower);
 }
 
 /// The matrix that has (k, indices[k]) for each index that is not the ignored one.
@@ -144,10 +124,20 @@ Expr padded_bags(const char* op, const Expr& table, const IndexView& indices,
     return stored_product(setting, {values_at({in[1].term, {}}, kept.places), kept.bags}, rows,
                           reduce);
   };
-  return indexed_expr(op, {2, shape_of(bags).rows, from.cols}, {table, bags}, indices, lower);
+  return indexed_expr(op, batched(op, {2, shape_of(bags).rows, from.cols}, {table, bags}),
+                      {table, bags}, indices, lower);
 }
 
 }  // namespace
+
+Expr detail::indexed_expr(const char* op, const Shape& shape, const Exprs& inputs,
+                          const IndexView& indices, Formula::Lower lower, unsigned takes_deferred) {
+  const auto formula =
+      make_formula(op, shape, inputs, std::move(lower), Linearity::linear, takes_deferred);
+  formula->data = indices.integers.data;
+  formula->bytes = indices.integers.count * indices.integers.bytes;
+  return expr_of(formula);
+}
 
 IndexView detail::ignoring(IndexView indices, IgnoredIndex ignored) {
   indices.integers.ignored = ignored.value;
@@ -159,46 +149,16 @@ Expr detail::mean_at_labels(const char* op, const Expr& a, const IndexView& labe
   check_matrix(op, from);
   return indexed_expr(op, {0, 1, 1}, {a}, labels, [=](const Setting& setting, const Values& in) {
     const StructurePtr kept = kept_indices(setting, op, labels, from.cols, "columns");
-    const Term total = term::sum(values_at(in[0], kept), {true, true});
-    const auto count = static_cast<double>(std::max<Offset>(kept->nnz, 1));
+    const Term total =
+        term::member_sum(term::sum(values_at(in[0], kept), {true, true}), from.members);
+    const auto count = static_cast<double>(std::max<Offset>(from.members * kept->nnz, 1));
     return Value{term::divide(total, term::filled_like(total, count)), {}};
   });
 }
 
-Expr detail::gather_expr(const char* op, const Expr& a, int axis, const IndexView& indices) {
-  const Elements elements(op, a, axis, indices);
-  const Shape shape = indices.shape;
-  return indexed_expr(
-      op, shape, {a}, indices,
-      [=](const Setting& setting, const Values& in) {
-        const StructurePtr positions = elements.positions(setting).structure;
-        return Value{looked_up(setting, in[0], positions, shape.rows, shape.cols), {}};
-      },
-      0b1);
-}
-
-Expr gather(const Expr& a, int axis, const IndexView& indices) {
-  return gather_expr("gather", a, axis, indices);
-}
-
-Expr scatter_add(const Expr& a, int axis, const IndexView& indices, const Expr& source) {
-  const char* op = "scatter_add";
-  const Elements elements(op, a, axis, indices);
-  const Shape shape = indices.shape;
-  if (shape_of(source).rank != 0 && shape_of(source) != shape) {
-    fail(op, "the source is ", to_string(shape_of(source)), " but must be a scalar or ",
-         to_string(shape), ", like the indices");
-  }
-  const auto lower = [=](const Setting& setting, const Values& in) {
-    const Term whole = term::broadcast(dense_term(in[0]), shape.rows, shape.cols);
-    return scattered(setting.ctx, term::reshape(whole, 1, shape.rows * shape.cols),
-                     elements.positions(setting));
-  };
-  return a + indexed_expr(op, shape_of(a), {source}, indices, lower);
-}
-
 Expr take_rows(const Expr& a, const IndexView& indices) {
   const char* op = "take_rows";
+  if (indices.shape.rank > 1) return rows_in_shape(op, a, indices);
   if (a.rank() != 1) return rows_expr(op, a, indices);
   return with_rank(op, rows_expr(op, with_rank(op, a, 2, "the operand"), indices), 1, "the result");
 }
@@ -230,8 +190,8 @@ Expr diagonal(const Expr& a) {
         [&] { return diagonal_positions(setting.ctx, from.rows, from.cols); });
     return Value{values_at(in[0], {positions}), {}};
   };
-  return make_expr("diagonal", {1, 1, std::min(from.rows, from.cols)}, {a}, lower,
-                   Linearity::linear, 0b1);
+  const Shape shape = batched("diagonal", {1, 1, std::min(from.rows, from.cols)}, {a});
+  return folded(make_expr("diagonal", shape, {a}, lower, Linearity::linear, 0b1), 1);
 }
 
 }  // namespace spadix

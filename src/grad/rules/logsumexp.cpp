@@ -1,10 +1,13 @@
 // log(sum(exp(x))) = m + log(sum(exp(x - m))) for the peak m. Its slope is the softmax.
 #include <cmath>
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/batches.hpp>
+#include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/extremes.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/logsumexp.hpp>
+#include <spadix/grad/rules/members.hpp>
 #include <spadix/grad/rules/rewritten.hpp>
 #include <spadix/grad/rules/softmax.hpp>
 #include <spadix/grad/rules/sums.hpp>
@@ -43,19 +46,50 @@ Term logsumexp_of_stored(const Value& x, Axes axes) {
 
 /// Each of a line's n absent entries adds exp(0), which gives log(exp(y) + n) for the logsumexp y
 /// of the others.
+Term with_absent(const Term& y, const Term& absent) {
+  using namespace term;
+  const Term of_absent = log(maximum(absent, filled_like(y, 1)));
+  const Term both = add(of_absent, softplus(subtract(y, of_absent)));
+  return add(keep_if(both, absent), keep_unless(y, absent));
+}
+
 Term logsumexp_of_all(const Value& x, Axes axes) {
   using namespace term;
   Term y = logsumexp_of_stored(x, axes);
   if (!x.support) return y;
   const double length =
       static_cast<double>(axes.rows ? x.rows() : 1) * static_cast<double>(axes.cols ? x.cols() : 1);
-  const Term absent =
-      axes.rows && axes.cols
-          ? filled_like(y, length - static_cast<double>(x.support.nnz()))
-          : subtract(filled_like(y, length), sums_of({filled_like(x.term, 1), x.support}, axes));
-  const Term of_absent = log(maximum(absent, filled_like(y, 1)));
-  const Term both = add(of_absent, softplus(subtract(y, of_absent)));
-  return add(keep_if(both, absent), keep_unless(y, absent));
+  return with_absent(y, axes.rows && axes.cols
+                            ? filled_like(y, length - static_cast<double>(x.support.nnz()))
+                            : subtract(filled_like(y, length),
+                                       sums_of({filled_like(x.term, 1), x.support}, axes)));
+}
+
+Term logsumexp_of_stored_in_batch(const Value& x, Axes axes) {
+  return logsumexp_of_stored({term::member_rows(x.term), {}}, axes);
+}
+
+Term logsumexp_of_batch(const Setting& setting, const Value& x, bool of_stored) {
+  constexpr Axes all{true, true};
+  if (const auto logits = unmasked_logits(setting, x))
+    return reduced_at(x.term, *logits, all, logsumexp_of_stored_in_batch);
+  Term y = logsumexp_of_stored_in_batch(x, all);
+  if (of_stored || !x.support) return y;
+  const auto absent = static_cast<double>(x.rows() * x.cols() - x.support.nnz());
+  return with_absent(y, term::filled_like(y, absent * static_cast<double>(x.term->members)));
+}
+
+/// Where one member has no entry, none has.
+Term logsumexp_along_members(const Value& x, bool of_stored) {
+  using namespace term;
+  Term y = along_members(x.term, [](const Term& lines) {
+    return logsumexp_of_stored({lines, {}}, {true, false});
+  });
+  if (!x.support) return y;
+  const Term inside = densify(x.support, y);
+  const double outside = of_stored ? -HUGE_VAL : std::log(static_cast<double>(x.term->members));
+  return add(inside,
+             keep_unless(filled_like(inside, outside), densify(x.support, filled_like(y, 1))));
 }
 
 }  // namespace
@@ -67,6 +101,14 @@ Term with_slope_of_logsumexp(const Term& value, const Value& x, Axes axes) {
 Expr logsumexp_expr(const Expr& a, const int* axis, bool of_stored) {
   const char* op = of_stored ? "stored::logsumexp" : "logsumexp";
   const Axes all = axis != nullptr ? along(op, a, *axis) : Axes{true, true};
+  if (a.rank() == 3 && all.rows == all.cols) {
+    const auto lower = [=](const Setting& setting, const Values& in) {
+      return Value{all.rows ? logsumexp_of_batch(setting, in[0], of_stored)
+                            : logsumexp_along_members(in[0], of_stored),
+                   {}};
+    };
+    return make_expr(op, all.rows ? Shape{0, 1, 1} : shape_of(a).member(), {a}, lower);
+  }
   return reduction(op, a, all, [=](const Setting& setting, const Value& x, Axes axes) {
     if (const auto logits = unmasked_logits(setting, x))
       return reduced_at(x.term, *logits, axes, logsumexp_of_stored);

@@ -38,6 +38,7 @@ struct TakeAdjoint final : Identity {
 struct Take final : KernelOp {
   explicit Take(Reading its_reading) : reading(std::move(its_reading)) {}
   const char* name() const override { return reading.product ? "take+spmm" : "take"; }
+  bool takes_batch() const override { return !reading.product; }
   Support support() const override { return reading.product ? reading.product : reading.positions; }
   Attributes attributes() const override {
     return {number_of(reading.positions), number_of(reading.within), number_of(reading.product)};
@@ -47,8 +48,10 @@ struct Take final : KernelOp {
     if (reading.product) return detail::spmm(ctx, 1, {support(), in[1]}, in[0], 0, out);
     if (const StructurePtr& list = reading.positions->row_list)
       return copy_listed_rows(ctx, "spadix::take::rows", list->row_indices.get(), in[0], out);
-    if (out.is_contiguous()) return sample(ctx, support(), in[0], out.reshaped(1, out.size()));
-    const Array flat = scratch_array(ctx, "spadix::take::elements", out.type, 1, out.size());
+    const Offset count = reading.count();
+    if (out.is_contiguous()) return sample(ctx, support(), in[0], out.reshaped(1, count));
+    const Array flat =
+        scratch_array(ctx, "spadix::take::elements", out.type, 1, count, out.members);
     sample(ctx, support(), in[0], flat);
     detail::copy(ctx, flat.reshaped(out.rows, out.cols), out);
   }
@@ -80,6 +83,7 @@ struct Accumulate final : KernelOp {
   Accumulate(EntryMapPtr its_map, std::vector<Part> its_parts)
       : map(std::move(its_map)), parts(std::move(its_parts)) {}
   const char* name() const override { return "collect"; }
+  bool takes_batch() const override { return true; }
 
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     std::vector<SourceRows> sources;
@@ -121,14 +125,6 @@ namespace {
 
 using term::Reading;
 using term::Take;
-
-/// Whether `x` lies in the caller's memory. A lookup in anything else is a restriction, which may
-/// spare computing the rest.
-bool is_stored_table(const Term& x) {
-  const Term* table = &x;
-  while ((*table)->is(Code::transpose) || (*table)->is(Code::mark)) table = &(*table)->inputs[0];
-  return term::is_source(*table);
-}
 
 /// Halving keeps the cost of n lists at log n copies of each.
 StructurePtr stacked_range(const Context& ctx, const StructurePtr* lists, std::size_t count) {
@@ -174,10 +170,27 @@ Value sum_of_lookups(const Context& ctx, const std::vector<LookupAdjoint>& adjoi
 
 }  // namespace
 
+bool is_stored_table(const Term& x) {
+  const Term* table = &x;
+  while ((*table)->is(Code::transpose) || (*table)->is(Code::mark)) table = &(*table)->inputs[0];
+  return term::is_source(*table) || (*table)->is(Code::regroup) || (*table)->is(Code::exchange);
+}
+
 bool is_rows_of_table(const Setting& setting, const Term& x) {
   const auto* take = op_as<Take>(x);
   return setting.options.rewrite && take != nullptr && take->reading.positions->row_list &&
          !take->reading.product;
+}
+
+StructurePtr list_of_lookup(const Term& x) {
+  const auto* take = op_as<Take>(x);
+  return take != nullptr && !take->reading.product ? take->reading.positions->row_list : nullptr;
+}
+
+EntryMapPtr map_of_lookup_adjoint(const Term& x) {
+  const auto* op = op_as<term::Accumulate>(x);
+  if (op == nullptr || x->inputs.size() != 1) return nullptr;
+  return op->parts[0].reading.count() == op->map->sources ? op->map : nullptr;
 }
 
 Term looked_up(const Setting& setting, const Value& x, const StructurePtr& positions, Offset rows,
@@ -207,8 +220,9 @@ Value rows_of(const Setting& setting, const Value& x, const StructurePtr& rows) 
 }
 
 Term product_through_rows(const Setting& setting, const Value& a, const Term& x) {
+  // The adjoint of a lookup cannot be summed over members, as that of a table they share would be.
   if (!a.support || a.support.transposed || a.support.is_whole_rows() ||
-      a.term->members != x->members || !is_rows_of_table(setting, x)) {
+      (a.term->members != 1 && x->members == 1) || !is_rows_of_table(setting, x)) {
     return nullptr;
   }
   // Rows that are read many times are better read from a compact array, and a product with many

@@ -16,8 +16,17 @@ Value rows_of(const Setting& setting, const Value& x, const StructurePtr& rows);
 /// The same for a sparse `x` and a list.
 Value sparse_rows_of(const Context& ctx, const Value& x, const StructurePtr& list);
 
+/// Whether `x` lies in the caller's memory, or is whole in any case. A lookup in anything else is a
+/// restriction, which may spare computing the rest.
+bool is_stored_table(const Term& x);
+
 /// Whether `x` is rows that were looked up, so that a lookup in it can go to their table.
 bool is_rows_of_table(const Setting& setting, const Term& x);
+
+/// The list, if `x` is whole rows of its one input. Null otherwise.
+StructurePtr list_of_lookup(const Term& x);
+/// The map, if `x` sums the adjoint of a single lookup, as a `collect` of its one input does.
+EntryMapPtr map_of_lookup_adjoint(const Term& x);
 
 /// The sparse `a` times such rows, without an array of them. Null where that would not gain.
 Term product_through_rows(const Setting& setting, const Value& a, const Term& x);

@@ -23,6 +23,7 @@ Array block_in(const Array& whole, Corner corner, const Array& like) {
 struct Mosaic final : KernelOp {
   explicit Mosaic(std::vector<Corner> its_corners) : corners(std::move(its_corners)) {}
   const char* name() const override { return "mosaic"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override {
     if (corners.size() > 2) return {address_of(this)};
     const Corner a = corners.front();
@@ -82,6 +83,16 @@ Term mosaic(const std::vector<PlacedTerm>& blocks, Offset rows, Offset cols) {
     corners.push_back({block.top, block.left});
   }
   return make_term<Mosaic>(std::move(inputs), rows, cols, std::move(corners));
+}
+
+std::vector<PlacedTerm> blocks_of(const Term& x) {
+  std::vector<PlacedTerm> blocks;
+  const auto* op = op_as<Mosaic>(x);
+  if (op == nullptr) return blocks;
+  blocks.reserve(op->corners.size());
+  for (const auto& [top, left] : op->corners)
+    blocks.push_back({x->inputs[blocks.size()], top, left});
+  return blocks;
 }
 
 std::optional<PlacedTerm> only_block_of(const Term& x) {

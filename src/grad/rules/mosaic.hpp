@@ -15,6 +15,9 @@ struct PlacedTerm {
 /// The rows x cols array in which the blocks add up, with zeros elsewhere. There is at least one.
 Term mosaic(const std::vector<PlacedTerm>& blocks, Offset rows, Offset cols);
 
+/// The blocks of a mosaic, in the order of its inputs. None for any other term.
+std::vector<PlacedTerm> blocks_of(const Term& x);
+
 /// The block, if `x` is a mosaic of only one or the transpose of such.
 std::optional<PlacedTerm> only_block_of(const Term& x);
 

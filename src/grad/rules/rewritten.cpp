@@ -5,6 +5,7 @@
 #include <spadix/grad/rules/extended.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/logsumexp.hpp>
+#include <spadix/grad/rules/members.hpp>
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/rewritten.hpp>
 #include <spadix/grad/rules/scalings.hpp>
@@ -41,9 +42,9 @@ struct Rewritten final : term::Identity {
 Value as_rewritten(const Term& x, Terms operands, Original original,
                    const std::optional<Background>& background = {}) {
   operands.insert(operands.begin(), x);
-  return {
-      make_term<Rewritten>(std::move(operands), x->rows, x->cols, std::move(original), background),
-      {}};
+  return {make_batch_term<Rewritten>(std::move(operands), static_cast<const TensorType&>(*x),
+                                     std::move(original), background),
+          {}};
 }
 
 constexpr int most_ops_from_mask = 8;
@@ -62,7 +63,7 @@ std::optional<Background> background_of(const Term& x, int depth = most_ops_from
   if (x->is(Code::densify)) return Background{0, x->op->support()};
   if (x->is(Code::rewritten)) return op_as<Rewritten>(x)->background;
   if (depth == 0 || !x->contains(codes(Code::densify))) return std::nullopt;
-  if (x->is(Code::transpose) || x->is(Code::stop_gradient)) {
+  if (x->is(Code::transpose) || x->is(Code::stop_gradient) || x->is(Code::repeat)) {
     auto own = background_of(x->inputs[0], depth - 1);
     if (own && x->is(Code::transpose)) own->support = own->support.flipped();
     return own;
@@ -115,7 +116,7 @@ bool fills_in(const Setting& setting, const Support& a, const Support& b, const 
     return product_entries > least_gain * (entries + middle + outer) &&
            product_entries * static_cast<double>(size_of(x->scalar)) > small_bytes(setting.options);
   };
-  const double longest = std::max(middle, outer) * static_cast<double>(x->cols);
+  const double longest = std::max(middle, outer) * static_cast<double>(x->members * x->cols);
   return is_dear(static_cast<double>(a.rows()) * static_cast<double>(b.cols())) &&
          is_dear(static_cast<double>(a.nnz()) * static_cast<double>(b.nnz())) &&
          !setting.refuses(longest * sizeof(double)) &&
@@ -129,7 +130,7 @@ std::optional<Value> factor_by_factor(const Setting& setting, const Value& produ
   Term inner = product.term;
   while (!inner->is(Code::sparse_product)) {
     const auto scaling = scaling_of(inner);
-    if (scaling && scaling->by->size() == 1) {
+    if (scaling && term::is_one_number(scaling->by)) {
       inner = scalings.emplace_back(*scaling).scaled;
     } else if (inner->is(Code::transpose)) {
       inner = inner->inputs[0];
@@ -149,7 +150,7 @@ std::optional<Value> factor_by_factor(const Setting& setting, const Value& produ
   y.term = term::converted(y.term, x->scalar);
   // No pattern may hang on one that the guard could refuse.
   const double multiplications = multiplications_in(setting.ctx, first.support, second.support);
-  if (setting.refuses_values(std::min(multiplications, product.term->size()))) return y;
+  if (setting.refuses_values(std::min(multiplications, term::member_size(product.term)))) return y;
   return as_rewritten(y.term, {product.term, x}, [deferred = product.product](const Terms& in) {
     const Value whole = with_pattern({in[0], {}, nullptr, deferred});
     return term::spmm(whole.support, whole.term, in[1]);

@@ -32,7 +32,7 @@ Expr slice_rows_expr(const Expr& a, std::int64_t begin, std::int64_t end) {
   if (from.rank == 1) return slice_columns(a, begin, end);
   const Offset count = end - begin;
   return make_expr(
-      op, {2, count, from.cols}, {a},
+      op, {from.rank, count, from.cols, from.members}, {a},
       [=](const Setting& s, const Values& in) {
         const Value& x = in[0];
         // A view costs nothing, but needs the whole.
@@ -58,7 +58,8 @@ Expr concat_rows_expr(const std::vector<Expr>& parts) {
   Shape shape{2, 0, first.cols};
   for (const Expr& part : parts) {
     const Shape& own = shape_of(part);
-    if (own.rank == 0 || own.rank != first.rank || (own.rank == 2 && own.cols != first.cols)) {
+    if (own.rank == 0 || own.member().rank != first.member().rank ||
+        (own.rank >= 2 && own.cols != first.cols)) {
       fail(op, "the parts are ", to_string(first), " and ", to_string(own),
            ", but must be vectors, or matrices with the same number of columns");
     }
@@ -67,7 +68,7 @@ Expr concat_rows_expr(const std::vector<Expr>& parts) {
   common_type(op, parts);
   if (first.rank == 1 || parts.size() == 1) return concat_columns(parts);
   return make_expr(
-      op, shape, parts,
+      op, batched(op, shape, parts), parts,
       [=](const Setting& s, const Values& in) {
         if (std::none_of(in.begin(), in.end(), [](const Value& x) { return bool(x.support); })) {
           std::vector<term::PlacedTerm> blocks;

@@ -43,6 +43,11 @@ Expr with_rank(const char* op, const Expr& x, int rank, const char* what) {
   return rearranged(op, x, to, flip);
 }
 
+void check_same_members(const char* op, const Expr& a, const Expr& b) {
+  if (shape_of(a).member() != shape_of(b).member()) check_same_shape(op, a, b);
+  batched(op, {}, {a, b});
+}
+
 Expr fitted(const char* op, const char* what, const Expr& x, const char* other,
             const Shape& shape) {
   Expr result = with_rank(op, x, shape.rank, what);

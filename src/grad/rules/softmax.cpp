@@ -8,8 +8,11 @@
 #include <spadix/grad/rules/extremes.hpp>
 #include <spadix/grad/rules/indexing.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/members.hpp>
+#include <spadix/grad/rules/reshapes.hpp>
 #include <spadix/grad/rules/rewritten.hpp>
 #include <spadix/grad/rules/row_softmax.hpp>
+#include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/rules/softmax.hpp>
 #include <spadix/grad/rules/sums.hpp>
 
@@ -85,19 +88,24 @@ Value softmax_of_stored(const Setting& setting, const Value& x, Axes axes, bool 
 Expr softmax_expr(const char* op, const Expr& a, int axis, bool as_log) {
   const Axes axes = along(op, a, axis);
   return make_expr(op, shape_of(a), {a}, [=](const Setting& setting, const Values& in) {
+    if (!axes.rows && !axes.cols) {
+      const auto down = [as_log](const Term& lines) {
+        return normalized({lines, {}}, {true, false}, as_log).term;
+      };
+      return Value{term::along_members(in[0].term, down), in[0].support};
+    }
     const auto logits = unmasked_logits(setting, in[0]);
     const Value y = softmax_of_stored(setting, logits.value_or(in[0]), axes, as_log);
     return logits ? masked_softmax(in[0].term, *logits, y, axes, as_log) : y;
   });
 }
 
-/// The rows to average over. Throws unless `logits` is a matrix.
-double samples_of(const Expr& logits) {
-  const Shape& shape = shape_of(logits);
-  if (shape.rank != 2) {
-    fail("cross_entropy", "the logits are ", to_string(shape), " but must be samples x classes");
+/// The rows to average over. Throws unless the logits are a matrix or a batch.
+double samples_of(const Shape& logits) {
+  if (logits.rank < 2) {
+    fail("cross_entropy", "the logits are ", to_string(logits), " but must be samples x classes");
   }
-  return std::max(static_cast<double>(shape.rows), 1.0);
+  return std::max(static_cast<double>(logits.members) * static_cast<double>(logits.rows), 1.0);
 }
 
 }  // namespace
@@ -115,28 +123,36 @@ Expr stored::log_softmax(const Expr& a, int axis) {
 }
 
 Expr cross_entropy(const Expr& logits, const IndexView& labels) {
-  const double samples = samples_of(logits);
+  const char* op = "cross_entropy";
   const Shape& shape = shape_of(logits);
-  if (labels.shape != Shape{1, 1, shape.rows}) {
-    fail("cross_entropy", "the logits are ", to_string(shape),
-         ", so the labels must be a vector of ", shape.rows, ", not ", to_string(labels.shape));
+  const double samples = samples_of(shape);
+  const Shape& given = labels.shape;
+  const bool is_batch = shape.rank == 3;
+  const bool are_own = is_batch && given == Shape{2, shape.members, shape.rows};
+  if (!are_own && given != Shape{1, 1, shape.rows} &&
+      !(is_batch && given == Shape{2, 1, shape.rows})) {
+    fail(op, "the logits are ", to_string(shape), ", so the labels must be a vector of ",
+         shape.rows, is_batch ? join(" or ", shape.members, " x ", shape.rows) : "", ", not ",
+         to_string(given));
   }
-  if (labels.integers.ignored)
-    return 0 - mean_at_labels("cross_entropy", log_softmax(logits), labels);
+  const Offset count = labels.integers.count;
+  const Expr logs = log_softmax(are_own ? reshaped(logits, {2, count, shape.cols}) : logits);
+  if (labels.integers.ignored) return 0 - mean_at_labels(op, logs, labels);
   IndexView column = labels;
-  column.shape = {2, shape.rows, 1};
-  return sum(gather_expr("cross_entropy", log_softmax(logits), 1, column)) / -samples;
+  column.shape = {2, count, 1};
+  return sum(gather_expr(op, logs, -1, column)) / -samples;
 }
 
 Expr cross_entropy(const Expr& logits, const Expr& targets) {
-  const double samples = samples_of(logits);
-  check_same_shape("cross_entropy", logits, targets);
+  const char* op = "cross_entropy";
+  const Shape shape = batched(op, shape_of(logits), {logits, targets});
+  const double samples = samples_of(shape);
+  check_same_members(op, logits, targets);
   // A class of probability 0 adds nothing, even if its logit is -inf.
   const Expr terms =
-      make_expr("cross_entropy", shape_of(logits), {targets, log_softmax(logits)},
-                [](const Setting&, const Values& in) {
-                  return Value{term::times(in[0].term, on_support_of(in[0], in[1])), in[0].support};
-                });
+      make_expr(op, shape, {targets, log_softmax(logits)}, [](const Setting&, const Values& in) {
+        return Value{term::times(in[0].term, on_support_of(in[0], in[1])), in[0].support};
+      });
   return sum(terms) / -samples;
 }
 

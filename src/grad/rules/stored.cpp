@@ -78,9 +78,9 @@ Expr map(const Expr& a, const std::function<Expr(const Expr&)>& function) {
   const char* op = "stored::map";
   if (!function) fail(op, "the function is empty");
   const Expr mapped = function(a);
-  const Shape shape = shape_of(a);
-  if (broadcast_shape(op, {a, mapped}) != shape) {
-    fail(op, "the operand is ", to_string(shape), " but the function returns ",
+  const Shape shape = broadcast_shape(op, {a, mapped});
+  if (shape.member() != shape_of(a).member()) {
+    fail(op, "the operand is ", to_string(shape_of(a)), " but the function returns ",
          to_string(shape_of(mapped)));
   }
   return make_expr(

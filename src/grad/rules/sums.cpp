@@ -3,9 +3,11 @@
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/members.hpp>
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/reshapes.hpp>
 #include <spadix/grad/rules/rewritten.hpp>
+#include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/rules/sums.hpp>
 #include <spadix/ops/pointwise/reduce.hpp>
 
@@ -102,9 +104,11 @@ Expr reduction(const char* op, const Expr& a, Axes axes, const Reducer& reduce,
   if (!spans_members(a, axes)) return folded(reduction_within(op, a, axes, reduce, linearity), 1);
   const auto lower = [=](const Setting& setting, const Values& in) {
     const Value& x = in[0];
-    const Term reduced = reduce(setting, {term::member_rows(x.term), {}}, {true, axes.cols});
-    if (axes.cols) return Value{reduced, {}};
-    return Value{term::reshape(reduced, x.term->rows, x.term->cols), x.support};
+    if (axes.cols) return Value{reduce(setting, {term::member_rows(x.term), {}}, axes), {}};
+    const auto down = [setting, reduce](const Term& lines) {
+      return reduce(setting, {lines, {}}, {true, false});
+    };
+    return Value{term::along_members(x.term, down), x.support};
   };
   return make_expr(op, shape_without_members(a, axes), {a}, lower, linearity);
 }
@@ -147,12 +151,12 @@ Expr mean(const Expr& a) { return mean_over(a, {true, true}); }
 Expr mean(const Expr& a, int axis) { return mean_over(a, along("mean", a, axis)); }
 
 Expr dot(const Expr& a, const Expr& b) {
-  check_same_shape("dot", a, b);
+  check_same_members("dot", a, b);
   return sum(conj_expr(a) * b);
 }
 
 Expr mse(const Expr& a, const Expr& b) {
-  check_same_shape("mse", a, b);
+  check_same_members("mse", a, b);
   const Expr error = a - b;
   if (!is_complex(error)) return mean(square(error));
   return mean(square(real_expr(error))) + mean(square(imag_expr(error)));
