@@ -6,6 +6,7 @@
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/solves.hpp>
 #include <spadix/grad/runtime/call.hpp>
+#include <spadix/ops/solvers/batch_solver.hpp>
 
 namespace spadix {
 
@@ -19,11 +20,12 @@ constexpr Offset kept_columns = 16;
 /// The value of `a`, `in_row_order`. It may share the caller's memory.
 Operand evaluated_matrix(const Context& ctx, const char* op, const Expr& a) {
   const Shape& shape = shape_of(a);
-  if (shape.rank != 2 || shape.rows != shape.cols)
-    fail(op, "A is ", to_string(shape), ", but must be a square matrix");
-  const Expr stored = make_expr(op, shape, {a}, [op](const Setting& setting, const Values& in) {
-    return all_stored(setting, op, in[0]);
-  });
+  if (shape.rank < 2 || shape.rows != shape.cols)
+    fail(op, "A is ", to_string(shape), ", but must be a square matrix, or a batch of them");
+  const Expr stored = make_expr(
+      op, shape, {a},
+      [op](const Setting& setting, const Values& in) { return all_stored(setting, op, in[0]); },
+      Linearity::linear);
   const Workspace workspace(ctx, {});
   try {
     // As in a function that returns containers, an enclosing transform's arguments are refused.
@@ -59,15 +61,19 @@ void require_same_pattern(const Context& ctx, const char* op, const StructurePtr
 
 class Factorization::State {
  public:
-  State(const Context& its_ctx, SolveRequest its_request, const Operand& a)
-      : ctx(its_ctx), request(std::move(its_request)), support(a.support), type(a.values.type) {}
+  State(const Context& its_ctx, SolveRequest its_request, const Operand& a, const Shape& its_shape)
+      : ctx(its_ctx),
+        request(std::move(its_request)),
+        shape(its_shape),
+        support(a.support),
+        type(a.values.type) {}
 
   void set_up(const char* op, const Array& values) {
     if (request.options.report) *request.options.report = {};
     const auto before = solver();
-    auto next = std::make_shared<const PreparedSolver>(
-        ctx, op, Operand{support, values}, request,
-        PreparedSolver::Use{kept_columns, true, before.get()});
+    auto next =
+        std::make_shared<const BatchSolver>(ctx, op, Operand{support, values}, request,
+                                            PreparedSolver::Use{kept_columns, true}, before.get());
     const std::lock_guard lock(mutex_);
     solver_ = std::move(next);
     ++edition_;
@@ -78,19 +84,20 @@ class Factorization::State {
     return edition_;
   }
 
-  std::shared_ptr<const PreparedSolver> solver() const {
+  std::shared_ptr<const BatchSolver> solver() const {
     const std::lock_guard lock(mutex_);
     return solver_;
   }
 
   const Context ctx;
   const SolveRequest request;
+  const Shape shape;
   const Support support;
   const ScalarType type;
 
  private:
   mutable std::mutex mutex_;
-  std::shared_ptr<const PreparedSolver> solver_;
+  std::shared_ptr<const BatchSolver> solver_;
   std::uint64_t edition_ = 0;
 };
 
@@ -102,6 +109,8 @@ void Factorization::update(const Expr& a) {
   if (matrix.values.type != state_->type)
     fail(op, "A holds ", name_of(matrix.values.type), ", but held ", name_of(state_->type));
   require_same_pattern(state_->ctx, op, matrix.support.structure, state_->support.structure);
+  if (shape_of(a) != state_->shape)
+    fail(op, "A is ", to_string(shape_of(a)), ", but was ", to_string(state_->shape));
   state_->set_up(op, matrix.values);
 }
 
@@ -112,7 +121,7 @@ Factorization detail::factorize_with(const Context& ctx, const Expr& a,
   check_request(op, request);
   const Operand matrix = evaluated_matrix(ctx, op, a);
   Factorization result;
-  result.state_ = std::make_shared<Factorization::State>(ctx, request, matrix);
+  result.state_ = std::make_shared<Factorization::State>(ctx, request, matrix, shape_of(a));
   result.state_->set_up(op, matrix.values);
   return result;
 }
@@ -125,13 +134,17 @@ Expr detail::solve_factorized(const Factorization& matrix, const Expr& b, const 
          "returns");
   }
   // It stands for the matrix in the graph. The values are the solver's own.
-  const Offset n = state->support.rows();
-  const auto pattern = make_formula(op, {2, n, n}, {}, [=](const Setting& setting, const Values&) {
-    if (setting.ctx.on_device() != state->ctx.on_device())
-      fail(op, "the Factorization is in a memory space that the execution space cannot reach");
-    return Value{term::constant(0, state->type, 1, state->support.nnz()), state->support};
-  });
-  pattern->type = state->type;
+  const ScalarType type = real_type(state->type);
+  const auto pattern =
+      make_formula(op, state->shape, {}, [=](const Setting& setting, const Values&) {
+        if (setting.ctx.on_device() != state->ctx.on_device())
+          fail(op, "the Factorization is in a memory space that the execution space cannot reach");
+        const Term zeros = term::constant(0, type, 1, state->support.nnz());
+        return Value{zeros, state->support, nullptr, nullptr,
+                     is_complex(state->type) ? zeros : nullptr};
+      });
+  pattern->type = type;
+  pattern->is_complex = is_complex(state->type);
   return solve_expr(op, expr_of(pattern), b, guess, [state, edition = state->edition()] {
     const auto inverse = [solver = state->solver(), request = state->request](
                              const Context& ctx, const SolveCall& call, const Array& x) {

@@ -48,8 +48,8 @@ class Factorization {
   std::shared_ptr<State> state_;
 };
 
-/// Evaluates the square matrix `a`, and sets up for solves with it as the options say. Throws Error
-/// if that fails. Fences.
+/// Evaluates the square matrix `a`, or a batch of them, and sets up for solves with it as the
+/// options say. Throws Error if that fails. Fences.
 template <class = void>
 Factorization factorize(const detail::AnyInstance& exec, const Expr& a) {
   return detail::factorize_with(exec.ctx, a, Automatic{});

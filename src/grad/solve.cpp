@@ -1,9 +1,13 @@
 #include <cmath>
 #include <spadix/formats/structure/reformat.hpp>
 #include <spadix/formats/structure/selection.hpp>
+#include <spadix/grad/rules/parts.hpp>
 #include <spadix/grad/rules/solves.hpp>
 #include <spadix/grad/solve.hpp>
 #include <spadix/ops/pointwise/vectors.hpp>
+#include <spadix/ops/solvers/batch_solver.hpp>
+#include <spadix/ops/solvers/failures.hpp>
+#include <spadix/ops/solvers/real_form.hpp>
 #include <spadix/ops/solvers/supplied.hpp>
 #include <spadix/ops/solvers/triangular.hpp>
 
@@ -11,22 +15,67 @@ namespace spadix {
 
 using namespace detail;
 
+namespace {
+
+/// The application's solver on complex vectors, as one on their real forms. It has A^-T for A^-H.
+void solve_in_real_form(const Context& ctx, const SolveCallback& callback, const Operand& rows,
+                        bool transposed, const Array& b, const Array& x) {
+  const Array given =
+      scratch_array(ctx, "spadix::solve::copy", rows.values.type, b.rows / 2, b.cols);
+  const Array found = zeros_like(ctx, given);
+  const auto sign = [&](int part) { return part == 1 && transposed ? -1 : 1; };
+  for (const int k : {0, 1}) axpby(ctx, sign(k), rows_of_part(b, k), 0, given.part(k));
+  callback(ctx, rows, transposed, given, found);
+  for (const int k : {0, 1}) axpby(ctx, sign(k), found.part(k), 0, rows_of_part(x, k));
+}
+
+/// For one member.
+void hand_over(const Context& ctx, const char* op, const SolveCallback& callback, double tolerance,
+               Operand a, const Array& b, const Array& x) {
+  const bool transposed = a.support.transposed;
+  const bool has_pairs = is_complex(a.values.type);
+  const Operand rows = in_row_order(ctx, transposed ? a.transposed() : a);
+  if constexpr (has_complex) {
+    if (has_pairs) a = real_form(ctx, rows);
+  }
+  a.support.transposed = transposed;
+  const auto supplied = [&](const Array& given, const Array& result) {
+    has_pairs ? solve_in_real_form(ctx, callback, rows, transposed, given, result)
+              : callback(ctx, rows, transposed, given, result);
+  };
+  const VectorSpace space(ctx, x.type, x.rows);
+  const SparseOperator product(ctx, a);
+  solve_and_judge(op, LinearSystem(space, product), supplied, tolerance, b, x);
+}
+
+}  // namespace
+
 Expr solve_triangular(const Expr& a, const Expr& b, Triangle triangle, Diagonal diagonal) {
   const char* op = "solve_triangular";
   const bool lower = triangle == Triangle::lower;
   const auto inverse = [=](const Context& ctx, const SolveCall& call, const Array& x) {
     const bool is_adjoint = call.is_adjoint;
-    const Operand matrix = in_row_order(ctx, call.a);
+    Operand given = call.a;
+    given.conjugated = is_complex(given.values.type) && given.support.transposed;
+    const Operand matrix = in_row_order(ctx, given);
+    const Offset n = matrix.rows();
     if (diagonal == Diagonal::stored) {
-      if (const Offset row = first_bad_pivot(ctx, matrix); row < matrix.rows()) {
-        fail(op, "zero pivot: the diagonal entry of row ", row, " is absent, zero or NaN");
+      if (const Offset row = first_bad_pivot(ctx, matrix); row < x.members * n) {
+        fail(op, member_label(row / n, x.members), "zero pivot: the diagonal entry of row ",
+             row % n, " is absent, zero or NaN");
       }
     }
-    const Array result = scratch_array(ctx, "spadix::solve::solution", x.type, x.rows, x.cols);
+    const Array result =
+        scratch_array(ctx, "spadix::solve::solution", x.type, x.rows, x.cols, x.members);
     solve_triangle(ctx, matrix, lower != is_adjoint ? Triangle::lower : Triangle::upper, diagonal,
                    call.b, result);
-    if (!std::isfinite(largest_magnitude(ctx, result)))
-      fail(op, is_adjoint ? "the adjoint solution" : "the solution", " holds NaN or infinity");
+    const auto is_finite = [&](const Array& y) { return std::isfinite(largest_magnitude(ctx, y)); };
+    if (!is_finite(result.member(0).reshaped(x.members * x.rows, x.cols))) {
+      Offset member = 0;
+      while (is_finite(result.member(member))) ++member;
+      fail(op, member_label(member, x.members),
+           is_adjoint ? "the adjoint solution" : "the solution", " holds NaN or infinity");
+    }
     copy(ctx, result, x);
   };
   const auto used = [=](const Context& ctx, const Support& all) {
@@ -48,11 +97,11 @@ Expr detail::solve_as(const Expr& a, const Expr& b, const SolveRequest& request,
   const auto inverse = [request](const Context& ctx, const SolveCall& call, const Array& x) {
     SetUpSlot& slot = *call.slot;
     if (!slot.set_up) {
-      slot.set_up = std::make_shared<PreparedSolver>(
+      slot.set_up = std::make_shared<BatchSolver>(
           ctx, call.op(), Operand{call.a.support.structure, call.a.values}, request,
           PreparedSolver::Use{slot.columns, slot.outlives_call});
     }
-    static_cast<const PreparedSolver*>(slot.set_up.get())
+    static_cast<const BatchSolver*>(slot.set_up.get())
         ->solve(ctx, call.op(), request, call.a.support.transposed, call.b, call.guess, x);
   };
   SetUpKey key = key_of(request.options);
@@ -68,20 +117,19 @@ Expr detail::solve_with(const Expr& a, const Expr& b, ScalarType type, Access ac
   // All calls use the one object, which may have state.
   const auto shared = std::make_shared<const SolveCallback>(std::move(callback));
   const auto inverse = [=](const Context& ctx, const SolveCall& call, const Array& x) {
-    if (type != x.type)
-      fail("solve", "the operands hold ", name_of(x.type), " but the solver takes ", name_of(type));
+    if (const ScalarType given = call.a.values.type; type != given)
+      fail("solve", "the operands hold ", name_of(given), " but the solver takes ", name_of(type));
     if (!ctx.can_access(access))
       fail("solve", "the execution space cannot reach the solver's memory space");
-    const bool transposed = call.a.support.transposed;
-    const Operand rows = in_row_order(ctx, transposed ? call.a.transposed() : call.a);
-    const auto supplied = [&](const Array& given, const Array& result) {
-      (*shared)(ctx, rows, transposed, given, result);
-    };
-    const VectorSpace space(ctx, x.type, x.rows);
-    const SparseOperator product(ctx, call.a);
-    solve_and_judge(call.op(), LinearSystem(space, product), supplied, tolerance, call.b, x);
+    for (Offset m = 0; m < x.members; ++m) {
+      in_member(m, x.members, [&] {
+        hand_over(ctx, call.op(), *shared, tolerance, {call.a.support, call.a.values.member(m)},
+                  call.b.member(m), x.member(m));
+      });
+    }
   };
-  return solve_expr("solve", a, b, nullptr, [=] { return SolveMethod{inverse}; });
+  const Expr matrix = is_complex(type) && is_complex(b) ? as_complex(a) : a;
+  return solve_expr("solve", matrix, b, nullptr, [=] { return SolveMethod{inverse}; });
 }
 
 }  // namespace spadix

@@ -1,5 +1,6 @@
 // Linear solves. The matrix is square, in any format, and may be a `transpose`. b is a vector, or a
 // matrix with a right-hand side in each column; the result is dense, of the same shape.
+// Either may be complex, and a batch, which broadcasts as in `matmul`.
 //
 // The adjoint is implicit: one transposed solve and an SDDMM, with no iteration stored. A solve
 // that fails throws Error when it runs, so a gradient is never quietly wrong. Solves fence.
@@ -49,7 +50,8 @@ Expr solve(const Expr& a, const Expr& b, const Options& options, const Expr& gue
 /// An application's own solver. The callbacks get a sorted matrix without repeats, whose pattern is
 /// the same object from call to call. None of the three arguments' values outlasts the call. The
 /// instance is fenced before each, and a callback finishes its work, or queues it on that instance.
-/// For `transpose` of a sparse matrix, they get that matrix, and so change places.
+/// For `transpose` of a sparse matrix, they get that matrix, and so change places. They are called
+/// for each member of a batch of matrices.
 template <class Scalar, class MemorySpace = Kokkos::DefaultExecutionSpace::memory_space>
 class Solver {
   using Callback = std::function<void(const Csr<Scalar, MemorySpace>& A,
@@ -58,7 +60,7 @@ class Solver {
 
  public:
   Callback solve;             // x = A^-1 b; x starts at 0
-  Callback solve_transposed;  // x = A^-T b
+  Callback solve_transposed;  // x = A^-T b, without conjugation
   /// A result with |b - A x| above this times |b| is an error. Where that residual leaves doubt,
   /// the callback is called once more, to estimate the error.
   double tolerance = 1e-3;

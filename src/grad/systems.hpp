@@ -15,6 +15,9 @@ namespace spadix {
 /// entries d stay; one that is 0 becomes the sum of its row's magnitudes, or else 1. Whatever the
 /// rows, A' is sparse on the pattern of `a` and the whole diagonal. b' is dense: d times the value
 /// in a fixed row, and in another, `b` less what the fixed unknowns contribute.
+///
+/// Each operand may be complex, and a batch. A' is what `a` is. If any is a batch, so is b', with
+/// one column for a vector.
 template <class = void>
 std::pair<Expr, Expr> dirichlet(const Expr& a, const Expr& b, const detail::IndexView& rows,
                                 const Expr& values) {

@@ -1,4 +1,5 @@
-// One rule serves every solver: for x = A^-1 b, db = A^-T dx and dA = -db x^T on A's support.
+// One rule serves every solver: for x = A^-1 b, db = A^-T dx and dA = -db x^T on A's support,
+// with conjugate transposes if A is complex.
 #pragma once
 
 #include <spadix/grad/ir/formula.hpp>
@@ -6,7 +7,9 @@
 
 namespace spadix::detail {
 
-/// What one solve is given.
+/// What one solve is given. The matrix has the members of x, and b and the guess may have one for
+/// all. If the matrix is complex, the vectors are in real form, and a transposed support stands for
+/// the conjugate transpose.
 struct SolveCall {
   Operand a;
   /// Whether `a` is the transpose of the matrix that the user gave.

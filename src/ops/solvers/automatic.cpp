@@ -32,7 +32,12 @@ constexpr double substitution_seconds_per_row = 1.5e-7;
 /// A GPU iterates about this much faster, and factors on its host.
 constexpr double device_speed = 10;
 
-bool is_dominant(const MatrixProfile& profile) { return profile.mean_ratio <= 1.05; }
+/// A complex matrix that falls just short is most likely a wave equation's, on which multigrid
+/// fails.
+bool is_dominant(const MatrixProfile& profile) {
+  const bool may_be_waves = profile.complex_asymmetry && profile.asymmetry > 1e-6;
+  return profile.mean_ratio <= (may_be_waves ? 1 + 1e-6 : 1.05);
+}
 
 std::vector<SolveOptions> methods_for(const Operand& a, const MatrixProfile& profile,
                                       bool is_symmetric) {
@@ -70,12 +75,19 @@ double cost_of_iteration(const SolveOptions& options) {
 
 }  // namespace
 
-bool factors_as_symmetric(const MatrixProfile& profile) {
-  return profile.asymmetry <= 4 * epsilon_of(ScalarType::float64);
+Factored to_factor(const Operand& real, const MatrixProfile& profile,
+                   const std::optional<Operand>& complex) {
+  constexpr double rounding = 4 * epsilon_of(ScalarType::float64);
+  const bool is_symmetric = profile.asymmetry <= rounding;
+  // MUMPS has no Hermitian factors, and Cholesky of the real form costs no more than a complex LU.
+  if (!complex || !has_complex_factors() || is_symmetric) return {real, is_symmetric};
+  return {*complex, profile.complex_asymmetry <= rounding};
 }
 
-Strategy::Strategy(Operand a, const MatrixProfile& profile, ScalarType precision, Offset columns)
+Strategy::Strategy(Operand a, Factored factored, const MatrixProfile& profile, ScalarType precision,
+                   Offset columns)
     : a_(std::move(a)),
+      factored_(std::move(factored)),
       profile_(profile),
       columns_(static_cast<double>(std::max<Offset>(columns, 2))),  // a gradient changes nothing
       is_symmetric_(profile.asymmetry <= (precision == ScalarType::float32 ? 1e-6 : 1e-10)),
@@ -105,14 +117,14 @@ Strategy::Strategy(Operand a, const MatrixProfile& profile, ScalarType precision
 
 double Strategy::direct_iterations(const Context& ctx) {
   if (direct_iterations_) return *direct_iterations_;
-  const DirectCost cost = direct_cost(ctx, a_, factors_as_symmetric(profile_));
-  const auto rows = static_cast<double>(a_.rows());
+  const DirectCost cost = direct_cost(ctx, factored_.a, factored_.is_symmetric);
+  const auto rows = static_cast<double>(factored_.a.rows());
   const double factoring = factor_seconds_per_flop * cost.flops +
                            factor_seconds_per_byte * cost.bytes + factor_seconds_per_row * rows;
   const double substitution =
       substitution_seconds_per_byte * cost.bytes + substitution_seconds_per_row * rows;
   const double iteration = (iteration_seconds_per_entry * static_cast<double>(a_.support.nnz()) +
-                            iteration_seconds_per_row * rows) /
+                            iteration_seconds_per_row * static_cast<double>(a_.rows())) /
                            (ctx.on_device() ? device_speed : 1);
   return direct_iterations_.emplace((factoring / columns_ + substitution) / iteration);
 }

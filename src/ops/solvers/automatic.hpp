@@ -16,10 +16,22 @@ struct Attempt {
   SolveOptions options = {};  // if iterative
 };
 
+/// What a factorization is given.
+struct Factored {
+  Operand a;
+  /// Whether it may read one triangle, and leave the difference to refinement.
+  bool is_symmetric;
+};
+
+/// The matrix `real`, which has the profile, or the `complex` one that it may be the real form of.
+Factored to_factor(const Operand& real, const MatrixProfile& profile,
+                   const std::optional<Operand>& complex = std::nullopt);
+
 class Strategy {
  public:
   /// For `columns` right-hand sides in all, and values that were rounded to `precision`.
-  Strategy(Operand a, const MatrixProfile& profile, ScalarType precision, Offset columns);
+  Strategy(Operand a, Factored factored, const MatrixProfile& profile, ScalarType precision,
+           Offset columns);
 
   /// What to try now that the attempts before have failed, if anything is left.
   std::optional<Attempt> next(const Context& ctx);
@@ -36,6 +48,7 @@ class Strategy {
   double direct_iterations(const Context& ctx);
 
   Operand a_;
+  Factored factored_;
   MatrixProfile profile_;
   double columns_;
   bool is_symmetric_;
@@ -45,8 +58,5 @@ class Strategy {
   double iteration_cost_ = 1;  // of the current method, beside one with multigrid
   std::optional<double> direct_iterations_;
 };
-
-/// Whether a factorization may read one triangle, and leave the difference to refinement.
-bool factors_as_symmetric(const MatrixProfile& profile);
 
 }  // namespace spadix::detail

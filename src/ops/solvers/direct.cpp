@@ -44,8 +44,8 @@ void require_success(const char* op, int code, std::optional<Index> row = std::n
 }  // namespace
 
 struct DirectFactor::State {
-  State(const char* its_op, std::shared_ptr<const DirectPlan> its_plan)
-      : op(its_op), plan(std::move(its_plan)) {}
+  State(const char* its_op, std::shared_ptr<const DirectPlan> its_plan, Use its_use)
+      : op(its_op), plan(std::move(its_plan)), use(its_use) {}
   ~State() {
     if (is_reusable) plan->give_back(std::move(mumps));
   }
@@ -65,7 +65,7 @@ struct DirectFactor::State {
 
   bool factor_by_pattern(const std::vector<double>& values, const ValueSurvey& survey) {
     int code = 0;
-    std::tie(mumps, code) = plan->borrow();
+    std::tie(mumps, code) = plan->borrow(use.peers);
     require_success(op.c_str(), code);
     is_reusable = true;
     if (survey.may_be_definite) {
@@ -101,13 +101,15 @@ struct DirectFactor::State {
     require_room(room);
     const int code = mumps->factor(values.data(), room);
     if (Mumps::means_no_room(code)) return false;
-    require_success(op.c_str(), code,
-                    code == Mumps::singular_values ? mumps->zero_pivot() : std::nullopt);
+    std::optional<Index> row = code == Mumps::singular_values ? mumps->zero_pivot() : std::nullopt;
+    if (row) *row /= use.parts;
+    require_success(op.c_str(), code, row);
     return true;
   }
 
   std::string op;
   std::shared_ptr<const DirectPlan> plan;
+  Use use;
   std::unique_ptr<Mumps> mumps;
   bool is_reusable = false;
   bool is_definite = false;
@@ -116,21 +118,23 @@ struct DirectFactor::State {
 
 bool has_direct_solver() { return true; }
 
+bool has_complex_factors() { return Mumps::takes_complex(); }
+
 DirectCost direct_cost(const Context& ctx, const Operand& a, bool is_symmetric) {
   if (a.rows() == 0) return {};
   try {
     const auto plan = DirectPlan::of(ctx, a, is_symmetric);
-    if (plan->code == 0) return {plan->flops, plan->bytes};
+    if (plan->code == 0) return {(plan->pattern.is_complex ? 4 : 1) * plan->flops, plan->bytes};
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch)
   }
   return {INFINITY, INFINITY};
 }
 
-DirectFactor::DirectFactor(const Context& ctx, const Operand& a, bool is_symmetric,
-                           const char* op) {
+DirectFactor::DirectFactor(const Context& ctx, const Operand& a, bool is_symmetric, const char* op,
+                           Use use) {
   if (a.rows() == 0) return;
   try {
-    auto state = std::make_shared<State>(op, DirectPlan::of(ctx, a, is_symmetric));
+    auto state = std::make_shared<State>(op, DirectPlan::of(ctx, a, is_symmetric), use);
     const Region region("spadix::direct::factor");
     state->factor(state->plan->values_of(ctx, a));
     state_ = std::move(state);
@@ -147,6 +151,12 @@ void DirectFactor::solve(const Context& ctx, bool transposed, const Array& b,
       scratch_array(ctx, "spadix::direct::columns", ScalarType::float64, b.cols, b.rows);
   copy(ctx, b.transposed(), staged);
   std::vector<double> columns = ctx.read(staged.as<const double>(), staged.size());
+  // A^-H b is the conjugate of A^-T conj(b).
+  const auto conjugate = [&] {
+    if (!transposed || !state_->plan->pattern.is_complex) return;
+    for (std::size_t k = 1; k < columns.size(); k += 2) columns[k] = -columns[k];
+  };
+  conjugate();
   const Offset at_once = std::max<Offset>(1, max_extent / b.rows);
   for (Offset j = 0; j < b.cols; j += at_once) {
     const std::lock_guard lock(state_->solving);
@@ -154,6 +164,7 @@ void DirectFactor::solve(const Context& ctx, bool transposed, const Array& b,
     require_success(state_->op.c_str(),
                     state_->mumps->solve(transposed, &columns[j * b.rows], count));
   }
+  conjugate();
   ctx.upload(staged.data, columns.data(), staged.bytes());
   copy(ctx, staged.transposed(), x);
 }

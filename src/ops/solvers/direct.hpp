@@ -8,6 +8,9 @@ namespace spadix::detail {
 
 /// Whether this build has MUMPS. Without it, everything below throws an Error that says so.
 bool has_direct_solver();
+/// Whether the matrices below may be complex. If not, their real forms serve, at 2 to 4 times the
+/// work.
+bool has_complex_factors();
 
 /// Of one factorization, if pivoting adds no fill.
 struct DirectCost {
@@ -23,12 +26,21 @@ DirectCost direct_cost(const Context& ctx, const Operand& a, bool is_symmetric);
 /// The factors of a matrix, in double and in host memory. It keeps no reference to the values.
 class DirectFactor {
  public:
+  struct Use {
+    /// 2 for a real form, so that an error names the complex row.
+    int parts;
+    /// The factorizations on this pattern that live at once.
+    Offset peers;
+  };
+
   /// `is_symmetric` speaks of the values too. Throws SolveFailure if a pivot is zero or the factors
   /// would not fit. A matrix that is singular only up to rounding may pass.
-  DirectFactor(const Context& ctx, const Operand& a, bool is_symmetric, const char* op = "solve");
+  DirectFactor(const Context& ctx, const Operand& a, bool is_symmetric, const char* op = "solve",
+               Use use = {1, 1});
 
   /// x = A^-1 b or A^-T b, neither refined nor judged. Each has a column for each right-hand side,
-  /// any strides and either scalar type, and x may be exactly b.
+  /// any strides and either scalar type, and x may be exactly b. For a complex matrix they are in
+  /// real form, and the transpose is A^H.
   void solve(const Context& ctx, bool transposed, const Array& b, const Array& x) const;
 
   /// "cholesky", "ldlt" or "lu".

@@ -18,9 +18,11 @@ namespace {
 
 bool has_direct_solver() { return false; }
 
+bool has_complex_factors() { return false; }
+
 DirectCost direct_cost(const Context&, const Operand&, bool) { refuse_without_mumps("solve"); }
 
-DirectFactor::DirectFactor(const Context&, const Operand&, bool, const char* op) {
+DirectFactor::DirectFactor(const Context&, const Operand&, bool, const char* op, Use) {
   refuse_without_mumps(op);
 }
 

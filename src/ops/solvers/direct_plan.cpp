@@ -40,17 +40,23 @@ double mirrored_share(const std::vector<Offset>& offsets, const std::vector<Inde
 
 std::shared_ptr<const DirectPlan> DirectPlan::of(const Context& ctx, const Operand& a,
                                                  bool is_symmetric) {
-  const auto build = [&] { return std::make_shared<DirectPlan>(ctx, a.support, is_symmetric); };
-  return *a.support.structure->cached(ctx, build, nullptr, {is_symmetric ? 1 : 0});
+  const bool has_pairs = is_complex(a.values.type);
+  const auto build = [&] {
+    return std::make_shared<DirectPlan>(ctx, a.support, is_symmetric, has_pairs);
+  };
+  return *a.support.structure->cached(ctx, build, nullptr,
+                                      {is_symmetric ? 1 : 0, has_pairs ? 1 : 0});
 }
 
-DirectPlan::DirectPlan(const Context& ctx, const Support& support, bool is_symmetric) {
+DirectPlan::DirectPlan(const Context& ctx, const Support& support, bool is_symmetric,
+                       bool is_complex) {
   const Region region("spadix::direct::plan");
   const auto groups = row_groups(ctx, support);
   const std::vector<Offset> offsets = ctx.read(groups->offsets.get(), groups->rows + 1);
   const std::vector<Index> columns = ctx.read(groups->columns.get(), groups->entries);
   pattern.order = static_cast<Index>(groups->rows);
   pattern.is_symmetric = is_symmetric;
+  pattern.is_complex = is_complex;
   std::vector<Offset> taken;
   Index on_diagonal = 0;
   for (Index i = 0; i < pattern.order; ++i) {
@@ -90,8 +96,12 @@ std::vector<double> DirectPlan::values_of(const Context& ctx, const Operand& a) 
   Array values = a.values;
   if (pattern.is_symmetric) {
     values = scratch_array(ctx, "spadix::direct::values", values.type, 1, triangle_.targets);
-    collect(ctx, triangle_, a.values, values);
+    for (int k = 0; k < (pattern.is_complex ? 2 : 1); ++k) {
+      const auto part = [&](const Array& all) { return pattern.is_complex ? all.part(k) : all; };
+      collect(ctx, triangle_, part(a.values), part(values));
+    }
   }
+  if (pattern.is_complex) values = values.as_reals();
   values = values.type == ScalarType::float64 ? contiguous(ctx, values) : in_double(ctx, values);
   return ctx.read(values.as<const double>(), values.size());
 }
@@ -102,15 +112,19 @@ ValueSurvey DirectPlan::survey(const std::vector<double>& values) const {
   double total = 0;
   double magnitude = 0;
   ValueSurvey found;
-  for (std::size_t p = 0; p < values.size();) {
+  const std::size_t count = pattern.rows.size();
+  for (std::size_t p = 0; p < count;) {
     double largest = 0;
     double sum = 0;
     double diagonal = 0;
-    for (const Index i = pattern.rows[p]; p < values.size() && pattern.rows[p] == i; ++p) {
-      if (!std::isfinite(values[p])) found.is_finite = false;
-      largest = std::max(largest, std::abs(values[p]));
-      sum += values[p];
-      if (pattern.columns[p] == i) diagonal = values[p];
+    for (const Index i = pattern.rows[p]; p < count && pattern.rows[p] == i; ++p) {
+      const double value = pattern.is_complex
+                               ? std::abs(values[2 * p]) / 2 + std::abs(values[2 * p + 1]) / 2
+                               : values[p];
+      if (!std::isfinite(value)) found.is_finite = false;
+      largest = std::max(largest, std::abs(value));
+      sum += value;
+      if (pattern.columns[p] == i) diagonal = value;
     }
     strong += std::abs(diagonal) > 0.1 * largest ? 1 : 0;
     positive += diagonal > 0 ? 1 : 0;
@@ -119,8 +133,8 @@ ValueSurvey DirectPlan::survey(const std::vector<double>& values) const {
   }
   found.weak_share = static_cast<double>(pattern.order - strong) / pattern.order;
   // The total is x^T A x for an x of ones, which a Helmholtz operator makes negative.
-  found.may_be_definite =
-      pattern.is_symmetric && positive == pattern.order && total > -1e-6 * magnitude;
+  found.may_be_definite = pattern.is_symmetric && !pattern.is_complex &&
+                          positive == pattern.order && total > -1e-6 * magnitude;
   return found;
 }
 
@@ -150,9 +164,10 @@ void DirectPlan::choose_recipe() const {
   }
 }
 
-std::pair<std::unique_ptr<Mumps>, int> DirectPlan::borrow() const {
+std::pair<std::unique_ptr<Mumps>, int> DirectPlan::borrow(Offset peers) const {
   if (code != 0) return {nullptr, code};
   const std::lock_guard lock(mutex_);
+  idle_.resize(std::max(idle_.size(), static_cast<std::size_t>(peers)));
   if (!has_chosen_) choose_recipe();
   has_chosen_ = true;
   for (auto& mumps : idle_) {

@@ -20,15 +20,16 @@ class DirectPlan {
  public:
   static std::shared_ptr<const DirectPlan> of(const Context& ctx, const Operand& a,
                                               bool is_symmetric);
-  DirectPlan(const Context& ctx, const Support& support, bool is_symmetric);
+  DirectPlan(const Context& ctx, const Support& support, bool is_symmetric, bool is_complex);
 
   /// The values that go with `pattern`. Fences.
   std::vector<double> values_of(const Context& ctx, const Operand& a) const;
 
   ValueSurvey survey(const std::vector<double>& values) const;
 
-  /// An instance that has this plan and is the caller's alone, or null and MUMPS' code.
-  std::pair<std::unique_ptr<Mumps>, int> borrow() const;
+  /// An instance that has this plan and is the caller's alone, or null and MUMPS' code. From then
+  /// on, as many instances as the caller has `peers` are kept for later.
+  std::pair<std::unique_ptr<Mumps>, int> borrow(Offset peers = 1) const;
   /// Spares a later `borrow` the planning.
   void give_back(std::unique_ptr<Mumps> mumps) const noexcept;
 
@@ -50,7 +51,7 @@ class DirectPlan {
   mutable bool has_chosen_ = false;
   mutable MumpsRecipe recipe_;
   /// A plan lives in an instance and cannot be copied, so each live factorization needs its own.
-  mutable std::array<std::unique_ptr<Mumps>, 4> idle_;
+  mutable std::vector<std::unique_ptr<Mumps>> idle_ = std::vector<std::unique_ptr<Mumps>>(4);
 };
 
 }  // namespace spadix::detail

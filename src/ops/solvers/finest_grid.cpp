@@ -4,6 +4,7 @@
 #include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/ops/solvers/finest_grid.hpp>
 #include <spadix/ops/solvers/linear_system.hpp>
+#include <spadix/ops/solvers/real_form.hpp>
 #include <utility>
 
 namespace spadix::detail {
@@ -87,6 +88,17 @@ void set_constants(const Context& ctx, const Array& candidates) {
       KOKKOS_LAMBDA(Offset i, Offset j) { out(i, j) = i % block == j ? 1 : 0; });
 }
 
+/// The vectors, and then i times them.
+void set_real_forms(const Context& ctx, const Array& vectors, const Array& candidates) {
+  const Array own = candidates.columns(0, vectors.cols);
+  const Array turned = candidates.columns(vectors.cols, vectors.cols);
+  fill(ctx, candidates, 0);
+  copy(ctx, is_complex(vectors.type) ? vectors.part(0) : vectors, rows_of_part(own, 0));
+  if (is_complex(vectors.type)) copy(ctx, vectors.part(1), rows_of_part(own, 1));
+  axpby(ctx, -1, rows_of_part(own, 1), 0, rows_of_part(turned, 0));
+  copy(ctx, rows_of_part(own, 0), rows_of_part(turned, 1));
+}
+
 Array times_signs(const Context& ctx, const Array& scales, const Array& signs) {
   const double* from = scales.as<const double>();
   double* to = signs.as<double>();
@@ -97,17 +109,18 @@ Array times_signs(const Context& ctx, const Array& scales, const Array& signs) {
 
 }  // namespace
 
-std::optional<Array> checked_candidates(const Context& ctx, Offset rows,
+std::optional<Array> checked_candidates(const Context& ctx, Offset rows, int parts,
                                         const SolveOptions& options) {
   const char* op = "solve";
+  const Offset most = most_candidates / parts;
   if (options.block_size < 1 || rows % options.block_size != 0) {
     fail(op, "block_size is ", options.block_size,
          ", but must be at least 1 and divide the matrix's ", rows, " rows");
   }
   const Operand& given = near_null_vectors(options.near_null_space);
   if (!given.support && given.values.rows == 0 && given.values.cols == 0) {
-    if (options.block_size <= most_candidates) return std::nullopt;
-    fail(op, "block_size is ", options.block_size, ", but a node of over ", most_candidates,
+    if (options.block_size <= most) return std::nullopt;
+    fail(op, "block_size is ", options.block_size, ", but a node of over ", most,
          " unknowns needs a near_null_space, in place of a constant for each");
   }
   if (given.support) fail(op, "near_null_space is sparse, but must be a dense view");
@@ -116,13 +129,14 @@ std::optional<Array> checked_candidates(const Context& ctx, Offset rows,
     fail(op, "near_null_space is ", to_string(given.shape()), ", but must have the matrix's ", rows,
          " rows, and a column for each vector");
   }
-  if (vectors.cols > most_candidates) {
-    fail(op, "near_null_space has ", vectors.cols, " vectors, but multigrid takes at most ",
-         most_candidates);
+  if (vectors.cols > most) {
+    fail(op, "near_null_space has ", vectors.cols, " vectors, but multigrid takes at most ", most);
   }
   check_operands(ctx, op, {{"near_null_space", given}});
-  Array result = grid_array(ctx, rows, vectors.cols);
-  copy(ctx, vectors, result);
+  if (parts == 1 && is_complex(vectors.type))
+    fail(op, "near_null_space is complex, but the matrix is real: list its parts as vectors");
+  Array result = grid_array(ctx, parts * rows, parts * vectors.cols);
+  parts == 1 ? copy(ctx, vectors, result) : set_real_forms(ctx, vectors, result);
   for (Offset j = 0; j < result.cols && rows > 0; ++j) {
     const Array vector = result.columns(j, 1);
     const double largest = largest_magnitude(ctx, vector);

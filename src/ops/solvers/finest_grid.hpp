@@ -7,8 +7,9 @@
 namespace spadix::detail {
 
 /// A copy of the options' near null space in double, with each vector scaled to a largest element
-/// near 1. None if it is left to the default.
-std::optional<Array> checked_candidates(const Context& ctx, Offset rows,
+/// near 1. None if it is left to the default. With 2 `parts`, it has the real forms of each vector
+/// and of i times it.
+std::optional<Array> checked_candidates(const Context& ctx, Offset rows, int parts,
                                         const SolveOptions& options);
 
 struct FinestGrid {

@@ -28,7 +28,8 @@ Array by_columns(const Context& ctx, const Array& panel) {
 }
 
 Convergence worse_of(Convergence a, Convergence b) {
-  return {std::max(a.iterations, b.iterations), std::max(a.residual, b.residual)};
+  return {std::max(a.iterations, b.iterations), std::max(a.residual, b.residual),
+          std::max(a.condition, b.condition)};
 }
 
 }  // namespace
@@ -56,8 +57,7 @@ KrylovSolver::KrylovSolver(const char* op, const LinearSystem& system,
       system_(system),
       preconditioner_(preconditioner),
       transposed_(transposed) {
-  if (options_.tolerance == 0)
-    options_.tolerance = system.space.type == ScalarType::float32 ? 1e-5 : 1e-10;
+  options_.tolerance = tolerance_in(options, system.space.type);
   if (!system.is_finite) fail_iteration(op, "the matrix holds NaN or infinity", options.method);
 }
 
@@ -129,9 +129,9 @@ Convergence KrylovSolver::solve_panel(Panel& panel) const {
   std::vector<Array> residuals;
   for (int j = 0; j < run.width; ++j) {
     const Progress& column = run.columns[j];
-    const Verdict verdict(system_, panel.sides[j].b, x.columns(j, 1), r.columns(j, 1),
-                          std::max({column.condition(), preconditioner_.pivot_ratio,
-                                    column.is_from_guess || is_blind ? link : 1}));
+    const double condition = std::max({column.condition(), preconditioner_.pivot_ratio,
+                                       column.is_from_guess || is_blind ? link : 1});
+    const Verdict verdict(system_, panel.sides[j].b, x.columns(j, 1), r.columns(j, 1), condition);
     if (column.failure) {
       // BiCGStab can diverge on a regular matrix, so the size of its x then tells nothing.
       const bool has_diverged = is_blind && !(column.residual < 1);
@@ -139,7 +139,7 @@ Convergence KrylovSolver::solve_panel(Panel& panel) const {
              join(has_diverged ? "" : verdict.remark(column.met_null_vector),
                   preconditioner_.remark, ". ", column.remedy));
     }
-    worst = worse_of(worst, {column.iterations, column.residual});
+    worst = worse_of(worst, {column.iterations, column.residual, condition});
     if (!verdict.is_in_doubt()) continue;
     doubts.emplace_back(j, verdict);
     residuals.push_back(verdict.exact_residual());
@@ -187,6 +187,10 @@ std::vector<KrylovSolver::Correction> KrylovSolver::rough_solutions(
     axpby(system_.space.ctx, sides[j].scale, run.x.columns(j, 1), 0, solutions.back().d);
   }
   return solutions;
+}
+
+double tolerance_in(const SolveOptions& options, ScalarType type) {
+  return options.tolerance != 0 ? options.tolerance : type == ScalarType::float32 ? 1e-5 : 1e-10;
 }
 
 void check_solve_options(const char* op, const SolveOptions& options) {

@@ -9,6 +9,8 @@ namespace spadix::detail {
 struct Convergence {
   Offset iterations = 0;
   double residual = 0;
+  /// What it learnt of the condition number, as a bound from below.
+  double condition = 1;
 };
 
 /// An iterative solver for one system. It is cheap to make, and throws SolveFailure with `op` in
@@ -53,6 +55,9 @@ class KrylovSolver {
 [[noreturn]] void fail_iteration(const char* op, const std::string& cause, Krylov method,
                                  Offset column = 0, Convergence reached = {0, 1},
                                  const std::string& remark = "");
+
+/// The options' own, or the default for that scalar type.
+double tolerance_in(const SolveOptions& options, ScalarType type);
 
 /// Throws Error for an option out of range.
 void check_solve_options(const char* op, const SolveOptions& options);

@@ -47,6 +47,8 @@ class VectorSpace {
   Context ctx;
   ScalarType type;
   Offset length;
+  /// The elements of an unknown: 2 in the real form of a complex system.
+  int parts = 1;
 };
 
 /// A square matrix A.

@@ -167,11 +167,11 @@ void Multigrid::Hierarchy::build(const Context& ctx, const Operand& a,
   ctx.fence();  // another instance may be the next to use it
 }
 
-Multigrid::Multigrid(const Context& ctx, const Operand& a, const SolveOptions& options) {
+Multigrid::Multigrid(const Context& ctx, const Operand& a, const SolveOptions& options, int parts) {
   const auto own = std::make_shared<Hierarchy>();
   own->method = options.method;
-  own->block = options.block_size;
-  own->candidates = checked_candidates(ctx, a.rows(), options);
+  own->candidates = checked_candidates(ctx, a.rows() / parts, parts, options);
+  own->block = parts * options.block_size;
   own->build(ctx, a, {});
   hierarchy_ = own;
 }

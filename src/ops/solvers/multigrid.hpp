@@ -13,8 +13,9 @@ class Multigrid final : public Preconditioning {
  public:
   /// `a` is square and `in_row_order`, and is not needed afterwards. Throws Error for a block size
   /// or a near null space that does not suit it, and SolveFailure for a zero on its diagonal or a
-  /// value that is not finite.
-  Multigrid(const Context& ctx, const Operand& a, const SolveOptions& options);
+  /// value that is not finite. With 2 `parts` it is a real form, and the options speak of complex
+  /// unknowns.
+  Multigrid(const Context& ctx, const Operand& a, const SolveOptions& options, int parts = 1);
   /// For new values on the pattern of `before`, whose aggregates it keeps unless they leave out a
   /// region that now needs some. That one stays as it is.
   Multigrid(const Context& ctx, const Operand& a, const Multigrid& before);

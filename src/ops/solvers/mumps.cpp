@@ -10,8 +10,12 @@
 #include <new>
 #include <spadix/ops/solvers/mumps.hpp>
 
-// The one name that cmake/mumps.cmake leaves visible.
+// The names that cmake/mumps.cmake leaves visible. It has checked that the complex solver's
+// structure differs only in the types that its pointers point to.
 extern "C" void spadix_dmumps_c(DMUMPS_STRUC_C*);
+#ifdef SPADIX_HAS_COMPLEX_MUMPS
+extern "C" void spadix_zmumps_c(DMUMPS_STRUC_C*);
+#endif
 
 namespace spadix::detail {
 namespace {
@@ -19,6 +23,14 @@ namespace {
 enum class MumpsJob { start = -1, end = -2, plan = 1, factor = 2, solve = 3 };
 
 constexpr int mumps_allocation_failed = -13;
+
+#ifdef SPADIX_HAS_COMPLEX_MUMPS
+constexpr void (*complex_mumps)(DMUMPS_STRUC_C*) = spadix_zmumps_c;
+constexpr bool has_complex_mumps = true;
+#else
+constexpr void (*complex_mumps)(DMUMPS_STRUC_C*) = nullptr;
+constexpr bool has_complex_mumps = false;
+#endif
 
 using FactorMemory = std::unique_ptr<double, void (*)(void*)>;
 
@@ -49,21 +61,25 @@ struct Mumps::State {
     static std::mutex mutex;
     const std::lock_guard lock(mutex);
     id.job = static_cast<int>(job);
-    spadix_dmumps_c(&id);
+    (has_complex_mumps && parts == 2 ? complex_mumps : spadix_dmumps_c)(&id);
     return std::min(infog(1), 0);  // the others are warnings
   }
 
   DMUMPS_STRUC_C id{};
+  int parts = 1;  // the doubles of a number
   int scaling = 0;
   double flops = 0;
   double bytes = 0;
-  double workspace = 0;  // in doubles
+  double workspace = 0;  // in numbers
   // It is ours, because MUMPS before 5.6 cannot free the factors and keep the plan.
   FactorMemory factors{nullptr, std::free};
 };
 
+bool Mumps::takes_complex() { return has_complex_mumps; }
+
 Mumps::Mumps(const MumpsPattern& pattern) : state_(std::make_unique<State>()) {
   DMUMPS_STRUC_C& id = state_->id;
+  state_->parts = pattern.is_complex ? 2 : 1;
   id.sym = pattern.is_symmetric ? 2 : 0;  // not 1, for definite ones, so that one plan serves both
   id.par = 1;
   id.comm_fortran = -987654;  // its own stand-in for MPI_COMM_WORLD
@@ -92,7 +108,7 @@ int Mumps::plan(const MumpsRecipe& recipe, const double* values) {
   const int code = s.run(MumpsJob::plan);
   s.flops = s.id.rinfog[0];
   s.workspace = from_millions(s.id.info[7]);
-  s.bytes = std::max(1e6 * s.infog(16), s.workspace * sizeof(double));
+  s.bytes = std::max(1e6 * s.infog(16), s.workspace * s.parts * sizeof(double));
   return code;
 }
 
@@ -104,7 +120,7 @@ int Mumps::factor(const double* values, double room, bool pivots) {
   const double count = room * s.workspace + 1e4;
   s.id.lwk_user = static_cast<int>(count < max_extent ? count : -std::ceil(count / 1e6));
   s.factors.reset();
-  s.factors = allocate_factors(static_cast<std::size_t>(from_millions(s.id.lwk_user)));
+  s.factors = allocate_factors(static_cast<std::size_t>(s.parts * from_millions(s.id.lwk_user)));
   if (!s.factors) return mumps_allocation_failed;
   s.id.wk_user = s.factors.get();
   s.id.a = const_cast<double*>(values);
@@ -120,7 +136,8 @@ int Mumps::factor(const double* values, double room, bool pivots) {
 }
 
 bool Mumps::is_positive_definite() const {
-  return state_->id.sym != 0 && state_->infog(12) == 0;  // the negative pivots
+  return state_->parts == 1 && state_->id.sym != 0 &&
+         state_->infog(12) == 0;  // the negative pivots
 }
 
 std::optional<Index> Mumps::zero_pivot() const {

@@ -14,6 +14,8 @@ struct MumpsPattern {
   bool is_symmetric = false;
   std::vector<Index> rows;
   std::vector<Index> columns;
+  /// Each value, and each element of a column, is then two doubles.
+  bool is_complex = false;
 };
 
 /// How the pivots are planned. Equal recipes give equal plans.
@@ -41,6 +43,9 @@ class Mumps {
     return code == -8 || code == -9 || code == -17 || code == -20;
   }
 
+  /// Whether this build has the complex MUMPS.
+  static bool takes_complex();
+
   /// The pattern must outlive it.
   explicit Mumps(const MumpsPattern& pattern);
   ~Mumps();
@@ -50,6 +55,7 @@ class Mumps {
   /// Given `values`, it pairs rows and columns by their large entries, and the plan suits no
   /// others.
   int plan(const MumpsRecipe& recipe, const double* values = nullptr);
+  /// In the pattern's arithmetic, real or complex.
   double planned_flops() const;
   double planned_bytes() const;
 

@@ -6,6 +6,7 @@
 #include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/ops/solvers/krylov.hpp>
 #include <spadix/ops/solvers/multigrid.hpp>
+#include <spadix/ops/solvers/real_form.hpp>
 #include <spadix/ops/solvers/shifted_lu.hpp>
 #include <spadix/ops/solvers/triangular.hpp>
 
@@ -62,7 +63,7 @@ void require_pivots(const char* op, const VectorSpace& space, const char* name, 
                     Krylov method) {
   if (const auto row = space.first_coordinate(bad_row)) {
     fail_iteration(op,
-                   join(name, " has a zero pivot in row ", *row,
+                   join(name, " has a zero pivot in row ", *row / space.parts,
                         ", so it needs another preconditioner or order of rows"),
                    method);
   }
@@ -93,9 +94,21 @@ std::shared_ptr<const Preconditioning> make_ilu(const char* op, const LinearSyst
   ilu->pivot_ratio = space.largest(space.product(system.row_sizes, inverses));
   if (const auto row = space.first_coordinate(shifted.unshifted_zero_pivot)) {
     ilu->pivot_ratio = std::max(ilu->pivot_ratio, 1 / epsilon_of(space.type));
-    ilu->remark = join("; without a shift, ILU has a zero pivot in row ", *row);
+    ilu->remark = join("; without a shift, ILU has a zero pivot in row ", *row / space.parts);
   }
   return ilu;
+}
+
+std::shared_ptr<const Preconditioning> make_multigrid(const char* op, const VectorSpace& space,
+                                                      const Operand& a, const SolveOptions& options,
+                                                      const Preconditioning* before) {
+  // Multigrid itself would name a row of the real form.
+  if (space.parts > 1)
+    require_pivots(op, space, "multigrid", first_bad_pivot(space.ctx, a), options.method);
+  const auto* levels =
+      before != nullptr ? dynamic_cast<const Multigrid*>(&before->innermost()) : nullptr;
+  return levels != nullptr ? std::make_shared<Multigrid>(space.ctx, a, *levels)
+                           : std::make_shared<Multigrid>(space.ctx, a, options, space.parts);
 }
 
 }  // namespace
@@ -103,15 +116,26 @@ std::shared_ptr<const Preconditioning> make_ilu(const char* op, const LinearSyst
 std::shared_ptr<const Preconditioning> make_preconditioner(const char* op,
                                                            const LinearSystem& system,
                                                            const Operand& a,
-                                                           const SolveOptions& options) {
+                                                           const SolveOptions& options,
+                                                           const Preconditioning* before) {
   if (!system.is_finite) fail_iteration(op, "the matrix holds NaN or infinity", options.method);
   if (options.preconditioner == Preconditioner::none) return std::make_shared<NoPreconditioning>();
   const Operand rows = in_row_order(system.space.ctx, a);
-  if (options.preconditioner == Preconditioner::amg)
-    return std::make_shared<Multigrid>(system.space.ctx, rows, options);
-  if (options.preconditioner == Preconditioner::jacobi)
-    return make_jacobi(op, system, rows, options.method);
-  return make_ilu(op, system, rows, options.method);
+  const auto make = [&](const Operand& matrix) {
+    if (options.preconditioner == Preconditioner::amg)
+      return make_multigrid(op, system.space, matrix, options, before);
+    if (options.preconditioner == Preconditioner::jacobi)
+      return make_jacobi(op, system, matrix, options.method);
+    return make_ilu(op, system, matrix, options.method);
+  };
+  if constexpr (has_complex) {
+    // A Hermitian matrix has a real diagonal already.
+    if (system.space.parts > 1 && !needs_definite_preconditioner(options.method)) {
+      const TurnedRows turned(system.space.ctx, rows);
+      return std::make_shared<TurnedPreconditioning>(make(turned.matrix), turned.phases);
+    }
+  }
+  return make(rows);
 }
 
 }  // namespace spadix::detail

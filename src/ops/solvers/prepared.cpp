@@ -3,8 +3,8 @@
 #include <spadix/formats/structure/reformat.hpp>
 #include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/ops/solvers/automatic.hpp>
-#include <spadix/ops/solvers/multigrid.hpp>
 #include <spadix/ops/solvers/prepared.hpp>
+#include <spadix/ops/solvers/real_form.hpp>
 #include <spadix/ops/solvers/refinement.hpp>
 #include <spadix/ops/solvers/report.hpp>
 #include <spadix/ops/solvers/singular.hpp>
@@ -24,7 +24,9 @@ Array scaled_copy(const Context& ctx, const Array& source, ScalarType type, doub
 /// Only a method that the caller names works in float.
 Operand working_matrix(const Context& ctx, const Operand& given, RequestKind kind, bool copies) {
   Operand a = in_row_order(ctx, given);
-  const ScalarType type = kind == RequestKind::named ? a.values.type : ScalarType::float64;
+  const ScalarType wide =
+      is_complex(a.values.type) ? ScalarType::complex_double : ScalarType::float64;
+  const ScalarType type = kind == RequestKind::named ? a.values.type : wide;
   if (type != a.values.type || (copies && a.values.data == given.values.data))
     a.values = scaled_copy(ctx, a.values, type, 1);
   return a;
@@ -36,55 +38,77 @@ class PreparedSolver::State {
  public:
   State(const Context& ctx, const char* op, const Operand& a, const SolveRequest& request,
         const Use& use, const Reporter& reporter)
-      : home_(ctx), kind_(request.kind), precision_(a.values.type) {
-    forward_.emplace(ctx, working_matrix(ctx, a, kind_, use.copies_values));
+      : home_(ctx),
+        kind_(request.kind),
+        precision_(real_type(a.values.type)),
+        parts_(is_complex(a.values.type) ? 2 : 1),
+        peers_(use.peers) {
+    adopt(working_matrix(ctx, a, kind_, use.copies_values));
     if (a.rows() == 0) return;
     const std::shared_ptr<const Preconditioning> before =
         use.before != nullptr ? use.before->state_->preconditioner() : nullptr;
     if (kind_ == RequestKind::named) {
+      require_hermitian(op, request.options.method);
+      complex_.reset();
       set_up(op, {Attempt::Kind::iterative, request.options}, stage_, reporter, before);
       return;
     }
 
     if (!forward_->system.is_finite) fail_solve(op, "the matrix holds NaN or infinity");
-    MatrixProfile& profile = profile_.emplace(profile_of(ctx, forward_->a));
-    if (profile.negative == a.rows()) {
+    MatrixProfile& profile = profile_.emplace(whole_profile());
+    if (profile.negative == forward_->a.rows()) {
       sign_ = -1;
       std::swap(profile.positive, profile.negative);
-      Operand negated{forward_->a.support, scaled_copy(ctx, forward_->a.values, type(), -1)};
-      forward_.emplace(ctx, std::move(negated));
+      const Operand& given = complex_ ? *complex_ : forward_->a;
+      adopt({given.support, scaled_copy(ctx, given.values, given.values.type, -1)});
     }
     if (kind_ == RequestKind::direct) {
       set_up(op, {Attempt::Kind::direct}, stage_, reporter);
     } else {
-      stage_.strategy.emplace(forward_->a, profile, precision_, use.columns);
+      stage_.strategy.emplace(forward_->a, to_factor(forward_->a, profile, complex_), profile,
+                              precision_, use.columns);
       advance(op, stage_, "", reporter, before);
     }
   }
 
-  void solve(const Context& ctx, const char* op, const SolveRequest& request, bool transposed,
-             const Array& b, const std::optional<Array>& guess, const Array& x) {
+  double solve(const Context& ctx, const char* op, const SolveRequest& request, bool transposed,
+               const Array& b, const std::optional<Array>& guess, const Array& x) {
     const std::lock_guard lock(mutex_);
     const Reporter reporter(request.options.report.get());
     reporter.set_method(stage_.history());
     const Visit visit(*this, ctx);
     const Problem problem{op, request.options, system_for(ctx, transposed), transposed, b, guess};
+    Convergence reached;
     if (kind_ == RequestKind::named) {
-      reporter.add_solve(run(stage_, problem, x));
+      reporter.add_solve(reached = run(stage_, problem, x));
     } else {
       solve_in_double(ctx, problem, x, reporter);
     }
     ctx.fence();
+    return reached.condition;
+  }
+
+  Residuals residuals(const Context& ctx, bool transposed, const Array& b, const Array& x) {
+    const std::lock_guard lock(mutex_);
+    const Visit visit(*this, ctx);
+    const LinearSystem& system = system_for(ctx, transposed);
+    Residuals found{zeros_like(ctx, b), zeros_like(ctx, b), system.row_sizes};
+    system.a.apply(x, found.r);
+    axpby(ctx, 1, b, -sign_, found.r);
+    system.a.apply_magnitudes(magnitudes(ctx, x), found.terms);
+    return found;
   }
 
  private:
   /// A matrix that is `in_row_order`, as the methods see it.
   struct OwnedSystem {
-    OwnedSystem(const Context& ctx, Operand matrix)
+    OwnedSystem(const Context& ctx, Operand matrix, int parts)
         : a(std::move(matrix)),
           space(ctx, a.values.type, a.rows()),
           product(ctx, a),
-          system(space, product) {}
+          system(space, product) {
+      space.parts = parts;
+    }
     OwnedSystem(const OwnedSystem&) = delete;
     OwnedSystem& operator=(const OwnedSystem&) = delete;
 
@@ -140,6 +164,34 @@ class PreparedSolver::State {
 
   ScalarType type() const { return forward_->space.type; }
 
+  void adopt(Operand a) {
+    if constexpr (has_complex) {
+      if (parts_ > 1) a = real_form(home_, complex_.emplace(std::move(a)));
+    }
+    forward_.emplace(home_, std::move(a), parts_);
+  }
+
+  MatrixProfile whole_profile() const {
+    if constexpr (has_complex) {
+      if (complex_) return complex_profile(home_, *complex_, forward_->a);
+    }
+    return profile_of(home_, forward_->a);
+  }
+
+  /// A complex matrix that equals its transpose is easily taken for one that suits these methods.
+  void require_hermitian(const char* op, Krylov method) {
+    const bool needs_it = method == Krylov::cg || method == Krylov::minres;
+    if (!complex_ || !needs_it || !forward_->system.is_finite) return;
+    const double slack = std::sqrt(epsilon_of(precision_));
+    if (profile_.emplace(profile_of(home_, forward_->a)).asymmetry <= slack) return;
+    fail_solve(
+        op, method == Krylov::cg ? "CG" : "MINRES", " needs a Hermitian matrix, but this one ",
+        whole_profile().complex_asymmetry <= slack
+            ? "is complex symmetric: it equals its transpose, and not its conjugate transpose"
+            : "differs from its conjugate transpose",
+        ". Use Krylov::gmres or Krylov::bicgstab, or leave the choice to solve(A, b)");
+  }
+
   std::shared_ptr<const Preconditioning> preconditioner() {
     const std::lock_guard lock(mutex_);
     return stage_.preconditioner;
@@ -149,7 +201,7 @@ class PreparedSolver::State {
     if (!transposed) return forward_->system;
     if (!profile_) profile_ = profile_of(ctx, forward_->a);
     if (profile_->asymmetry == 0) return forward_->system;
-    if (!backward_) backward_.emplace(ctx, in_row_order(ctx, forward_->a.transposed()));
+    if (!backward_) backward_.emplace(ctx, in_row_order(ctx, forward_->a.transposed()), parts_);
     return backward_->system;
   }
 
@@ -163,17 +215,14 @@ class PreparedSolver::State {
     if (attempt.kind != Attempt::Kind::iterative) {
       const bool is_shifted = attempt.kind == Attempt::Kind::shifted;
       stage.method = is_shifted ? "shifted direct" : "direct";
-      stage.factor.emplace(op, system, a, factors_as_symmetric(*profile_), precision_, is_shifted);
+      const Factored factored = to_factor(a, *profile_, is_shifted ? std::nullopt : complex_);
+      stage.factor.emplace(op, system, factored.a, factored.is_symmetric, precision_, is_shifted,
+                           peers_);
       stage.method = stage.factor->method();
       if (stage.strategy) stage.strategy->note_factors();
     } else {
       stage.method = method_name(attempt.options);
-      const auto* levels = dynamic_cast<const Multigrid*>(before.get());
-      const bool keeps_aggregates = levels != nullptr && system.is_finite &&
-                                    attempt.options.preconditioner == Preconditioner::amg;
-      stage.preconditioner = keeps_aggregates
-                                 ? std::make_shared<const Multigrid>(space.ctx, a, *levels)
-                                 : make_preconditioner(op, system, a, attempt.options);
+      stage.preconditioner = make_preconditioner(op, system, a, attempt.options, before.get());
     }
     reporter.set_method(stage.history());
   }
@@ -251,6 +300,9 @@ class PreparedSolver::State {
   Context home_;
   RequestKind kind_;
   ScalarType precision_;
+  int parts_;
+  Offset peers_;
+  std::optional<Operand> complex_;  // if the working matrix is its real form, and may be factored
   double sign_ = 1;  // of the working matrix, whose diagonal is positive if it can be
   std::optional<OwnedSystem> forward_;
   std::optional<OwnedSystem> backward_;  // of the transpose, once it is needed and if it differs
@@ -277,10 +329,15 @@ PreparedSolver::PreparedSolver(const Context& ctx, const char* op, const Operand
 
 PreparedSolver::~PreparedSolver() = default;
 
-void PreparedSolver::solve(const Context& ctx, const char* op, const SolveRequest& request,
-                           bool transposed, const Array& b, const std::optional<Array>& guess,
-                           const Array& x) const {
-  if (x.size() > 0) state_->solve(ctx, op, request, transposed, b, guess, x);
+double PreparedSolver::solve(const Context& ctx, const char* op, const SolveRequest& request,
+                             bool transposed, const Array& b, const std::optional<Array>& guess,
+                             const Array& x) const {
+  return x.size() > 0 ? state_->solve(ctx, op, request, transposed, b, guess, x) : 1;
+}
+
+PreparedSolver::Residuals PreparedSolver::residuals(const Context& ctx, bool transposed,
+                                                    const Array& b, const Array& x) const {
+  return state_->residuals(ctx, transposed, b, x);
 }
 
 }  // namespace spadix::detail

@@ -36,9 +36,18 @@ class PreparedSolver {
     bool copies_values = false;
     /// One for other values on the same pattern, whose aggregates are kept.
     const PreparedSolver* before = nullptr;
+    /// The members of the batch that this is one of.
+    Offset peers = 1;
+  };
+  /// b - A x, |A| |x|, and the sums of the rows' magnitudes.
+  struct Residuals {
+    Array r;
+    Array terms;
+    Array row_sizes;
   };
 
-  /// `a` is sparse, square and not transposed.
+  /// `a` is sparse, square and not transposed. If it is complex, all vectors are in real form, and
+  /// the transpose is A^H.
   PreparedSolver(const Context& ctx, const char* op, const Operand& a, const SolveRequest& request,
                  const Use& use);
   ~PreparedSolver();
@@ -46,9 +55,13 @@ class PreparedSolver {
   PreparedSolver& operator=(const PreparedSolver&) = delete;
 
   /// x = A^-1 b or A^-T b. The request may differ from the constructor's in its limits and its
-  /// report. An error leaves x and the set-up as they were.
-  void solve(const Context& ctx, const char* op, const SolveRequest& request, bool transposed,
-             const Array& b, const std::optional<Array>& guess, const Array& x) const;
+  /// report. An error leaves x and the set-up as they were. Returns what it learnt of the condition
+  /// number, as a bound from below.
+  double solve(const Context& ctx, const char* op, const SolveRequest& request, bool transposed,
+               const Array& b, const std::optional<Array>& guess, const Array& x) const;
+
+  /// For contiguous arrays in the type that the method works in.
+  Residuals residuals(const Context& ctx, bool transposed, const Array& b, const Array& x) const;
 
  private:
   class State;

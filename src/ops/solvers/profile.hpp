@@ -1,6 +1,7 @@
 // What one pass over a square matrix, which is `in_row_order` and finite, tells about it.
 #pragma once
 
+#include <optional>
 #include <spadix/formats/structure/operand.hpp>
 
 namespace spadix::detail {
@@ -20,6 +21,9 @@ struct MatrixProfile {
   Offset longest_row = 0;
   /// 3 or 2 if nearly all rows come in such groups with the same columns, as a solid's do.
   int block_size = 1;
+  /// For the real form of a complex matrix, whose `asymmetry` is the distance from Hermitian: that
+  /// from its plain transpose.
+  std::optional<double> complex_asymmetry;
 };
 
 /// Fences.

@@ -75,9 +75,9 @@ struct Defect {
 }  // namespace
 
 RefinedFactor::RefinedFactor(const char* op, const LinearSystem& system, const Operand& a,
-                             bool is_symmetric, ScalarType precision, bool is_shifted)
+                             bool is_symmetric, ScalarType precision, bool is_shifted, Offset peers)
     : factor_(system.space.ctx, is_shifted ? with_shift(system, a, shift_for(precision)) : a,
-              is_symmetric, op),
+              is_symmetric, op, {is_complex(a.values.type) ? 1 : system.space.parts, peers}),
       precision_(precision),
       is_symmetric_(is_symmetric),
       is_shifted_(is_shifted) {}

@@ -8,11 +8,12 @@ namespace spadix::detail {
 
 class RefinedFactor {
  public:
-  /// Of the system's matrix `a`, whose values were rounded to `precision`. With `is_shifted` it
-  /// factors a matrix with a slightly larger diagonal, from which refinement finds one of the
-  /// solutions of a singular system. Throws SolveFailure.
+  /// Of `a`, which is the system's matrix or, without a shift, the complex one behind it. Its
+  /// values were rounded to `precision`. With `is_shifted` it factors a matrix with a slightly
+  /// larger diagonal, from which refinement finds one of the solutions of a singular system. Throws
+  /// SolveFailure.
   RefinedFactor(const char* op, const LinearSystem& system, const Operand& a, bool is_symmetric,
-                ScalarType precision, bool is_shifted);
+                ScalarType precision, bool is_shifted, Offset peers = 1);
 
   /// x = A^-1 b, where with `transposed` the system is that of the transpose. Returns the largest
   /// relative residual, or throws SolveFailure and leaves x as it was.

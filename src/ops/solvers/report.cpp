@@ -21,8 +21,8 @@ Reporter::~Reporter() {
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
 }
 
-void Reporter::add_set_up() const {
-  if (report_ != nullptr) ++report_->setups;
+void Reporter::add_set_up(Offset count) const {
+  if (report_ != nullptr) report_->setups += count;
 }
 
 void Reporter::set_method(const std::string& method) const {

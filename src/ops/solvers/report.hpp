@@ -17,7 +17,7 @@ class Reporter {
   Reporter(const Reporter&) = delete;
   Reporter& operator=(const Reporter&) = delete;
 
-  void add_set_up() const;
+  void add_set_up(Offset count = 1) const;
   void set_method(const std::string& method) const;
   void add_solve(const Convergence& reached) const;
 

@@ -64,6 +64,84 @@ struct Substitute {
   }
 };
 
+/// The same for complex values, and vectors in real form. A crew has one sum, so one thread takes
+/// each row.
+template <class Scalar>
+struct SubstitutePairs : Substitute<Scalar> {
+  template <class Crew>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Crew& crew, Offset i, Offset j) const {
+    crew.once([&] { solve_row(i, j); });
+  }
+
+  KOKKOS_FUNCTION void solve_row(Offset i, Offset j) const {
+    const auto& [split, pairs, given, found, is_lower, is_unit] =
+        static_cast<const Substitute<Scalar>&>(*this);
+    double re = given(2 * i, j);
+    double im = given(2 * i + 1, j);
+    const Offset end = is_lower ? split.middle[i] : split.offsets[i + 1];
+    for (Offset p = is_lower ? split.offsets[i] : split.above(i); p < end; ++p) {
+      const Offset k = Offset{2} * split.columns[p];
+      re -= double{pairs[2 * p]} * found(k, j) - double{pairs[2 * p + 1]} * found(k + 1, j);
+      im -= double{pairs[2 * p]} * found(k + 1, j) + double{pairs[2 * p + 1]} * found(k, j);
+    }
+    // The pivot is scaled, so that its square stays in range.
+    const double c = is_unit ? 1 : pairs[2 * split.middle[i]];
+    const double s = is_unit ? 0 : pairs[2 * split.middle[i] + 1];
+    const double size = math::fabs(c) > math::fabs(s) ? c : s;
+    const double u = c / size;
+    const double v = s / size;
+    found(2 * i, j) = static_cast<Scalar>((re * u + im * v) / (u * u + v * v) / size);
+    found(2 * i + 1, j) = static_cast<Scalar>((im * u - re * v) / (u * u + v * v) / size);
+  }
+};
+
+/// A batch as more columns, or with a thread for each member.
+template <class Kernel>
+struct SubstituteMembers {
+  Kernel first;
+  Offset value_stride;
+  Offset b_stride;
+  Offset x_stride;
+  Offset rows;
+  Offset cols;
+
+  KOKKOS_FUNCTION Kernel member(Offset m) const {
+    Kernel own = first;
+    own.values += m * value_stride;
+    own.b.data += m * b_stride;
+    own.x.data += m * x_stride;
+    return own;
+  }
+  template <class Crew>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Crew& crew, Offset i, Offset j) const {
+    member(j / cols)(crew, i, j % cols);
+  }
+  KOKKOS_FUNCTION void operator()(Offset m) const {
+    const Kernel own = member(m);
+    for (Offset k = 0; k < rows; ++k) {
+      for (Offset j = 0; j < cols; ++j) own(Alone(), own.lower ? k : rows - 1 - k, j);
+    }
+  }
+};
+
+template <class Kernel>
+void substitute(const Context& ctx, const Operand& a, Triangle triangle, const Kernel& kernel,
+                const Array& b, const Array& x) {
+  const char* label = "spadix::solve_triangular::rows";
+  if (x.members == 1)
+    return for_levels(ctx, label, *levels_of(ctx, a.support, triangle), x.cols, kernel);
+  const Array values = is_complex(a.values.type) ? a.values.part(0) : a.values;
+  const SubstituteMembers<Kernel> all{kernel,
+                                      values.repeated(x.members).member_stride,
+                                      b.repeated(x.members).member_stride,
+                                      x.member_stride,
+                                      a.rows(),
+                                      x.cols};
+  if (ctx.schedule() == Schedule::tiles && x.members >= ctx.threads())
+    return for_each(ctx, label, x.members, all, (8 * a.rows() + 4 * a.support.nnz()) * x.cols);
+  for_levels(ctx, label, *levels_of(ctx, a.support, triangle), x.members * x.cols, all);
+}
+
 template <class Scalar>
 struct Pivots {
   SplitRows rows;
@@ -77,10 +155,16 @@ template <class Scalar>
 struct IsBadPivot {
   SplitRows rows;
   const Scalar* values;
+  Offset order;
+  Offset entries;
+  int parts;
 
-  KOKKOS_FUNCTION bool operator()(Offset i) const {
-    const Scalar pivot = rows.pivot(values, i);
-    return !(pivot > 0 || pivot < 0);
+  KOKKOS_FUNCTION bool operator()(Offset k) const {
+    const Offset member = k < order ? 0 : k / order;
+    const Offset i = k - member * order;
+    if (!rows.has_diagonal(i)) return true;
+    const Scalar* pivot = values + (member * entries + rows.middle[i]) * parts;
+    return !(math::fabs(pivot[0]) + math::fabs(pivot[parts - 1]) > 0);
   }
 };
 
@@ -98,10 +182,14 @@ void solve_triangle(const Context& ctx, const Operand& a, Triangle triangle, Dia
                     const Array& b, const Array& x) {
   with_scalar(x.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_levels(ctx, "spadix::solve_triangular::rows", *levels_of(ctx, a.support, triangle), x.cols,
-               Substitute<Scalar>{split_rows(ctx, a.support), a.values.as<const Scalar>(),
-                                  b.strided<const Scalar>(), x.strided<Scalar>(),
-                                  triangle == Triangle::lower, diagonal == Diagonal::unit});
+    const Substitute<Scalar> kernel{split_rows(ctx, a.support),  a.values.as<const Scalar>(),
+                                    b.strided<const Scalar>(),   x.strided<Scalar>(),
+                                    triangle == Triangle::lower, diagonal == Diagonal::unit};
+    if constexpr (has_complex) {
+      if (is_complex(a.values.type))
+        return substitute(ctx, a, triangle, SubstitutePairs<Scalar>{kernel}, b, x);
+    }
+    substitute(ctx, a, triangle, kernel, b, x);
   });
 }
 
@@ -118,10 +206,12 @@ Array diagonal_of(const Context& ctx, const Operand& a) {
 
 Offset first_bad_pivot(const Context& ctx, const Operand& a) {
   Offset row = 0;
-  with_scalar(a.values.type, [&](auto zero) {
+  with_scalar(real_type(a.values.type), [&](auto zero) {
     using Scalar = decltype(zero);
-    row = find_first(ctx, "spadix::solve::pivots", a.rows(),
-                     IsBadPivot<Scalar>{split_rows(ctx, a.support), a.values.as<const Scalar>()});
+    row = find_first(
+        ctx, "spadix::solve::pivots", a.values.members * a.rows(),
+        IsBadPivot<Scalar>{split_rows(ctx, a.support), a.values.as<const Scalar>(), a.rows(),
+                           a.support.nnz(), is_complex(a.values.type) ? 2 : 1});
   });
   return row;
 }

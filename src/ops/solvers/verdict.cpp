@@ -46,12 +46,6 @@ struct VerdictPeaks : PanelKernel<Scalar, 0, 5, Reduction::peak> {
   }
 };
 
-/// Of x, and of b, r and the terms |A| |x| with the rows evened out.
-struct SolutionSizes {
-  double x, b, r, terms;
-  double r_over_terms;  // in the row where that is largest
-};
-
 SolutionSizes solution_sizes(const LinearSystem& system, const Array& b, const Array& x,
                              const Array& r) {
   const Context& ctx = system.space.ctx;
@@ -75,7 +69,31 @@ SolutionSizes solution_sizes(const LinearSystem& system, const Array& b, const A
   return {all[0], all[1], all[2], all[3], all[4]};
 }
 
+bool loses_b(const SolutionSizes& sizes, ScalarType type) {
+  return sizes.terms > suspicious_growth(type) * sizes.b;
+}
+
+/// Behind a weak link, a whole region can still be near its start of 0.
+bool leaves_rows_unsolved(const SolutionSizes& sizes, ScalarType type) {
+  return sizes.r_over_terms > std::sqrt(large_residual(type));
+}
+
+double backward_error(const SolutionSizes& sizes, ScalarType type) {
+  return std::max(sizes.r / sizes.x, epsilon_of(type) / 4);
+}
+
 }  // namespace
+
+bool gives_doubt(const SolutionSizes& sizes, ScalarType type, double condition) {
+  // The error is at most the condition number times the backward error.
+  const double amplification =
+      std::max({assumed_condition(type), 10 * condition, sizes.x / sizes.b});
+  const double backward = backward_error(sizes, type);
+  const bool is_all_rounding = backward <= null_epsilons * epsilon_of(type);
+  return loses_b(sizes, type) || !(amplification * backward <= doubtful_error) ||
+         (is_all_rounding && sizes.r > large_residual(type) * sizes.b) ||
+         leaves_rows_unsolved(sizes, type);
+}
 
 Verdict::Verdict(const LinearSystem& system, const Array& b, const Array& x, const Array& r,
                  double condition)
@@ -84,18 +102,10 @@ Verdict::Verdict(const LinearSystem& system, const Array& b, const Array& x, con
   const SolutionSizes sizes = solution_sizes(system, b, x, r);
   x_size_ = sizes.x;
   b_size_ = sizes.b;
-  b_is_lost_ = sizes.terms > suspicious_growth(x.type) * b_size_;
-  // Behind a weak link, a whole region can still be near its start of 0.
-  has_unsolved_rows_ = sizes.r_over_terms > std::sqrt(large_residual(x.type));
-  // The error is at most the condition number times the backward error, residual / x.
-  const double amplification =
-      std::max({assumed_condition(x.type), 10 * condition, x_size_ / b_size_});
-  const double residual = sizes.r;
-  const double backward = std::max(residual / x_size_, epsilon_of(x.type) / 4);
-  const bool is_all_rounding = backward <= null_epsilons * epsilon_of(x.type);
-  is_in_doubt_ = b_is_lost_ || !(amplification * backward <= doubtful_error) ||
-                 (is_all_rounding && residual > large_residual(x.type) * b_size_) ||
-                 has_unsolved_rows_;
+  b_is_lost_ = loses_b(sizes, x.type);
+  has_unsolved_rows_ = leaves_rows_unsolved(sizes, x.type);
+  is_in_doubt_ = gives_doubt(sizes, x.type, condition);
+  const double backward = backward_error(sizes, x.type);
   // A dominant diagonal gives a true bound on the error (Varah, 1975).
   if (is_in_doubt_ && !b_is_lost_)
     is_in_doubt_ =

@@ -8,6 +8,15 @@
 
 namespace spadix::detail {
 
+/// Of x, and of b, r and the terms |A| |x| with the rows evened out.
+struct SolutionSizes {
+  double x, b, r, terms;
+  double r_over_terms;  // in the row where that is largest
+};
+
+/// The cheap test: whether these sizes leave room for a large error.
+bool gives_doubt(const SolutionSizes& sizes, ScalarType type, double condition);
+
 class Verdict {
  public:
   /// The cheap test, for a b that is not zero and the residual r of x. `condition` is whatever the
