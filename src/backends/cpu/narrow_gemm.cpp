@@ -101,12 +101,14 @@ void gemm_block(const DenseProduct<Scalar>& p) {
 }  // namespace
 
 template <class Scalar>
-void narrow_gemm(const Context& ctx, const DenseProduct<Scalar>& p) {
+void narrow_gemm(const Context& ctx, const DenseProduct<Scalar>& p, const ProductBatch& batch) {
   const char* label = "spadix::gemm::narrow";
   constexpr Offset tile_rows = 24;    // a multiple of both heights
   constexpr Offset block_rows = 384;  // whose chain of a stays in the second-level cache
-  const Offset work = std::min(p.rows * p.inner, Offset{1} << 40) * ceil_div(p.cols, 8);
-  const int threads = std::min(count_parts(ctx, work), ctx.threads());
+  const Offset all_rows = batch.members * p.rows;
+  const Offset work = std::min(all_rows * p.inner, Offset{1} << 40) * ceil_div(p.cols, 8);
+  const Offset threads =  // of a member
+      ceil_div(std::min(count_parts(ctx, work), ctx.threads()), batch.members);
 
   // The inner extent is cut into groups where a float sum would grow too long, or where the rows
   // are too few for the threads. Each group has a result of its own.
@@ -118,31 +120,33 @@ void narrow_gemm(const Context& ctx, const DenseProduct<Scalar>& p) {
   Offset blocks = ceil_div(p.rows, block_rows);
   if (!by_groups) blocks = std::min(tiles, ceil_div(blocks, threads) * threads);
 
-  const Offset size = p.rows * p.cols;
+  const Offset size = all_rows * p.cols;
   const Buffer<char> memory =
       groups > 1 ? ctx.scratch(label, groups * size * Offset{sizeof(Scalar)}) : nullptr;
   auto* partial = reinterpret_cast<Scalar*>(memory.get());
-  const Offset tasks = groups * blocks;
+  const Offset tasks = batch.members * groups * blocks;
   for_ranges(ctx, label, tasks, ceil_div(work, tasks), [&](Offset begin, Offset end) {
     for (Offset task = begin; task < end; ++task) {
-      const Offset group = task / blocks;
+      const Offset member = task / (groups * blocks);
+      const Offset group = task / blocks % groups;
       const Offset first = part_start(chains, groups, group) * longest_chain;
       const Offset top = part_start(tiles, blocks, task % blocks) * tile_rows;
       DenseProduct<Scalar> own = p;
       own.rows = std::min(p.rows, part_start(tiles, blocks, task % blocks + 1) * tile_rows) - top;
       own.inner = std::min(p.inner, part_start(chains, groups, group + 1) * longest_chain) - first;
-      own.a.data = &p.a(top, first);
-      own.b.data = &p.b(first, 0);
-      own.c.data = &p.c(top, 0);
+      own.a.data = &p.a(top, first) + member * batch.a_stride;
+      own.b.data = &p.b(first, 0) + member * batch.b_stride;
+      own.c.data = &p.c(top, 0) + member * batch.c_stride;
       if (groups > 1) {
         own.beta = 0;
-        own.c = {partial + group * size + top * p.cols, p.cols, 1};
+        own.c = {partial + group * size + (member * p.rows + top) * p.cols, p.cols, 1};
       }
       with_width(ctx, [&](auto width) { gemm_block<decltype(width)>(own); });
     }
   });
   if (groups == 1) return;
-  for_ranges(ctx, label, p.rows, groups * p.cols, [&](Offset begin, Offset end) {
+  const StridedBatch<Scalar> c{p.c, batch.c_stride};
+  for_ranges(ctx, label, all_rows, groups * p.cols, [&](Offset begin, Offset end) {
     constexpr Offset at_once = 64;
     for (Offset i = begin; i < end; ++i) {
       for (Offset left = 0; left < p.cols; left += at_once) {
@@ -153,13 +157,14 @@ void narrow_gemm(const Context& ctx, const DenseProduct<Scalar>& p) {
           for (Offset j = 0; j < count; ++j) sums[j] += row[j];
         }
         for (Offset j = 0; j < count; ++j)
-          blend(p.c(i, left + j), Scalar(1), static_cast<Scalar>(sums[j]), p.beta);
+          blend(c(i / p.rows, i % p.rows, left + j), Scalar(1), static_cast<Scalar>(sums[j]),
+                p.beta);
       }
     }
   });
 }
 
-template void narrow_gemm(const Context&, const DenseProduct<float>&);
-template void narrow_gemm(const Context&, const DenseProduct<double>&);
+template void narrow_gemm(const Context&, const DenseProduct<float>&, const ProductBatch&);
+template void narrow_gemm(const Context&, const DenseProduct<double>&, const ProductBatch&);
 
 }  // namespace spadix::detail

@@ -20,8 +20,17 @@ struct DenseProduct {
   Strided<Scalar> c;
 };
 
+/// How many such products there are, and how far each operand moves from one to the next.
+struct ProductBatch {
+  Offset members = 1;
+  Offset a_stride = 0;
+  Offset b_stride = 0;
+  Offset c_stride = 0;
+};
+
 /// c = alpha a b + beta c, for any strides. No extent is zero.
 template <class Scalar>
-void narrow_gemm(const Context& ctx, const DenseProduct<Scalar>& product);
+void narrow_gemm(const Context& ctx, const DenseProduct<Scalar>& product,
+                 const ProductBatch& batch = {});
 
 }  // namespace spadix::detail

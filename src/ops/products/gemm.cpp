@@ -3,6 +3,7 @@
 #include <spadix/backends/primitives/blas.hpp>
 #include <spadix/backends/primitives/chains.hpp>
 #include <spadix/error.hpp>
+#include <spadix/ops/products/batched_gemm.hpp>
 #include <spadix/ops/products/gemm.hpp>
 
 namespace spadix::detail {
@@ -78,6 +79,8 @@ void by_narrow_kernel(const Context& ctx, double alpha, const Array& a, const Ar
 void gemm(const Context& ctx, double alpha, const Array& a, const Array& b, double beta,
           const Array& c) {
   if (c.size() == 0) return;
+  if (a.members != 1 || b.members != 1 || c.members != 1)
+    return batched_gemm(ctx, alpha, a, b, beta, c);
   if (a.cols == 0) return scale(ctx, beta, c);
   if (c.rows > max_extent || c.cols > max_extent || a.cols > max_extent) {
     fail("matmul", "the product of ", a.rows, " x ", a.cols, " and ", b.rows, " x ", b.cols,
