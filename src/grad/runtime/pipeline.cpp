@@ -8,6 +8,7 @@
 #include <spadix/grad/passes/flatten.hpp>
 #include <spadix/grad/passes/fuse.hpp>
 #include <spadix/grad/passes/fuse_chains.hpp>
+#include <spadix/grad/passes/fuse_members.hpp>
 #include <spadix/grad/passes/lower.hpp>
 #include <spadix/grad/passes/merge.hpp>
 #include <spadix/grad/passes/numbers.hpp>
@@ -57,7 +58,7 @@ Terms simplified(const Setting& setting, const Terms& graph) {
 }
 
 Plan planned(const Setting& setting, const Terms& graph) {
-  const Terms walks = fuse_walks(setting, flatten(share_set_ups(graph)));
+  const Terms walks = fuse_walks(setting, flatten(fuse_members(setting, share_set_ups(graph))));
   return Plan(place_numbers(setting, fuse(fuse_chains(setting, walks))));
 }
 

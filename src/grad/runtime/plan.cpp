@@ -2,6 +2,7 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/operand.hpp>
 #include <spadix/grad/rules/chain.hpp>
+#include <spadix/grad/rules/member_chain.hpp>
 #include <spadix/grad/runtime/plan.hpp>
 #include <utility>
 
@@ -66,6 +67,7 @@ std::string describe(const Setting& setting, const Plan& plan) {
     if (step->op->kind == Op::Kind::kernel || step->op->kind == Op::Kind::tuple) ++kernels;
     const auto* fused = op_as<term::Fused>(step);
     std::string contents = fused != nullptr ? ": " + fused->contents() : "";
+    if (const auto* members = op_as<term::FusedMembers>(step)) contents = ": " + members->contents;
     for_results(*step, [&](const TensorType& type) {
       text += line(step->op->name(), extents_text(type), bytes_text(type.bytes()),
                    support_text(step->op->support()) + std::exchange(contents, "") +
