@@ -5,6 +5,10 @@
 namespace spadix::detail {
 namespace {
 
+/// A CPU asks for sources this far ahead, once they outgrow its own caches.
+constexpr Offset sources_ahead = 192;
+constexpr Offset many_sources = 1 << 19;
+
 template <class Scalar, bool collecting>
 struct MoveEntries : Adds<double> {
   struct Line : Span {
@@ -18,6 +22,7 @@ struct MoveEntries : Adds<double> {
   StridedRow<Scalar> targets;
   Offset source_stride;  // between members
   Offset target_stride;
+  Offset prefetched = 0;  // the first so many positions ask for the source of a later one
 
   KOKKOS_FORCEINLINE_FUNCTION MoveEntries member(Offset b) const {
     MoveEntries own = *this;
@@ -33,6 +38,7 @@ struct MoveEntries : Adds<double> {
   KOKKOS_FORCEINLINE_FUNCTION double total(const Line& line, Offset j, Steps steps) const {
     double sum = line.size() > 0 ? -0.0 : 0.0;  // a lone -0 stays -0
     for (Offset p = steps.begin; p < steps.end; p += steps.step) {
+      if (p < prefetched) prefetch(&sources[source[p + sources_ahead] * width + j]);
       Scalar& entry = sources[source[p] * width + j];
       if (collecting) {
         sum += entry;
@@ -58,16 +64,18 @@ void move_entries(const Context& ctx, const char* label, const EntryMap& map, co
                   const Array& targets) {
   with_scalar(sources.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    const MoveEntries<Scalar, collecting> move{{},
-                                               map.source.get(),
-                                               map.starts.get(),
-                                               map.width,
-                                               sources.strided<Scalar>().row(0),
-                                               targets.strided<Scalar>().row(0),
-                                               sources.strided_batch<Scalar>().member_stride,
-                                               targets.strided_batch<Scalar>().member_stride};
+    MoveEntries<Scalar, collecting> move{{},
+                                         map.source.get(),
+                                         map.starts.get(),
+                                         map.width,
+                                         sources.strided<Scalar>().row(0),
+                                         targets.strided<Scalar>().row(0),
+                                         sources.strided_batch<Scalar>().member_stride,
+                                         targets.strided_batch<Scalar>().member_stride};
     const Offset members = (collecting ? targets : sources).members;
     if (map.starts) {
+      if (ctx.schedule() == Schedule::tiles && map.width == 1 && map.sources > many_sources)
+        move.prefetched = map.sources - sources_ahead;
       reduce_spans_of_members(ctx, label, members, map.targets, map.width,
                               map.sources / std::max<Offset>(map.targets, 1), move);
     } else if (map.width == 1) {
@@ -127,8 +135,7 @@ void collect(const Context& ctx, const EntryMap& map, const Array& sources, cons
 
 void distribute(const Context& ctx, const EntryMap& map, const Array& targets,
                 const Array& sources) {
-  const bool merges_rows = map.starts && map.width > 1;  // which leaves none unused
-  if (!merges_rows) fill(ctx, sources, 0);
+  if (!map.starts) fill(ctx, sources, 0);  // a map that merges sources leaves none unused
   move_entries<false>(ctx, "spadix::distribute::entries", map, sources, targets);
 }
 

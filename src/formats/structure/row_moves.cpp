@@ -8,7 +8,7 @@ namespace {
 /// Rows of up to this many columns, such as coordinates, get loops of a fixed length on a CPU.
 constexpr Offset narrow = 4;
 /// They take so little time that their memory is asked for further ahead.
-constexpr Offset narrow_ahead = 4 * listed_ahead;
+constexpr Offset narrow_ahead = 8 * listed_ahead;
 
 template <class Body>
 void with_narrow_width(Offset width, const Body& body) {

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <spadix/grad/passes/chains.hpp>
 #include <spadix/grad/rules/extended.hpp>
+#include <spadix/grad/rules/members.hpp>
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/shapes.hpp>
 
@@ -13,36 +14,40 @@ constexpr double cost_of_a_sparse_term = 4;
 constexpr double least_gain_of_an_order = 2;
 
 struct Extents {
-  Extents(double its_rows, double its_cols) : rows(its_rows), cols(its_cols), stored(rows * cols) {}
+  Extents(double its_rows, double its_cols, double its_members)
+      : rows(its_rows), cols(its_cols), members(its_members), stored(rows * cols) {}
   Extents(const Value& x)
       : rows(static_cast<double>(x.rows())),
         cols(static_cast<double>(x.cols())),
-        stored(x.term->size()),
+        members(static_cast<double>(x.term->members)),
+        stored(term::member_size(x.term)),
         is_sparse(x.support) {}
 
   double rows;
   double cols;
-  double stored;
+  double members;
+  double stored;  // of each member
   bool is_sparse = false;
 };
 
 /// Unless it is needed whole, a dense product costs about what its factors do.
 double cost_of(const Extents& a, const Extents& b, bool is_whole = true) {
   if (a.is_sparse && b.is_sparse) return HUGE_VAL;
-  const double reads = cost_of_an_element * (a.stored + b.stored);
+  const double reads = cost_of_an_element * (a.members * a.stored + b.members * b.stored);
   if (!is_whole && !a.is_sparse && !b.is_sparse) return 2 * reads;
   const double terms = b.is_sparse ? a.rows * b.stored : a.stored * b.cols;
-  return reads + cost_of_an_element * a.rows * b.cols +
-         terms * (a.is_sparse || b.is_sparse ? cost_of_a_sparse_term : 1);
+  const double each = cost_of_an_element * a.rows * b.cols +
+                      terms * (a.is_sparse || b.is_sparse ? cost_of_a_sparse_term : 1);
+  return reads + std::max(a.members, b.members) * each;
 }
 
 std::array<Value, 2> operands_of(const Term& product) {
   return {Value{product->inputs[0], product->op->support()}, Value{product->inputs[1], {}}};
 }
 
-/// The operand of a transpose, a cast or a scaling. Otherwise null.
+/// The operand of a transpose, a cast, a repeat or a scaling. Otherwise null.
 Term linear_operand(const Term& x) {
-  if (x->is(Code::transpose) || x->is(Code::cast)) return x->inputs[0];
+  if (x->is(Code::transpose) || x->is(Code::cast) || x->is(Code::repeat)) return x->inputs[0];
   const auto scaling = scaling_of(x);
   return scaling ? scaling->scaled : nullptr;
 }
@@ -57,7 +62,7 @@ class ProductChain {
 
   Values factors;  // in double
   double cost_as_written = 0;
-  double largest_bytes = 0;  // of the products between
+  TensorType largest{ScalarType::float64, 0, 0};  // of the products between
 
  private:
   bool leads_to_product(const Value& x) const {
@@ -85,7 +90,7 @@ class ProductChain {
     const Term& x = value.term;
     const double share = 1.0 / uses_.readers_of(x);
     if (is_product(x)) {
-      largest_bytes = std::max(largest_bytes, x->bytes());
+      if (x->bytes() > largest.bytes()) largest = static_cast<const TensorType&>(*x);
       return share * take_product(x, true);
     }
     const auto begin = static_cast<std::ptrdiff_t>(factors.size());
@@ -95,7 +100,7 @@ class ProductChain {
       std::reverse(first, factors.end());
       std::transform(first, factors.end(), first, transposed_value);
     } else if (const auto scaling = scaling_of(x)) {
-      const bool takes_first = scaling->by->size() == 1
+      const bool takes_first = term::is_one_number(scaling->by)
                                    ? first->term->size() < factors.back().term->size()
                                    : scaling->by->cols == 1;
       Value& factor = takes_first ? *first : factors.back();
@@ -148,8 +153,11 @@ class Orders {
   }
   Extents extents(std::size_t first, std::size_t last) const {
     if (first == last) return factors_[first];
-    return {static_cast<double>(factors_[first].rows()),
-            static_cast<double>(factors_[last].cols())};
+    Offset members = 1;
+    for (std::size_t k = first; k <= last; ++k)
+      members = std::max(members, factors_[k].term->members);
+    return {static_cast<double>(factors_[first].rows()), static_cast<double>(factors_[last].cols()),
+            static_cast<double>(members)};
   }
 
   const Values& factors_;
@@ -167,11 +175,11 @@ Term reassociated(const Setting& setting, const Uses& uses, const Term& x) {
 
   const bool is_whole = (own & (Uses::whole | Uses::as_factor)) != 0;
   const ProductChain chain(uses, x, is_whole);
-  if (chain.largest_bytes <= small_bytes(setting.options)) return nullptr;
+  if (!is_worth_avoiding(setting, chain.largest)) return nullptr;
 
   const Orders orders(chain.factors, is_whole);
   double cost = orders.cost();
-  if (setting.refuses(chain.largest_bytes)) {
+  if (setting.refuses(chain.largest.bytes())) {
     if (cost >= chain.cost_as_written * (1 - 1e-9)) return nullptr;
   } else {
     // Some rows of a sparse product take only some rows of its operand.

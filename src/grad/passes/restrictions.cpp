@@ -10,6 +10,7 @@
 #include <spadix/grad/rules/extended.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/lookups.hpp>
+#include <spadix/grad/rules/members.hpp>
 #include <spadix/grad/rules/mosaic.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/grad/rules/products.hpp>
@@ -24,8 +25,8 @@ Terms inputs_at(const Term& x, const Support& support) {
   Terms inputs;
   for (const Term& input : x->inputs) {
     const Term& least = unbroadcast(input);
-    inputs.push_back(least->size() == 1 ? broadcast(least, 1, support.nnz())
-                                        : restrict_to(input, support));
+    inputs.push_back(is_one_number(least) ? broadcast(least, 1, support.nnz())
+                                          : restrict_to(input, support));
   }
   return inputs;
 }
@@ -109,6 +110,7 @@ Term values_of(const Context& ctx, const Term& x, const Support& support) {
     case Code::sparse_product:
       return sparse_product_at(x, support);
     default:
+      if (Term values = along_members_at(x, support)) return values;
       return is_pointwise_custom(x) ? custom_on(x, inputs_at(x->inputs[0], support))
                                     : mosaic_at(x, support);
   }
@@ -172,6 +174,9 @@ Terms through_union(const Setting& setting, const Term& x, const Terms& parts) {
 Terms elements_without_whole(const Setting& setting, const Term& x, const Terms& parts) {
   const bool is_product = x->is(Code::gemm) || x->is(Code::spmm);
   if (is_product && x->is_recomputed) return {};  // the first copy was computed whole
+  // Many tiny products cost less whole than a walk over a pattern for each.
+  constexpr Offset tiny = 64;
+  if (x->is(Code::gemm) && x->members > tiny && member_size(x) <= tiny) return {};
   Terms found;
   if (x->is(Code::cast)) {
     for (const Term& part : parts) {

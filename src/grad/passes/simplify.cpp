@@ -19,7 +19,7 @@ constexpr Codes replaceable = part_codes | codes(Code::sparse_product);
 class Simplifier {
  public:
   Simplifier(const Setting& setting, const Terms& roots)
-      : setting_(setting), summations_(setting.options, contain(roots, codes(Code::pullback))) {
+      : setting_(setting), summations_(setting, contain(roots, codes(Code::pullback))) {
     for (const Term& root : roots) demand(root).is_whole = true;
     while (undecided_ > 0) {
       Demand& next = demands_[queue_.top().second];

@@ -1,11 +1,14 @@
 #include <spadix/grad/passes/squares.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/columns.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/extended.hpp>
 #include <spadix/grad/rules/gram.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/members.hpp>
 #include <spadix/grad/rules/norms.hpp>
+#include <spadix/grad/rules/reshapes.hpp>
 #include <spadix/grad/rules/shapes.hpp>
 
 namespace spadix::detail {
@@ -26,6 +29,18 @@ struct Summand {
       right = scaling.applied_to(right);
     }
   }
+
+  /// A sum of products is the product of their factors side by side.
+  void sum_members(Offset members) {
+    if (left.support) {
+      left.term = term::member_sum(left.term, members);
+      return;
+    }
+    for (Term* x : {&left.term, &right.term}) {
+      *x =
+          term::regroup(term::exchange(repeated(*x, members)), 1, (*x)->rows, members * (*x)->cols);
+    }
+  }
 };
 
 class Summands {
@@ -39,6 +54,7 @@ class Summands {
       all_.push_back({widened({x->inputs[0], x->op->support()})});
       return true;
     }
+    if (x->is(Code::repeat)) return take(x->inputs[0]);
     if (x->is(Code::broadcast)) {
       const Term& least = x->inputs[0];
       const Term ones = term::constant(1, x->scalar, 1, 1);
@@ -54,6 +70,8 @@ class Summands {
     }
     if (x->is(Code::cast)) return take(x->inputs[0]);
     if (x->is(Code::transpose)) return take_changed(x->inputs[0], [](Summand& s) { s.flip(); });
+    if (x->is(Code::member_sum))
+      return take_changed(x->inputs[0], [&](Summand& s) { s.sum_members(x->inputs[0]->members); });
     if (const auto scaling = scaling_of(x))
       return take_changed(scaling->scaled, [&](Summand& s) { s.scale(*scaling); });
     if (!x->is(Code::pointwise) || term::rule_of(*x).kind != term::Kind::additive) return false;
@@ -107,30 +125,46 @@ Term by_gram(const Setting& setting, const Uses& uses, const Term& e, bool as_no
   // In multiplications of a dense product.
   constexpr double cost_of_a_residual = 32;
   constexpr double cost_in_extended = 24;
-  if (!e || e->bytes() <= small_bytes(setting.options) || !e->contains(codes(Code::gemm)))
-    return nullptr;
+  if (!e || !is_worth_avoiding(setting, *e) || !e->contains(codes(Code::gemm))) return nullptr;
   Summands summands(uses);
   if (!summands.take(e)) return nullptr;
   const auto [rank, entries] = summands.rank_and_entries();
   const double of_factors = static_cast<double>(e->rows + e->cols) * rank;
   const bool is_cheaper = setting.refuses(e->bytes())
-                              ? of_factors < e->size()
+                              ? of_factors < term::member_size(e)
                               : cost_in_extended * rank * (of_factors + entries) <
-                                    e->size() * (rank + cost_of_a_residual);
+                                    term::member_size(e) * (rank + cost_of_a_residual);
   if (rank == 0 || !is_cheaper) return nullptr;
   return squares_by_gram(summands.joined(setting.ctx), as_norm, e->scalar);
+}
+
+/// The norm of all the members is that of their norms.
+Term norm_of_batch(const Setting& setting, const Uses& uses, const Term& batch) {
+  using namespace term;
+  const Term each = by_gram(setting, uses, batch, true);
+  if (!each) return nullptr;
+  const Term norms = widened({each, {}}).term;
+  const Term unit = binade(member_sum(norms, batch->members));
+  const Term squares = member_sum(square(divide(norms, unit)), batch->members);
+  const Term root = sqrt(add(squares, keep_unless(filled_like(squares, 1), squares)));
+  return converted(multiply(keep_if(root, squares), unit), batch->scalar);
 }
 
 }  // namespace
 
 Term without_squares(const Setting& setting, const Uses& uses, const Term& x) {
-  if (x->size() != 1 || uses.of(x) == 0 || x->is_recomputed) return nullptr;
-  if (!x->is(Code::sum)) return by_gram(setting, uses, operand_of_norm(x), true);
+  if (!term::is_one_number(x) || uses.of(x) == 0 || x->is_recomputed) return nullptr;
+  if (!x->is(Code::sum)) {
+    const Term e = operand_of_norm(x);
+    const bool is_of_batch = e && e->is(Code::regroup) && e->members == 1;
+    return is_of_batch ? norm_of_batch(setting, uses, e->inputs[0])
+                       : by_gram(setting, uses, e, true);
+  }
 
   std::vector<Scaling> scalings;
   Term squares = x->inputs[0];
   while (const auto scaling = scaling_of(squares)) {
-    if (scaling->by->size() != 1) return nullptr;
+    if (!term::is_one_number(scaling->by)) return nullptr;
     squares = scalings.emplace_back(*scaling).scaled;
   }
   if (x->scalar != squares->scalar || !uses.is_avoidable(squares)) return nullptr;

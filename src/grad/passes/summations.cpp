@@ -3,8 +3,10 @@
 #include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/extended.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/members.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/grad/rules/products.hpp>
+#include <spadix/grad/rules/reshapes.hpp>
 #include <spadix/grad/rules/scalings.hpp>
 #include <spadix/grad/rules/sums.hpp>
 
@@ -17,12 +19,13 @@ Term sum_in(bool extended, const Term& x, Axes axes) {
   return extended ? extended_sum(x, axes) : sum(x, axes);
 }
 
-bool is_scalar(const Term& x) { return unbroadcast(x)->size() == 1; }
+bool is_scalar(const Term& x) { return is_one_number(unbroadcast(x)); }
 
 /// Whether `x` is factored if and only if some of its inputs are.
 bool inherits(const Term& x) {
-  if (!x->is(Code::pointwise))
-    return x->is(Code::transpose) || x->is(Code::stop_gradient) || x->is(Code::cast);
+  constexpr Codes linear =
+      codes(Code::transpose, Code::stop_gradient, Code::cast, Code::repeat, Code::member_sum);
+  if (!x->is(Code::pointwise)) return (codes(x->op->code) & linear) != 0;
   const Kind kind = rule_of(*x).kind;
   return kind == Kind::additive ||
          (kind != Kind::other && (is_scalar(x->inputs[0]) || is_scalar(x->inputs[1])));
@@ -49,6 +52,15 @@ Term broadcast_step(const Term& x, Axes axes, bool extended) {
   return broadcast(all, axes.rows ? 1 : x->rows, axes.cols ? 1 : x->cols);
 }
 
+Term member_sum_step(const Term& batch, Axes axes, bool extended) {
+  const Term each = sum_in(extended, batch, axes);
+  if (!extended) return member_sum(each, batch->members);
+  // Only views may move extended numbers.
+  const Term rows = exchange(axes.rows ? each : transpose(each));
+  const Term all = extended_sum(rows, {true, false});
+  return axes.rows ? all : transpose(all);
+}
+
 Term gemm_step(const Term& x, Axes axes, bool extended) {
   const Term a = sum_in(extended, x->inputs[0], {axes.rows, false});
   const Term b = sum_in(extended, x->inputs[1], {false, axes.cols});
@@ -67,8 +79,8 @@ Term spmm_step(const Term& x, Axes axes, bool extended) {
 
 }  // namespace
 
-Summations::Summations(const Options& options, bool keeps_derivatives)
-    : small_bytes_(small_bytes(options)), keeps_derivatives_(keeps_derivatives) {}
+Summations::Summations(const Setting& setting, bool keeps_derivatives)
+    : setting_(setting), keeps_derivatives_(keeps_derivatives) {}
 
 bool Summations::is_factored(const Term& x) {
   const auto known = [&](const Term& y) -> std::optional<bool> {
@@ -90,7 +102,9 @@ bool Summations::is_factored(const Term& x) {
     bool factored = *known(a);
     if (y->is(Code::pointwise) && rule_of(*y).kind == Kind::additive) {
       // Beside an operand that is there whole, the result as written costs no more.
-      const auto is_implied = [&](const Term& z) { return *known(z) || z->is(Code::broadcast); };
+      const auto is_implied = [&](const Term& z) {
+        return *known(z) || unrepeated(z)->is(Code::broadcast);
+      };
       factored = (*known(a) || *known(b)) && is_implied(a) && is_implied(b);
     } else if (y->is(Code::pointwise)) {
       factored = (*known(a) && !*known(b) && is_scalar(b)) ||
@@ -133,7 +147,7 @@ Term Summations::step(const Term& x, Axes axes, bool extended) {
     case Code::repeat:
       return sum_in(extended, x->inputs[0], axes);
     case Code::member_sum:
-      return extended ? nullptr : member_sum(sum(x->inputs[0], axes), x->inputs[0]->members);
+      return member_sum_step(x->inputs[0], axes, extended);
     case Code::cast:
       return extended ? extended_sum(x->inputs[0], axes)
                       : converted(sum(x->inputs[0], axes), x->scalar);
@@ -153,7 +167,7 @@ Term Summations::step(const Term& x, Axes axes, bool extended) {
 }
 
 bool Summations::is_small(const Term& x) const {
-  const auto fits = [&](const Term& y) { return y->bytes() <= small_bytes_; };
+  const auto fits = [&](const Term& y) { return !is_worth_avoiding(setting_, *y); };
   return fits(x) && std::all_of(x->inputs.begin(), x->inputs.end(), fits);
 }
 

@@ -6,7 +6,7 @@
 #pragma once
 
 #include <spadix/grad/ir/node.hpp>
-#include <spadix/grad/ir/options.hpp>
+#include <spadix/grad/ir/setting.hpp>
 #include <unordered_map>
 
 namespace spadix::detail {
@@ -14,7 +14,7 @@ namespace spadix::detail {
 class Summations {
  public:
   /// With `keeps_derivatives`, an expanded sum is a surrogate for the same in plain precision.
-  Summations(const Options& options, bool keeps_derivatives);
+  Summations(const Setting& setting, bool keeps_derivatives);
 
   /// A replacement for `sum`, a node of Code::sum, or null if it needs its input whole.
   Term without_whole(const Term& sum, bool input_is_needed_anyway);
@@ -29,7 +29,7 @@ class Summations {
   Term step(const Term& x, Axes axes, bool extended);
   Term pointwise_step(const Term& x, Axes axes, bool extended);
 
-  double small_bytes_;
+  const Setting& setting_;
   bool keeps_derivatives_;
   std::unordered_map<Term, bool> factored_;
 };

@@ -1,5 +1,6 @@
 #include <spadix/grad/passes/uses.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/members.hpp>
 #include <spadix/grad/rules/norms.hpp>
 
 namespace spadix::detail {
@@ -24,11 +25,16 @@ unsigned use_by(const Term& x, unsigned own, std::size_t input) {
     case Code::slice:
       return Uses::in_part;
     case Code::sum:
-      return x->size() == 1 ? Uses::in_total : Uses::by_lines;
+      return term::is_one_number(x) ? Uses::in_total : Uses::by_lines;
     case Code::transpose:
     case Code::stop_gradient:
     case Code::cast:
+    case Code::repeat:
       return own;
+    case Code::member_sum:
+      return (own & Uses::as_factor) != 0 ? own | Uses::whole : own;
+    case Code::regroup:
+      return own == Uses::squared ? own : Uses::whole;
     case Code::pointwise:
       return use_by_pointwise(x, own);
     case Code::gemm:

@@ -8,6 +8,7 @@ namespace {
 struct ExtendedArithmetic final : ConstantOp {
   explicit ExtendedArithmetic(Arithmetic which) : arithmetic(which) {}
   const char* name() const override { return "extended"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {static_cast<std::uint64_t>(arithmetic)}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     extended_arithmetic(ctx, arithmetic, in[0], in[1], out);
@@ -19,6 +20,7 @@ struct ExtendedArithmetic final : ConstantOp {
 struct ExtendedProduct final : ConstantOp {
   explicit ExtendedProduct(Support support) : entries(std::move(support)) {}
   const char* name() const override { return "extended_product"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {number_of(entries)}; }
   Support support() const override { return entries; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {

@@ -6,7 +6,7 @@
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/lookups.hpp>
 #include <spadix/grad/rules/products.hpp>
-#include <spadix/ops/products/products.hpp>
+#include <spadix/ops/products/batched.hpp>
 
 namespace spadix::detail {
 namespace term {
@@ -38,14 +38,14 @@ struct TakeAdjoint final : Identity {
 struct Take final : KernelOp {
   explicit Take(Reading its_reading) : reading(std::move(its_reading)) {}
   const char* name() const override { return reading.product ? "take+spmm" : "take"; }
-  bool takes_batch() const override { return !reading.product; }
+  bool takes_batch() const override { return true; }
   Support support() const override { return reading.product ? reading.product : reading.positions; }
   Attributes attributes() const override {
     return {number_of(reading.positions), number_of(reading.within), number_of(reading.product)};
   }
 
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
-    if (reading.product) return detail::spmm(ctx, 1, {support(), in[1]}, in[0], 0, out);
+    if (reading.product) return batched_spmm(ctx, 1, {support(), in[1]}, in[0], 0, out);
     if (const StructurePtr& list = reading.positions->row_list)
       return copy_listed_rows(ctx, "spadix::take::rows", list->row_indices.get(), in[0], out);
     const Offset count = reading.count();

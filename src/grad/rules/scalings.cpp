@@ -31,4 +31,11 @@ double small_bytes(const Options& options) {
   return static_cast<double>(std::min<std::int64_t>(options.max_dense_bytes, 1 << 19));
 }
 
+bool is_worth_avoiding(const Setting& setting, const TensorType& x) {
+  constexpr double tiny_bytes = 1 << 13;
+  const double small = small_bytes(setting.options);
+  const double each = TensorType{x.scalar, x.rows, x.cols}.bytes();
+  return (x.bytes() > small && each > std::min(small, tiny_bytes)) || setting.refuses(x.bytes());
+}
+
 }  // namespace spadix::detail

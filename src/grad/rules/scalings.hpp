@@ -23,5 +23,8 @@ Value widened(const Value& x);
 
 /// No rewrite that changes the rounding is made to avoid an array of up to this size.
 double small_bytes(const Options& options);
+/// Whether one is made to avoid `x`. A batch of tiny members is left alone, unless the guard would
+/// refuse it.
+bool is_worth_avoiding(const Setting& setting, const TensorType& x);
 
 }  // namespace spadix::detail

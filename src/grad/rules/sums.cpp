@@ -18,6 +18,7 @@ namespace {
 struct Sum final : KernelOp {
   Sum() : KernelOp(Code::sum) {}
   const char* name() const override { return "sum"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::sum(ctx, in[0], out);

@@ -1,8 +1,8 @@
 // A reduction is a tree of folds, each of which joins up to `fan` slices of its input. The tree
 // depends on the shape alone, so results repeat on any thread count, and rounding grows with its
 // depth.
-#include <spadix/backends/primitives/elementwise.hpp>
 #include <spadix/backends/primitives/extended.hpp>
+#include <spadix/backends/primitives/member_loops.hpp>
 #include <spadix/backends/primitives/slices.hpp>
 #include <spadix/backends/runtime/compat.hpp>
 #include <spadix/ops/pointwise/reduce.hpp>
@@ -36,6 +36,15 @@ struct Fold {
   Offset rows;
   Offset kept;
   bool down_columns;
+  Offset in_stride;  // between members
+  Offset out_stride;
+
+  KOKKOS_FORCEINLINE_FUNCTION Fold member(Offset b) const {
+    Fold own = *this;
+    own.in.data += b * in_stride;
+    own.out.data += b * out_stride;
+    return own;
+  }
 
   KOKKOS_FUNCTION void operator()(Offset outer, Offset inner) const {
     const Offset i = down_columns ? inner : outer;
@@ -51,9 +60,11 @@ template <class Join, class Scalar, class Total>
 void fold_as(const Context& ctx, const Array& in, const Array& out) {
   const auto source = in.strided<const Scalar>();
   const bool down = runs_by_columns(source, out.rows, out.cols);
-  for_elements(ctx, Join::label, down ? out.cols : out.rows, down ? out.rows : out.cols,
-               Fold<Join, Scalar, Total>{source, out.strided<Total>(), in.rows, out.rows, down},
-               fan);
+  for_elements_of_members(ctx, Join::label, out.members, down ? out.cols : out.rows,
+                          down ? out.rows : out.cols,
+                          Fold<Join, Scalar, Total>{source, out.strided<Total>(), in.rows, out.rows,
+                                                    down, in.member_stride, out.member_stride},
+                          fan);
 }
 
 template <class Join>
@@ -69,22 +80,23 @@ void fold(const Context& ctx, const Array& in, const Array& out) {
 template <class Join>
 void reduce_down(const Context& ctx, Array in, const Array& out) {
   while (in.rows > fan) {
-    const Array partial =
-        scratch_array(ctx, "spadix::reduce::partial", out.type, ceil_div(in.rows, fan), in.cols);
+    const Array partial = scratch_array(ctx, "spadix::reduce::partial", out.type,
+                                        ceil_div(in.rows, fan), in.cols, in.members);
     fold<Join>(ctx, in, partial);
     in = partial;
   }
   fold<Join>(ctx, in, out);
 }
 
+bool is_packed(const Array& a) { return a.is_contiguous() || a.transposed().is_contiguous(); }
+
 template <class Join>
 void reduce(const Context& ctx, const Array& in, const Array& out) {
   if (in.cols == out.cols) return reduce_down<Join>(ctx, in, out);
   if (in.rows == out.rows) return reduce_down<Join>(ctx, in.transposed(), out.transposed());
-  if (in.is_contiguous() || in.transposed().is_contiguous()) {
-    return reduce_down<Join>(ctx, in.reshaped(in.size(), 1), out);
-  }
-  const Array columns = scratch_array(ctx, "spadix::reduce::columns", out.type, 1, in.cols);
+  if (is_packed(in)) return reduce_down<Join>(ctx, in.reshaped(in.rows * in.cols, 1), out);
+  const Array columns =
+      scratch_array(ctx, "spadix::reduce::columns", out.type, 1, in.cols, in.members);
   reduce_down<Join>(ctx, in, columns);
   reduce_down<Join>(ctx, columns.transposed(), out);
 }
@@ -99,8 +111,6 @@ struct SliceSums {
     sums[slice] = slices.sum<Scalar>(slice, [&](Offset k) { return a[k]; });
   }
 };
-
-bool is_packed(const Array& a) { return a.is_contiguous() || a.transposed().is_contiguous(); }
 
 /// The array is packed.
 void total(const Context& ctx, const Array& a, const Array& out) {

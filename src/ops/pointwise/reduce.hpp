@@ -1,4 +1,5 @@
 // Reductions of `in` over each axis on which `out` has extent 1. Over no elements they give 0.
+// The two may be batches, of one length.
 #pragma once
 
 #include <spadix/formats/structure/array.hpp>

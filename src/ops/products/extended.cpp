@@ -1,6 +1,7 @@
 #include <array>
 #include <cmath>
 #include <spadix/backends/primitives/extended.hpp>
+#include <spadix/backends/primitives/member_loops.hpp>
 #include <spadix/formats/structure/entry_loops.hpp>
 #include <spadix/ops/pointwise/reduce.hpp>
 #include <spadix/ops/products/extended.hpp>
@@ -14,8 +15,14 @@ struct AnyElements {
       : data(array.data),
         type(array.type),
         row_stride(array.row_stride),
-        col_stride(array.col_stride) {}
+        col_stride(array.col_stride),
+        member_bytes(array.members > 1 ? array.member_stride * size_of(array.type) : 0) {}
 
+  KOKKOS_FORCEINLINE_FUNCTION AnyElements member(Offset b) const {
+    AnyElements own = *this;
+    own.data = static_cast<char*>(data) + b * member_bytes;
+    return own;
+  }
   KOKKOS_FORCEINLINE_FUNCTION Extended operator()(Offset i, Offset j) const {
     const Offset k = i * row_stride + j * col_stride;
     if (type == ScalarType::extended) return static_cast<const Extended*>(data)[k];
@@ -33,6 +40,7 @@ struct AnyElements {
   ScalarType type;
   Offset row_stride;
   Offset col_stride;
+  Offset member_bytes;
 };
 
 struct ExtendedArithmetic {
@@ -41,6 +49,9 @@ struct ExtendedArithmetic {
   AnyElements b;
   AnyElements out;
 
+  KOKKOS_FUNCTION ExtendedArithmetic member(Offset k) const {
+    return {arithmetic, a.member(k), b.member(k), out.member(k)};
+  }
   KOKKOS_FUNCTION Extended result(Extended x, Extended y) const {
     if (arithmetic == Arithmetic::add) return x + y;
     if (arithmetic == Arithmetic::subtract) return x - y;
@@ -67,6 +78,9 @@ struct ExtendedProduct : Adds<Extended> {
   AnyElements x;
   AnyElements y;
 
+  KOKKOS_FORCEINLINE_FUNCTION ExtendedProduct member(Offset b) const {
+    return {{}, rows, height, inner, piece, a.member(b), x.member(b), y.member(b)};
+  }
   KOKKOS_FORCEINLINE_FUNCTION Line line(Offset i) const {
     if (rows.offsets != nullptr) return {rows.row(i), i};
     if (piece == inner) return {{0, inner}, i};
@@ -151,11 +165,14 @@ void product_in_pieces(const Context& ctx, const Operand& a, const Array& x, Off
       (is_extended ? x.has_unit_col_stride() : x.type == ScalarType::float64 && x.row_stride != 0);
   const Array packed = in_strips && !x.has_unit_col_stride() ? contiguous(ctx, x) : x;
   const ExtendedProduct kernel{{}, rows, a.values.rows, x.rows, piece, a.values, packed, y};
-  if (!in_strips) return reduce_spans(ctx, label, y.rows, y.cols, work, kernel);
-  for_row_pieces(ctx, label, y.rows, y.cols, 4 + work, false,
-                 [&](Offset i, Offset begin, Offset end) {
-                   is_extended ? sum_in_strips<Extended>(kernel, i, begin, end)
-                               : sum_in_strips<double>(kernel, i, begin, end);
+  if (!in_strips)
+    return reduce_spans_of_members(ctx, label, y.members, y.rows, y.cols, work, kernel);
+  for_row_pieces(ctx, label, y.members * y.rows, y.cols, 4 + work, false,
+                 [&](Offset k, Offset begin, Offset end) {
+                   const Offset b = k < y.rows ? 0 : k / y.rows;
+                   const ExtendedProduct own = kernel.member(b);
+                   is_extended ? sum_in_strips<Extended>(own, k - b * y.rows, begin, end)
+                               : sum_in_strips<double>(own, k - b * y.rows, begin, end);
                  });
 }
 
@@ -163,22 +180,23 @@ void product_in_pieces(const Context& ctx, const Operand& a, const Array& x, Off
 
 void extended_arithmetic(const Context& ctx, Arithmetic arithmetic, const Array& a, const Array& b,
                          const Array& out) {
-  for_elements(ctx, "spadix::extended::elements", out.rows, out.cols,
-               ExtendedArithmetic{arithmetic, a, b, out}, work_per_operation);
+  for_elements_of_members(ctx, "spadix::extended::elements", out.members, out.rows, out.cols,
+                          ExtendedArithmetic{arithmetic, a, b, out}, work_per_operation);
 }
 
 void extended_product(const Context& ctx, const Operand& a, const Array& x, const Array& y) {
   // A long dense sum is cut, so that threads can share a small result, and errors grow slowly.
   const Offset piece = std::max<Offset>(512, 8 * std::min(y.rows, y.cols));
+  const Offset each = y.rows * y.cols;
   if (a.support || y.type != ScalarType::extended || !y.is_contiguous() || x.rows < 2 * piece ||
-      y.size() > 8 * x.rows) {
+      each > 8 * x.rows) {
     return product_in_pieces(ctx, a, x, x.rows, y);
   }
   const Offset pieces = ceil_div(x.rows, piece);
   const Array sums =
-      scratch_array(ctx, "spadix::extended::pieces", y.type, pieces * y.rows, y.cols);
+      scratch_array(ctx, "spadix::extended::pieces", y.type, pieces * y.rows, y.cols, y.members);
   product_in_pieces(ctx, a, x, piece, sums);
-  sum(ctx, sums.reshaped(pieces, y.size()), y.reshaped(1, y.size()));
+  sum(ctx, sums.reshaped(pieces, each), y.reshaped(1, each));
 }
 
 void extended_residual(const Context& ctx, const Operand& a, const Array& b, const Array& x,

@@ -92,7 +92,7 @@ TEST(Indexing, ErrorsNameTheOpAndTheNumbers) {
   EXPECT_ERROR(gather(a, 1, one), "2 x 3 and the indices are a vector of 1");
   EXPECT_ERROR(gather(a, 1, picks(3, 1, 1, 3)), "2 x 3 and the indices are 3 x 1");
   EXPECT_ERROR(scatter_add(a, 1, picks(2, 1, 1, 3), a), "the source is 2 x 3");
-  EXPECT_ERROR(evaluated(take_rows(a, picks(1, 1, 0, 2))), "write to_dense() of the table");
+  EXPECT_ERROR(evaluated(sum(take_rows(a, picks(1, 1, 0, 2)))), "write to_dense() of the table");
   EXPECT_ERROR(cross_entropy(a, one), "the labels must be a vector of 2");
   EXPECT_ERROR(diagonal(sum(a, 0)), "a vector of 3 but must be a matrix");
   EXPECT_ERROR(slice_columns(a, 2, 4), "has no columns [2, 4)");
