@@ -147,8 +147,8 @@ class ComplexFusion {
     const Support at = x->op->support();
     const auto fits = [&](const Term& y) { return !setting_.refuses(2 * y->bytes()); };
     const auto repays = [&](const Term& y) { return fits(y) && y->rows <= at.nnz(); };
-    return x->members == 1 && x->scalar != ScalarType::extended && !x->is_recomputed &&
-           !x->contains(codes(Code::gate)) && !at.is_whole_rows() && fits(x) &&
+    return common_members(x->inputs) == 1 && x->scalar != ScalarType::extended &&
+           !x->is_recomputed && !x->contains(codes(Code::gate)) && !at.is_whole_rows() && fits(x) &&
            repays(x->inputs[0]) && repays(x->inputs[1]);
   }
 

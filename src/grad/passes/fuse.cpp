@@ -7,10 +7,10 @@ namespace spadix::detail {
 namespace {
 
 bool are_adjoints_of_one_product(const Term& sddmm, const Term& spmm) {
-  return sddmm->is(Code::sddmm) && spmm->is(Code::spmm) && spmm->cols > 1 &&
+  return sddmm->is(Code::sddmm) && spmm->is(Code::spmm) && (spmm->cols > 1 || sddmm->members > 1) &&
          spmm->op->support() == sddmm->op->support().flipped() &&
          spmm->inputs[1] == sddmm->inputs[0] && viewed(spmm->inputs[0]) != sddmm &&
-         spmm->members == sddmm->members;
+         common_members(spmm->inputs) == common_members(sddmm->inputs);
 }
 
 }  // namespace

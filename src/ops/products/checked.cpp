@@ -2,8 +2,9 @@
 #include <spadix/backends/runtime/device.hpp>
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/reformat.hpp>
+#include <spadix/ops/products/batched.hpp>
 #include <spadix/ops/products/checked.hpp>
-#include <spadix/ops/products/complex_products.hpp>
+#include <spadix/ops/products/complex_batches.hpp>
 #include <thread>
 
 namespace spadix::detail {
@@ -92,57 +93,21 @@ Context with_scratch(const Context& ctx, const Operand& a) {
   return ctx.with_pool(pool);
 }
 
-Operand summed_members(const Context& ctx, const Operand& x) {
-  const Array all = contiguous(ctx, x.values);
-  const Offset each = all.rows * all.cols;
-  const Array sum = scratch_array(ctx, "spadix::spmm::members", all.type, 1, each);
-  spmm(ctx, 1, {{}, constant_array(ctx, real_type(all.type), 1, all.members, 1)},
-       *all.regrouped(1, all.members, each), 0, sum);
-  return {{}, sum.reshaped(all.rows, all.cols), 2, x.conjugated};
-}
-
-/// A batch of `members` as one matrix, with their columns one after another.
-Operand side_by_side(const Context& ctx, const Operand& x, Offset members) {
-  const Array by_rows = x.values.repeated(members).exchanged();
-  const Offset width = members * x.cols();
-  const auto view = by_rows.regrouped(1, x.rows(), width);
-  return {
-      {}, view ? *view : *contiguous(ctx, by_rows).regrouped(1, x.rows(), width), 2, x.conjugated};
-}
-
-/// y = alpha a x + beta y. A y of one member takes the sum over those of x.
 void multiply(const Context& ctx, const Coefficient& alpha, const Operand& a, const Operand& x,
               const Coefficient& beta, const Array& y) {
-  if (y.size() == 0) return;
-  if (y.members == 1 && x.values.members != 1)
-    return multiply(ctx, alpha, a, summed_members(ctx, x), beta, y);
   if constexpr (has_complex) {
-    if (any_complex(a.values, x.values, y)) {
-      for (Offset b = 0; b < y.members; ++b)
-        complex_spmm(ctx, alpha, a, {{}, x.values.member(b), 2, x.conjugated}, beta, y.member(b));
-      return;
-    }
+    if (any_complex(a.values, x.values, y)) return complex_batched_spmm(ctx, alpha, a, x, beta, y);
   }
-  for (Offset b = 0; b < y.members; ++b)
-    spmm(ctx, alpha.re, a, x.values.member(b), beta.re, y.member(b));
+  batched_spmm(ctx, alpha.re, a, x.values, beta.re, y);
 }
 
-/// s = alpha u v^T + beta s at the entries of s, summed over the members.
 void multiply_at(const Context& ctx, const Coefficient& alpha, const Operand& u, const Operand& v,
                  const Coefficient& beta, const Operand& s) {
-  const Offset members = u.values.members != 1 ? u.values.members : v.values.members;
-  if (members != 1) {
-    const auto single = [&](const Operand& x) {
-      if (u.values.members == v.values.members) return side_by_side(ctx, x, members);
-      return x.values.members == 1 ? x : summed_members(ctx, x);
-    };
-    const Operand left = single(u);
-    return multiply_at(ctx, alpha, left, single(v), beta, s);
-  }
   if constexpr (has_complex) {
-    if (any_complex(u.values, v.values, s.values)) return complex_sddmm(ctx, alpha, u, v, beta, s);
+    if (any_complex(u.values, v.values, s.values))
+      return complex_batched_sddmm(ctx, alpha, u, v, beta, s);
   }
-  sddmm(ctx, alpha.re, u.values, v.values, beta.re, s);
+  batched_sddmm(ctx, alpha.re, u.values, v.values, beta.re, s);
 }
 
 }  // namespace
@@ -182,11 +147,9 @@ void checked_spmm_adjoint(const Context& given, const Operand& left, const Opera
   Operand g = product.columns({{}, elements_of(ctx, dy)});
   const Operand x = product.columns(product.x);
   const Array to = product.columns(dx).values;
-  if (g.values.members == 1) {
-    g.values = packed_rows(ctx, g.values, a.support.nnz());
-    if (da.support == a.support && !any_complex(a.values, x.values, g.values))
-      return spmm_and_sddmm(ctx, a.transposed(), g.values, to, x.values, da.values);
-  }
+  if (g.values.members == 1) g.values = packed_rows(ctx, g.values, a.support.nnz());
+  if (da.support == a.support && !any_complex(a.values, x.values, g.values))
+    return batched_spmm_and_sddmm(ctx, a.transposed(), g.values, to, x.values, da.values);
   multiply_at(ctx, 1, g, conjugate_of(x), 0, da);
   multiply(ctx, 1, conjugate_of(a.transposed()), g, 0, to);
 }
