@@ -209,6 +209,31 @@ TEST(ComplexKernels, SumTwinsAndLongRows) {
   expect_special_rows<double>();
 }
 
+/// Each thread adds into sums of its own, and from the fifth product on in panels.
+template <class Real>
+void expect_tall_transposes() {
+  using Value = Kokkos::complex<Real>;
+  Generator random(6);
+  const Sample s = random.sample(Form::csr, 7000, 80, 0.5, Tidiness::clean);
+  const auto A = random_on<Value, Csr<Real>>(random, s);
+  const Grid adjoint = grid_of(s, A).flipped(true);
+  for (const int width : {1, 3, 12, 35}) {
+    const auto X = random_view<Dense<Value>>(random, s.rows, width);
+    const auto Y = without_numbers<Dense<Value>>(s.cols, width);
+    spadix::spmm(exec(), 1, conjugate_transposed(A), X, 0, Y);
+    EXPECT_TRUE(holds(Y, (adjoint * grid_of(X)).items)) << width;
+    const ComplexList first = numbers_of(Y);
+    for (int call = 0; call < (width > 32 ? 5 : 0); ++call)
+      spadix::spmm(exec(), 1, conjugate_transposed(A), X, 0, Y);
+    EXPECT_TRUE(numbers_of(Y) == first) << width;
+  }
+}
+
+TEST(ComplexKernels, RepeatTheTransposedProductsOfATallMatrix) {
+  expect_tall_transposes<float>();
+  expect_tall_transposes<double>();
+}
+
 /// Of `loss`, which is linear or quadratic in `x`, in the real and the imaginary direction apart.
 template <class View, class Loss>
 ComplexList differences_of(const View& x, const Loss& loss) {
@@ -306,6 +331,7 @@ void expect_members_one_by_one() {
   const auto X = random_view<Batch<Value>>(random, 3, 5, 4);
   const auto Y = random_batch<Value>(random, 3, 6, 4);
   spadix::spmm(exec(), 1, A, X, 0, Y);
+  spadix::spmm(exec(), 3, A, X, -2, Y);
   spadix::sddmm(exec(), 1, Y, X, 0, S);
   ComplexList total(s.values.size());
   for (int b = 0; b < 3; ++b) {

@@ -8,6 +8,7 @@
 #include <spadix/backends/cpu/column_panels.hpp>
 #include <spadix/backends/cpu/column_tiles.hpp>
 #include <spadix/backends/cpu/row_blocks.hpp>
+#include <spadix/backends/primitives/factors.hpp>
 #include <spadix/backends/primitives/loops.hpp>
 
 namespace spadix::detail {
@@ -38,8 +39,8 @@ struct HoldingTile {
   const Tile& tile;
   Sum held;
 
-  template <class Scalar>
-  [[gnu::always_inline]] void add_scaled(Sum& sum, Scalar factor,
+  template <class Factor>
+  [[gnu::always_inline]] void add_scaled(Sum& sum, Factor factor,
                                          typename Tile::Row /*row*/) const {
     tile.add_scaled(sum, factor, held);
   }
@@ -207,7 +208,7 @@ void sum_part(const Kernel& kernel, const ColumnPlan& plan, const ColumnCopies& 
 /// Finishes row j of the kernel with the sum over the entries at (i, j). The kernel's `add_entry`
 /// takes i as a fourth argument, and reads row i of `x`. Its `from_entry(p, i)` counts positions
 /// from p and those rows from i.
-template <class Kernel>
+template <template <class, class> class TilesOf = SumTiles, class Kernel>
 void sum_columns(const Context& ctx, const char* label, const ColumnPlan& plan, Offset width,
                  Strided<const typename Kernel::Scalar> x, const Kernel& kernel) {
   using Scalar = typename Kernel::Scalar;
@@ -237,8 +238,9 @@ void sum_columns(const Context& ctx, const char* label, const ColumnPlan& plan, 
   };
   with_width_for(ctx, width * Offset{sizeof(Scalar)}, [&](auto vectors) {
     using Width = decltype(vectors);
-    using Tiles = SumTiles<Width, Scalar>;
-    if constexpr (Width::bytes <= 32 && Tiles::lanes > 2) {
+    using Tiles = TilesOf<Width, Scalar>;
+    constexpr bool pads = std::is_same_v<FactorOf<Kernel>, Scalar>;
+    if constexpr (pads && Width::bytes <= 32 && Tiles::lanes > 2) {
       if (width > 1 && width < Tiles::lanes) {
         return with_padded_tile<Width, Scalar, Tiles::lanes>(width,
                                                              [&](auto tile) { sum_tile(tile, 0); });
@@ -246,7 +248,7 @@ void sum_columns(const Context& ctx, const char* label, const ColumnPlan& plan, 
     }
     Tiles(width, true).for_each([&](auto tile, Offset first) {
       using Tile = decltype(tile);
-      if constexpr (is_sum_tile<Tile> && (Tile::fills_vectors || Tile::lane_count == 1))
+      if constexpr (is_sum_tile<Tile> && (!pads || Tile::fills_vectors || Tile::lane_count == 1))
         sum_tile(tile, first);
     });
   });

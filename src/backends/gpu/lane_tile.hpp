@@ -60,8 +60,8 @@ struct LaneTile {
     static_assert(pack % 2 == 0);
     SPADIX_UNROLL
     for (int k = 0; k < columns; k += 2) {
-      sum[k] = sum[k] + factor.re * row[k] - factor.im * row[k + 1];
-      sum[k + 1] = sum[k + 1] + factor.re * row[k + 1] + factor.im * row[k];
+      sum[k] += factor.re * row[k] - factor.im * row[k + 1];
+      sum[k + 1] += factor.re * row[k + 1] + factor.im * row[k];
     }
   }
   KOKKOS_FORCEINLINE_FUNCTION void add_scaled(Sum& sum, ComplexFactor<Scalar> factor,

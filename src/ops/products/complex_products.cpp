@@ -58,7 +58,9 @@ void complex_spmm(const Context& ctx, const Coefficient& alpha, const Operand& a
           spmm(ctx, factor, {a.support, left}, right, kept, to);
         });
   }
-  const auto product = has_complex_values ? spmm_by_rows : spmm;
+  const auto product = !has_complex_values                     ? spmm
+                       : should_scatter(ctx, a.support, *rows) ? spmm_scattered
+                                                               : spmm_by_rows;
   if (alpha.im == 0 && beta.im == 0 && has_whole_numbers(y))
     return product(ctx, alpha.re, a, *rows, beta.re, y.as_reals());
   const Array plain = scratch_like(ctx, y.type, y);

@@ -2,8 +2,8 @@
 // of its own while it reads the matrix and x in order, and the pattern needs no transpose.
 #include <spadix/backends/cpu/column_schedule.hpp>
 #include <spadix/formats/structure/row_plans.hpp>
+#include <spadix/ops/products/complex_spmm_kernel.hpp>
 #include <spadix/ops/products/products.hpp>
-#include <spadix/ops/products/spmm_kernel.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -41,10 +41,16 @@ void spmm_scattered(const Context& ctx, double alpha, const Operand& a, const Ar
       ctx, [&] { return is_float ? LongColumns(ctx, *plan, y.rows) : LongColumns(); }, nullptr,
       {is_float ? ctx.threads() : 0});
   const auto panels = panels_if_reused(ctx, *a.support.structure, *plan, *long_columns, y);
+  const ColumnPlan columns{*plan, *long_columns, panels.get(), y.rows};
+  if constexpr (has_complex) {
+    if (is_complex(values.type)) {
+      return complex_spmm_by_columns(ctx, columns, alpha, {a.support, values, 2, a.conjugated}, x,
+                                     beta, y);
+    }
+  }
   with_scalar(y.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    sum_columns(ctx, "spadix::spmm::columns", {*plan, *long_columns, panels.get(), y.rows}, y.cols,
-                x.strided<const Scalar>(),
+    sum_columns(ctx, "spadix::spmm::columns", columns, y.cols, x.strided<const Scalar>(),
                 make_spmm<Scalar, false>(*plan, alpha, values, x, beta, y));
   });
 }
