@@ -17,31 +17,17 @@ using namespace detail;
 
 namespace {
 
-/// The application's solver on complex vectors, as one on their real forms. It has A^-T for A^-H.
-void solve_in_real_form(const Context& ctx, const SolveCallback& callback, const Operand& rows,
-                        bool transposed, const Array& b, const Array& x) {
-  const Array given =
-      scratch_array(ctx, "spadix::solve::copy", rows.values.type, b.rows / 2, b.cols);
-  const Array found = zeros_like(ctx, given);
-  const auto sign = [&](int part) { return part == 1 && transposed ? -1 : 1; };
-  for (const int k : {0, 1}) axpby(ctx, sign(k), rows_of_part(b, k), 0, given.part(k));
-  callback(ctx, rows, transposed, given, found);
-  for (const int k : {0, 1}) axpby(ctx, sign(k), found.part(k), 0, rows_of_part(x, k));
-}
-
 /// For one member.
 void hand_over(const Context& ctx, const char* op, const SolveCallback& callback, double tolerance,
                Operand a, const Array& b, const Array& x) {
   const bool transposed = a.support.transposed;
-  const bool has_pairs = is_complex(a.values.type);
   const Operand rows = in_row_order(ctx, transposed ? a.transposed() : a);
   if constexpr (has_complex) {
-    if (has_pairs) a = real_form(ctx, rows);
+    if (is_complex(rows.values.type)) a = real_form(ctx, rows);
   }
   a.support.transposed = transposed;
   const auto supplied = [&](const Array& given, const Array& result) {
-    has_pairs ? solve_in_real_form(ctx, callback, rows, transposed, given, result)
-              : callback(ctx, rows, transposed, given, result);
+    call_solver(ctx, callback, rows, transposed, given, result);
   };
   const VectorSpace space(ctx, x.type, x.rows);
   const SparseOperator product(ctx, a);

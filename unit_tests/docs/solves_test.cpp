@@ -31,6 +31,26 @@ TEST_F(SolvesManual, KeepsAFactorization) {
   EXPECT_TRUE(holds(u, {0.25, 0.25}, 1e-9));
 }
 
+#ifndef SPADIX_NO_COMPLEX
+TEST_F(SolvesManual, SolvesAComplexSystem) {
+  const auto K = make<Sparse>(Mat{{5}});
+  const auto M = make<Sparse>(Mat{{1}});
+  const auto C = make<Sparse>(Mat{{1}});
+  const auto load = view_of<double>({5});
+  const double w = 2;
+#include "manual/solves/complex-systems.inc"
+  EXPECT_NEAR(energy, 5, 1e-9);  // 25 / (1 + 4 C^2)
+  EXPECT_TRUE(holds(dC, {-8}, 1e-9));
+}
+#endif
+
+TEST_F(SolvesManual, SolvesABatch) {
+  const auto V = make<Matrix>(Mat{{2, -1, -1, 2}, {1, 0, 0, 3}});
+#include "manual/solves/batches-of-systems.inc"
+  EXPECT_NEAR(loss, 6, 1e-9);
+  EXPECT_TRUE(holds(dV, {-8.0 / 3, -16.0 / 3, -10.0 / 3, -20.0 / 3, 0, 0, 0, -2.0 / 3}, 1e-9));
+}
+
 /// Cramer's rule for 2 x 2.
 template <class Right>
 void solve_on_host(const Mat& a, const Right& b, const Matrix& x) {

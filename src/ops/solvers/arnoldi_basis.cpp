@@ -2,6 +2,7 @@
 #include <spadix/backends/runtime/compat.hpp>
 #include <spadix/ops/solvers/arnoldi_basis.hpp>
 #include <spadix/ops/solvers/panel_kernels.hpp>
+#include <spadix/ops/solvers/real_form.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -65,7 +66,13 @@ struct BothRounds {
   Strided<double> coefficients;
   Offset last;
   Offset width;
+  int parts;
 
+  /// <u, v> is <i u, i v>, so the last vector's products give those of its partner too.
+  KOKKOS_FUNCTION double new_entry(Offset row, Offset column, Offset j) const {
+    if (row == last) return products(2 * column + 1, j);
+    return column % 2 == 0 ? products(2 * column + 3, j) : -products(2 * column - 1, j);
+  }
   KOKKOS_FUNCTION void operator()(Offset item) const {
     const Offset i = item / width;
     const Offset j = item % width;
@@ -74,11 +81,12 @@ struct BothRounds {
       const Offset row = l > i ? l : i;
       const Offset column = l > i ? i : l;
       const double entry =
-          row == last ? products(2 * column + 1, j) : gram(row * (row + 1) / 2 + column, j);
+          row > last - parts ? new_entry(row, column, j) : gram(row * (row + 1) / 2 + column, j);
       projected += entry * products(2 * l, j);
     }
     coefficients(i, j) = 2 * products(2 * i, j) - projected;
-    gram(last * (last + 1) / 2 + i, j) = products(2 * i + 1, j);
+    for (Offset row = last; row > last - parts && row >= i; --row)
+      gram(row * (row + 1) / 2 + i, j) = new_entry(row, i, j);
   }
 };
 
@@ -93,6 +101,7 @@ void ArnoldiBasis::append(const Array& w, const std::vector<double>& lengths) {
                 ScaleColumns<Scalar>{{}, inverses, w.as<Scalar>()});
   });
   vectors_.push_back(w);
+  if (run_.parts > 1) times_i(run_.ctx, w, vectors_.emplace_back(run_.panel()));
   if (static_cast<Offset>(vectors_.size()) > capacity_) reserve();
 }
 
@@ -133,7 +142,8 @@ void ArnoldiBasis::project_out(const Array& w, Offset first_row) const {
                       gram_.strided<double>(),
                       {coefficients_.as<double>() + first_row * w.cols, w.cols, 1},
                       count - 1,
-                      w.cols},
+                      w.cols,
+                      run_.parts},
            count);
   subtract(w, first_row);
 }
@@ -150,7 +160,8 @@ void ArnoldiBasis::find_products(const Array& w) const {
     using Scalar = decltype(zero);
     for (Offset first = 0; first < count; first += BasisGroup<Scalar>::size) {
       sweep_panel(run_.ctx, "spadix::gmres::products", w,
-                  BasisProducts<Scalar>{{}, {vectors_, first}, w.as<Scalar>(), last().as<Scalar>()},
+                  BasisProducts<Scalar>{
+                      {}, {vectors_, first}, w.as<Scalar>(), vectors_.back().as<Scalar>()},
                   products_, 2 * first);
     }
   });

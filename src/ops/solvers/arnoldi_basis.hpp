@@ -13,9 +13,10 @@ class ArnoldiBasis {
  public:
   explicit ArnoldiBasis(const Iteration& run) : run_(run) {}
 
-  /// Keeps w, with each column divided by its length, or set to 0 for a length of 0.
+  /// Keeps w, with each column divided by its length, or set to 0 for a length of 0. For complex
+  /// coefficients it also keeps i w, whose coefficient is the imaginary part.
   void append(const Array& w, const std::vector<double>& lengths);
-  const Array& last() const { return vectors_.back(); }
+  const Array& last() const { return vectors_[vectors_.size() - run_.parts]; }
 
   /// Subtracts from w its projection; once after each `append`. Returns a row of coefficients for
   /// each vector, and then one of the squared lengths of what is left. Fences.

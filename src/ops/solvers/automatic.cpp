@@ -84,10 +84,10 @@ Factored to_factor(const Operand& real, const MatrixProfile& profile,
   return {*complex, profile.complex_asymmetry <= rounding};
 }
 
-Strategy::Strategy(Operand a, Factored factored, const MatrixProfile& profile, ScalarType precision,
-                   Offset columns)
+Strategy::Strategy(Operand a, const MatrixProfile& profile, ScalarType precision, Offset columns,
+                   const std::optional<Operand>& complex)
     : a_(std::move(a)),
-      factored_(std::move(factored)),
+      factored_(to_factor(a_, profile, complex)),
       profile_(profile),
       columns_(static_cast<double>(std::max<Offset>(columns, 2))),  // a gradient changes nothing
       is_symmetric_(profile.asymmetry <= (precision == ScalarType::float32 ? 1e-6 : 1e-10)),

@@ -25,13 +25,13 @@ struct Factored {
 
 /// The matrix `real`, which has the profile, or the `complex` one that it may be the real form of.
 Factored to_factor(const Operand& real, const MatrixProfile& profile,
-                   const std::optional<Operand>& complex = std::nullopt);
+                   const std::optional<Operand>& complex);
 
 class Strategy {
  public:
   /// For `columns` right-hand sides in all, and values that were rounded to `precision`.
-  Strategy(Operand a, Factored factored, const MatrixProfile& profile, ScalarType precision,
-           Offset columns);
+  Strategy(Operand a, const MatrixProfile& profile, ScalarType precision, Offset columns,
+           const std::optional<Operand>& complex = std::nullopt);
 
   /// What to try now that the attempts before have failed, if anything is left.
   std::optional<Attempt> next(const Context& ctx);

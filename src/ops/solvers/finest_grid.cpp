@@ -91,12 +91,10 @@ void set_constants(const Context& ctx, const Array& candidates) {
 /// The vectors, and then i times them.
 void set_real_forms(const Context& ctx, const Array& vectors, const Array& candidates) {
   const Array own = candidates.columns(0, vectors.cols);
-  const Array turned = candidates.columns(vectors.cols, vectors.cols);
   fill(ctx, candidates, 0);
   copy(ctx, is_complex(vectors.type) ? vectors.part(0) : vectors, rows_of_part(own, 0));
   if (is_complex(vectors.type)) copy(ctx, vectors.part(1), rows_of_part(own, 1));
-  axpby(ctx, -1, rows_of_part(own, 1), 0, rows_of_part(turned, 0));
-  copy(ctx, rows_of_part(own, 0), rows_of_part(turned, 1));
+  times_i(ctx, own, candidates.columns(vectors.cols, vectors.cols));
 }
 
 Array times_signs(const Context& ctx, const Array& scales, const Array& signs) {

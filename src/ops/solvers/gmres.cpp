@@ -1,7 +1,7 @@
 // Restarted GMRES with the preconditioner on the right (Saad, Iterative Methods for Sparse Linear
 // Systems). The basis is that of the system whose rows are weighted.
 #include <algorithm>
-#include <numeric>
+#include <complex>
 #include <spadix/ops/pointwise/kernels.hpp>
 #include <spadix/ops/solvers/arnoldi_basis.hpp>
 #include <tuple>
@@ -10,64 +10,73 @@
 namespace spadix::detail {
 namespace {
 
-/// One column's least-squares problem, with the Hessenberg matrix rotated into a triangle R.
+using Coefficient = std::complex<double>;
+using Coefficients = std::vector<Coefficient>;
+
+/// One column's least-squares problem, with the Hessenberg matrix rotated into a triangle R. In a
+/// real system all the imaginary parts are 0.
 class HessenbergQr {
  public:
   explicit HessenbergQr(double length) : g_{length} {}
 
   /// Takes in a column h, with `rest` below it, and returns its pivot. It must be finite and not 0
   /// for anything else to be used.
-  double extend(std::vector<double> h, double rest) {
+  double extend(Coefficients h, double rest) {
     const std::size_t k = r_.size();
     for (std::size_t i = 0; i < k; ++i) {
       const auto [c, s] = rotations_[i];
-      std::tie(h[i], h[i + 1]) = std::pair(c * h[i] + s * h[i + 1], c * h[i + 1] - s * h[i]);
+      std::tie(h[i], h[i + 1]) =
+          std::pair(std::conj(c) * h[i] + s * h[i + 1], c * h[i + 1] - s * h[i]);
     }
-    const double pivot = std::hypot(h[k], rest);
+    const double pivot = std::hypot(std::abs(h[k]), rest);
     rotations_.emplace_back(h[k] / pivot, rest / pivot);
     h[k] = pivot;
     r_.push_back(std::move(h));
     g_.push_back(-rotations_[k].second * g_[k]);
-    g_[k] *= rotations_[k].first;
+    g_[k] *= std::conj(rotations_[k].first);
     return pivot;
   }
 
   double residual() const { return std::abs(g_.back()); }
-  std::vector<double> solution() const { return solved({g_.begin(), g_.end() - 1}); }
+  Coefficients solution() const { return solved({g_.begin(), g_.end() - 1}); }
 
   /// A bound from above, and usually a close one: a step of inverse iteration, from signs that are
   /// chosen to grow.
   double least_singular_value() const {
-    std::vector<double> v(r_.size());
+    Coefficients v(r_.size());
     for (std::size_t k = 0; k < r_.size(); ++k) {
-      const double known = std::inner_product(v.data(), v.data() + k, r_[k].data(), 0.0);
-      v[k] = -(known + std::copysign(1.0, known)) / r_[k][k];
+      Coefficient known = 0;
+      for (std::size_t i = 0; i < k; ++i) known += v[i] * std::conj(r_[k][i]);
+      v[k] = -(known + (known == 0.0 ? 1 : known / std::abs(known))) / r_[k][k].real();
     }
-    const auto length = [](const std::vector<double>& u) {
-      return std::sqrt(std::inner_product(u.begin(), u.end(), u.begin(), 0.0));
+    const auto length = [](const Coefficients& u) {
+      double squares = 0;
+      for (const Coefficient z : u) squares += z.real() * z.real() + z.imag() * z.imag();
+      return std::sqrt(squares);
     };
     return length(v) / length(solved(v));
   }
 
  private:
   /// R^-1 v
-  std::vector<double> solved(std::vector<double> v) const {
+  Coefficients solved(Coefficients v) const {
     for (std::size_t k = r_.size(); k-- > 0;) {
-      v[k] /= r_[k][k];
+      v[k] /= r_[k][k].real();
       for (std::size_t i = 0; i < k; ++i) v[i] -= v[k] * r_[k][i];
     }
     return v;
   }
 
-  std::vector<std::vector<double>> r_;                // by columns
-  std::vector<std::pair<double, double>> rotations_;  // cosines and sines
-  std::vector<double> g_;
+  std::vector<Coefficients> r_;                            // by columns
+  std::vector<std::pair<Coefficient, double>> rotations_;  // cosines and sines
+  Coefficients g_;
 };
 
 }  // namespace
 
 Array gmres_cycle(Iteration& run) {
   const int width = run.width;
+  const int parts = run.parts;
   const bool has_weights = run.weights.cols > 0;
   Array z = run.panel();
   const auto weigh = [&](const Array& v) {
@@ -88,7 +97,7 @@ Array gmres_cycle(Iteration& run) {
   weigh(w);
 
   ArnoldiBasis basis(run);
-  const Offset most = std::min<Offset>(run.options.restart, run.system.space.dimension());
+  const Offset most = std::min<Offset>(run.options.restart, run.system.space.dimension() / parts);
   Offset count = 0;
   while (count < most && run.goes_on()) {
     basis.append(w, lengths);
@@ -102,9 +111,10 @@ Array gmres_cycle(Iteration& run) {
       Progress& column = run.columns[j];
       lengths[j] = 0;
       if (!column.is_active) continue;
-      std::vector<double> h(count);
-      for (Offset i = 0; i < count; ++i) h[i] = found[i * width + j];
-      const double rest = std::sqrt(found[count * width + j]);
+      Coefficients h(count);
+      for (Offset i = 0; i < count; ++i)
+        h[i] = {found[parts * i * width + j], parts > 1 ? found[(2 * i + 1) * width + j] : 0};
+      const double rest = std::sqrt(found[parts * count * width + j]);
       const double pivot = problems[j].extend(std::move(h), rest);
       if (pivot == 0) column.fail_as_singular();
       if (pivot == 0 || !column.require_finite(pivot)) continue;
@@ -118,12 +128,15 @@ Array gmres_cycle(Iteration& run) {
     return z;
   }
 
-  std::vector<double> coefficients(count * width);
+  std::vector<double> coefficients(parts * count * width);
   for (int j = 0; j < width; ++j) {
     if (run.columns[j].is_done) continue;
     run.columns[j].note_size(problems[j].least_singular_value());
-    const std::vector<double> y = problems[j].solution();
-    for (std::size_t i = 0; i < y.size(); ++i) coefficients[i * width + j] = -y[i];
+    const Coefficients y = problems[j].solution();
+    for (std::size_t i = 0; i < y.size(); ++i) {
+      coefficients[parts * i * width + j] = -y[i].real();
+      if (parts > 1) coefficients[(2 * i + 1) * width + j] = -y[i].imag();
+    }
   }
   basis.combine(coefficients, w);
   precondition(w);

@@ -98,6 +98,7 @@ Iteration::Iteration(const LinearSystem& its_system, const Preconditioning& prec
       ctx(system.space.ctx),
       options(its_options),
       width(static_cast<int>(sides.size())),
+      parts(options.preconditioner == Preconditioner::amg ? 1 : system.space.parts),
       columns(sides.size()),
       preconditioner_(preconditioner),
       transposed_(transposed),

@@ -71,6 +71,10 @@ class Iteration {
   const Context& ctx;
   const SolveOptions& options;
   const int width;
+  /// 2 if GMRES and BiCGStab take complex coefficients. With real ones they would see a real form's
+  /// eigenvalues and their conjugates too. Multigrid does not commute with i, and leaves them all
+  /// near 1.
+  const int parts;
   /// Of the norm for residuals; null for ones.
   Array weights;
   Array x;

@@ -248,6 +248,8 @@ std::vector<Offset> JoinedSystems::solve(const Context& ctx, const char* op,
   const double tolerance = iterates(request) ? tolerance_in(own.options, type_) : 0;
   // One member may have all of the whole's residual.
   own.options.tolerance = tolerance / std::sqrt(static_cast<double>(members));
+  // The whole has the eigenvalues of all, and may stall where each member would soon end.
+  own.options.max_iterations = std::min(own.options.max_iterations, 100 + 10 * x.rows);
   std::optional<Array> start;
   if (guess && iterates(request))
     start = stacked(ctx, rescaled(in_double(ctx, guess->repeated(members)), false), type_);

@@ -67,7 +67,8 @@ Offset KrylovSolver::panel_width(Offset columns) const {
   const bool may_use_gmres =
       options_.method == Krylov::gmres || options_.method == Krylov::bicgstab;
   const Offset vectors =
-      12 + (may_use_gmres ? std::min({Offset{options_.restart}, options_.max_iterations, dimension})
+      12 + (may_use_gmres ? system_.space.parts * std::min({Offset{options_.restart},
+                                                            options_.max_iterations, dimension})
                           : 0);
   const double fitting =
       most_bytes / static_cast<double>(vectors) /

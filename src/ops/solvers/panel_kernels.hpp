@@ -18,7 +18,7 @@ struct PerColumn {
 template <class Scalar>
 KOKKOS_FORCEINLINE_FUNCTION Scalar plus_multiple(Scalar y, Scalar a, Scalar x) {
   const Scalar sum = y + a * x;
-  return a == 0 ? y : sum;
+  return a == Scalar{0} ? y : sum;
 }
 
 /// Those of the norm for residuals; null for ones.

@@ -65,8 +65,7 @@ class PreparedSolver::State {
     if (kind_ == RequestKind::direct) {
       set_up(op, {Attempt::Kind::direct}, stage_, reporter);
     } else {
-      stage_.strategy.emplace(forward_->a, to_factor(forward_->a, profile, complex_), profile,
-                              precision_, use.columns);
+      stage_.strategy.emplace(forward_->a, profile, precision_, use.columns, complex_);
       advance(op, stage_, "", reporter, before);
     }
   }

@@ -18,6 +18,12 @@ inline Array rows_of_part(Array pairs, int part) {
   return pairs;
 }
 
+/// to = i from, for vectors in real form that lie apart.
+inline void times_i(const Context& ctx, const Array& from, const Array& to) {
+  axpby(ctx, -1, rows_of_part(from, 1), 0, rows_of_part(to, 0));
+  copy(ctx, rows_of_part(from, 0), rows_of_part(to, 1));
+}
+
 /// A row in which real and imaginary parts take turns, or a batch of them, as complex numbers.
 Array as_complex_values(const Context& ctx, const Array& pairs);
 

@@ -1,10 +1,12 @@
 #include <cmath>
 #include <iomanip>
+#include <spadix/backends/runtime/compat.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/reformat.hpp>
 #include <spadix/formats/structure/selection.hpp>
 #include <spadix/ops/pointwise/kernels.hpp>
 #include <spadix/ops/pointwise/vectors.hpp>
+#include <spadix/ops/solvers/panel_kernels.hpp>
 #include <spadix/ops/solvers/refinement.hpp>
 #include <spadix/ops/solvers/singular.hpp>
 
@@ -47,20 +49,51 @@ Operand with_shift(const LinearSystem& system, const Operand& a, double shift) {
   return in_row_order(ctx, {both, values});
 }
 
+/// Makes a row of A x that of the residual, and compares it with |A| |x| + |b| and the row's size.
+struct DefectPeaks : PanelKernel<double, 0, 2, Reduction::peak> {
+  const double* b;
+  const double* terms;
+  const double* sizes;
+  double* r;
+  Offset cols;
+
+  KOKKOS_FUNCTION void operator()(Offset i, Factors<double> /*f*/, Totals peaks) const {
+    double largest = 0;
+    double beside_terms = 0;
+    for (Offset k = i * cols; k < (i + 1) * cols; ++k) {
+      const double rest = r[k] = b[k] - r[k];
+      raise_peak(largest, rest);
+      raise_peak(beside_terms, rest == 0 ? 0 : rest / (terms[k] + math::fabs(b[k])));
+    }
+    raise_peak(peaks[0], beside_terms);
+    raise_peak(peaks[1], largest == 0 ? 0 : largest / sizes[i]);
+  }
+};
+
+Array shaped_like(const Context& ctx, const Array& b) {
+  return scratch_array(ctx, "spadix::solve::solution", b.type, b.rows, b.cols);
+}
+
 /// The residual of x, and its largest element beside that row's terms and beside its size.
 struct Defect {
   Defect(const LinearSystem& system, const Array& b, const Array& x)
-      : r(zeros_like(system.space.ctx, b)) {
+      : r(shaped_like(system.space.ctx, b)) {
     const Context& ctx = system.space.ctx;
     system.a.apply(x, r);
-    axpby(ctx, 1, b, -1, r);
-    const Array terms = zeros_like(ctx, b);
+    const Array terms = shaped_like(ctx, b);
     system.a.apply_magnitudes(magnitudes(ctx, x), terms);
-    axpby(ctx, 1, magnitudes(ctx, b), 1, terms);
-    pointwise::over.run(ctx, r, terms, terms);
-    beside_terms = system.space.largest(terms);
-    pointwise::over.run(ctx, r, system.row_sizes.broadcast(r.rows, r.cols), terms);
-    beside_sizes = system.space.largest(terms);
+    const Array peaks = scratch_array(ctx, "spadix::solve::numbers", ScalarType::float64, 2, 1);
+    sweep_panel(ctx, "spadix::solve::defect", system.row_sizes,
+                DefectPeaks{{},
+                            b.as<double>(),
+                            terms.as<double>(),
+                            system.row_sizes.as<double>(),
+                            r.as<double>(),
+                            b.cols},
+                peaks);
+    const auto found = system.space.largest_of_shares(ctx.read(peaks.as<const double>(), 2));
+    beside_terms = found[0];
+    beside_sizes = found[1];
   }
 
   bool is_below(const Defect& other, double factor) const {
@@ -88,11 +121,11 @@ std::string RefinedFactor::method() const {
 
 Array RefinedFactor::refined(const LinearSystem& system, bool transposed, const Array& b) const {
   const Context& ctx = system.space.ctx;
-  Array x = zeros_like(ctx, b);
+  Array x = shaped_like(ctx, b);
   factor_.solve(ctx, transposed, b, x);
   Defect defect(system, b, x);
   for (int step = 0; step < most_refinements && defect.beside_terms > small_enough; ++step) {
-    const Array next = zeros_like(ctx, b);
+    const Array next = shaped_like(ctx, b);
     factor_.solve(ctx, transposed, defect.r, next);
     axpby(ctx, 1, x, 1, next);
     const Defect left(system, b, next);

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
+#include <spadix/ops/solvers/real_form.hpp>
 #include <spadix/ops/solvers/supplied.hpp>
 #include <spadix/ops/solvers/verdict.hpp>
 
@@ -23,6 +24,20 @@ Array zeros_like(const Context& ctx, const Array& b) {
   return zeros;
 }
 
+void call_solver(const Context& ctx,
+                 const std::function<void(const Context&, const Operand&, bool, const Array&,
+                                          const Array&)>& callback,
+                 const Operand& rows, bool transposed, const Array& b, const Array& x) {
+  if (!is_complex(rows.values.type)) return callback(ctx, rows, transposed, b, x);
+  const Array given =
+      scratch_array(ctx, "spadix::solve::copy", rows.values.type, b.rows / 2, b.cols);
+  const Array found = zeros_like(ctx, given);
+  const auto sign = [&](int part) { return part == 1 && transposed ? -1 : 1; };
+  for (const int k : {0, 1}) axpby(ctx, sign(k), rows_of_part(b, k), 0, given.part(k));
+  callback(ctx, rows, transposed, given, found);
+  for (const int k : {0, 1}) axpby(ctx, sign(k), found.part(k), 0, rows_of_part(x, k));
+}
+
 double judge(const char* op, const char* solver, const LinearSystem& system,
              const SuppliedSolve& solve, const std::function<void(const Answer&)>& check,
              const Array& b, const Array& x) {
@@ -30,9 +45,12 @@ double judge(const char* op, const char* solver, const LinearSystem& system,
   const Context& ctx = space.ctx;
   double worst = 0;
   std::vector<std::pair<Offset, Verdict>> doubts;
+  // Each column is read many times.
+  const Array sides = contiguous(ctx, b.transposed()).transposed();
+  const Array solutions = contiguous(ctx, x.transposed()).transposed();
   for (Offset j = 0; j < b.cols; ++j) {
-    const Array rhs = b.columns(j, 1);
-    const Array solution = x.columns(j, 1);
+    const Array rhs = sides.columns(j, 1);
+    const Array solution = solutions.columns(j, 1);
     const Array r = system.residual(rhs, contiguous(ctx, solution));
     if (space.largest(rhs) == 0) {
       check({j, rhs, solution, r, space.largest(r) == 0 ? 0 : INFINITY, ""});
@@ -65,6 +83,7 @@ double judge(const char* op, const char* solver, const LinearSystem& system,
     if (const auto fault = verdict.settle(corrections.columns(j, 1)))
       fail_solve(op, *fault, " (", solver, ", right-hand side ", j, ")");
   }
+  if (solutions.data != x.data) copy(ctx, solutions, x);
   return worst;
 }
 
