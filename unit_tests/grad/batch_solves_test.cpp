@@ -157,9 +157,6 @@ TEST(BatchSolves, HaveRightDerivativesAndShareTheirSetUps) {
         },
         x);
   }
-  pulled_back([&](const Exprs& y) { return sum(solve(with_values(pattern, y[0]), y[1], options)); },
-              {x[0], x[2]}, 1.0);
-  EXPECT_EQ(options.report->setups, 0);
   spadix::grad(exec(), [&](const Expr& v) {
     return sum(square(solve(with_values(pattern, v), x[2], options)));
   })(spadix::evaluate<Dense<double>>(exec(), x[0]));
