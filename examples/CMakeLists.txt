@@ -3,7 +3,7 @@ if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
   cmake_minimum_required(VERSION 3.23)
   project(spadix_examples LANGUAGES CXX)
   set(CMAKE_CXX_EXTENSIONS OFF)
-  find_package(spadix REQUIRED OPTIONAL_COMPONENTS dist)
+  find_package(spadix REQUIRED OPTIONAL_COMPONENTS complex dist)
   set(spadix_kernels Kokkos::kokkoskernels)
   if(NOT TARGET ${spadix_kernels}) # inside Trilinos
     set(spadix_kernels KokkosKernels::all_libs)
@@ -33,7 +33,7 @@ if(TARGET spadix::dist)
   spadix_add_example(distributed_factorize distributed_factorize.cpp)
   target_link_libraries(distributed_factorize PRIVATE spadix::dist)
 endif()
-spadix_add_example(gcn graph_network/main.cpp graph_network/graph.cpp)
+spadix_add_example(gcn graph_network/main.cpp graph_network/graph.cpp graph_network/models.cpp)
 spadix_add_example(recommender recommender.cpp)
 spadix_add_example(sparse_linear sparse_linear.cpp)
 spadix_add_example(topology topology/main.cpp topology/beam.cpp)
@@ -41,6 +41,10 @@ spadix_add_example(heat_equation heat_equation/main.cpp heat_equation/simulation
 target_link_libraries(heat_equation PRIVATE ${spadix_kernels})
 
 spadix_add_example(inverse_diffusion inverse_diffusion/main.cpp inverse_diffusion/mesh.cpp)
+
+if(SPADIX_ENABLE_COMPLEX OR spadix_complex_FOUND)
+  spadix_add_example(waveform_inversion waveform_inversion/main.cpp waveform_inversion/survey.cpp)
+endif()
 
 if(COMMAND spadix_compile_options)
   get_directory_property(targets BUILDSYSTEM_TARGETS)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Plots the true diffusion coefficient beside the one that inverse_diffusion recovered."""
+"""Plots a true field beside the one that inverse_diffusion or waveform_inversion recovered."""
 
 import argparse
 from pathlib import Path
@@ -21,6 +21,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="with true.mtx and recovered.mtx")
     parser.add_argument("--out", type=Path, help="default: FOLDER/fields.png")
+    parser.add_argument("--label", default="diffusion coefficient", help="default: %(default)s")
     arguments = parser.parse_args()
 
     fields = {name: read_field(arguments.folder / f"{name}.mtx") for name in ("true", "recovered")}
@@ -29,7 +30,7 @@ def main() -> None:
     for place, (name, field) in enumerate(fields.items(), start=1):
         axes = figure.add_subplot(1, 2, place, title=name)
         image = axes.imshow(field, origin="lower", extent=(0, 1, 0, 1), vmin=low, vmax=high)
-    figure.colorbar(image, ax=figure.axes, label="diffusion coefficient")
+    figure.colorbar(image, ax=figure.axes, label=arguments.label)
 
     out = arguments.out or arguments.folder / "fields.png"
     try:

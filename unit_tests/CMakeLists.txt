@@ -27,6 +27,8 @@ if(NOT SPADIX_ENABLE_COMPLEX)
 endif()
 if(NOT SPADIX_BUILD_EXAMPLES)
   list(FILTER sources EXCLUDE REGEX "^programs/")
+elseif(sources MATCHES "programs/")
+  list(APPEND sources programs/run_example.cpp)
 endif()
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND NOT Kokkos_ENABLE_CUDA)
   list(APPEND sources poison/poison.cpp poison/planted.cpp)
@@ -39,7 +41,10 @@ set_source_files_properties(ops/direct_test.cpp PROPERTIES COMPILE_DEFINITIONS
 if(SPADIX_BUILD_EXAMPLES)
   add_dependencies(unit_tests factorize gcn heat_equation inverse_diffusion recommender
                    sparse_linear topology)
-  set_source_files_properties(programs/examples_test.cpp
+  if(SPADIX_ENABLE_COMPLEX)
+    add_dependencies(unit_tests waveform_inversion)
+  endif()
+  set_source_files_properties(programs/run_example.cpp
                               PROPERTIES COMPILE_DEFINITIONS "SPADIX_EXAMPLES=\"$<TARGET_FILE_DIR:factorize>\"")
 endif()
 

@@ -21,7 +21,9 @@ void add_flag(CLI::App& app, const Flag& flag) {
         } else {
           CLI::Option* option = app.add_option(flag.name, *target, flag.help);
           option->required(std::is_same_v<T, std::string>);
-          if (std::is_same_v<T, int>) option->check(CLI::Range(1, flag.most));
+          if (std::is_same_v<T, int> || std::is_same_v<T, std::optional<int>>) {
+            option->check(CLI::Range(1, flag.most));
+          }
         }
       },
       flag.target);

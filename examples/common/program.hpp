@@ -14,7 +14,8 @@ namespace example {
 struct Flag {
   const char* name;  // without dashes, a positional argument
   /// A string is required, a bool is a switch, and an int is a count from 1 to `most`.
-  std::variant<std::string*, std::optional<std::string>*, bool*, int*, std::int64_t*, double*>
+  std::variant<std::string*, std::optional<std::string>*, bool*, int*, std::optional<int>*,
+               std::int64_t*, double*>
       target;
   const char* help;
   int most = 1'000'000'000;

@@ -1,5 +1,5 @@
-// Classifies the nodes of a graph with two layers of graph convolution (Kipf and Welling, 2017) or
-// of graph attention (Velickovic et al., 2018).
+// Classifies the nodes of a graph with one of the networks in models.cpp, each trained as in its
+// paper.
 #include <cmath>
 #include <cstdio>
 #include <numeric>
@@ -7,96 +7,82 @@
 
 #include "common/program.hpp"
 #include "common/views.hpp"
-#include "graph.hpp"
+#include "models.hpp"
 
 namespace graph_network {
 namespace {
 
 using namespace example;
 using spadix::Expr;
-using Exprs = std::vector<Expr>;
 
 struct Settings {
   std::string folder;
   bool attention = false;
-  int epochs = 200;
+  std::optional<int> heads;
+  std::optional<int> epochs;
   std::int64_t seed = 0;
 };
 
-struct Model {
-  std::vector<std::pair<std::int64_t, std::int64_t>> shapes;  // of the weights
-  /// `drop` is dropout while training, and does nothing otherwise.
-  std::function<Expr(const Exprs& weights, const std::function<Expr(const Expr&)>& drop)> logits;
-};
-
-Model convolution(const Graph& graph) {
-  constexpr int hidden = 16;
-  return {{{graph.features.cols(), hidden}, {hidden, graph.classes}},
-          [&](const Exprs& w, const auto& drop) {
-            const Expr H = relu(matmul(graph.adjacency, matmul(drop(graph.features), w[0])));
-            return matmul(graph.adjacency, matmul(drop(H), w[1]));
-          }};
-}
-
-Model attention(const Graph& graph) {
-  constexpr std::int64_t heads = 4;
-  constexpr std::int64_t width = 8;
-  return {{{graph.features.cols(), heads * width},
-           {heads * width, graph.classes},
-           {width, 2 * heads},
-           {graph.classes, 2}},
-          [&](const Exprs& w, const auto& drop) {
-            // An edge's score adds one number from each end. It is computed at the edges alone.
-            const auto attend = [&](const Expr& H, const Expr& scorer) {
-              const Expr ends = matmul(H, scorer);
-              const Expr scores = spadix::stored::map(graph.adjacency, [&](const Expr& /*edges*/) {
-                return leaky_relu(slice_columns(ends, 0, 1) + transpose(slice_columns(ends, 1, 2)),
-                                  0.2);
-              });
-              return matmul(drop(spadix::stored::softmax(scores, 1)), H);
-            };
-            const Expr projected = matmul(drop(graph.features), w[0]);
-            Exprs parts;
-            for (std::int64_t k = 0; k < heads; ++k) {
-              parts.push_back(attend(slice_columns(projected, k * width, (k + 1) * width),
-                                     slice_columns(w[2], 2 * k, 2 * k + 2)));
-            }
-            const Expr H = concat_columns(parts);
-            return attend(matmul(drop(where(H > 0, H, exp(H) - 1)), w[1]), w[3]);
-          }};
-}
-
-Expr loss_on(const Nodes& nodes, const Expr& logits, const Expr& first_weights) {
-  return cross_entropy(take_rows(logits, nodes.indices), nodes.labels) +
-         5e-4 / 2 * sum(square(first_weights));
-}
-
-double accuracy_on(const Nodes& nodes, const Expr& logits) {
-  const auto scores = on_host(spadix::evaluate<Dense>(Exec(), take_rows(logits, nodes.indices)));
+double accuracy_on(const Nodes& nodes, const Dense& logits) {
+  const auto scores = on_host(logits);
+  const auto indices = on_host(nodes.indices);
   const auto labels = on_host(nodes.labels);
   double right = 0;
   for (std::size_t i = 0; i < labels.size(); ++i) {
-    const float* row = &scores(i, 0);
+    const float* row = &scores(indices(i), 0);
     right += std::max_element(row, row + scores.extent(1)) - row == labels(i) ? 1 : 0;
   }
   return right / static_cast<double>(labels.size());
 }
 
-/// Whether the last loss is above the mean of the ten before it.
-bool has_turned(const std::vector<double>& losses) {
-  constexpr int window = 10;
-  return losses.size() > window + 1 &&
-         losses.back() > std::accumulate(losses.end() - window - 1, losses.end() - 1, 0.0) / window;
-}
+/// Follows the validation nodes, to say when training stops and which epoch's result counts.
+class Validation {
+ public:
+  /// Keeps the last epoch, and stops once the loss is above the mean of the ten before it.
+  void follow_trend(const Dense& its_logits, double its_loss) {
+    constexpr int window = 10;
+    is_done = losses_.size() > window &&
+              its_loss > std::accumulate(losses_.end() - window, losses_.end(), 0.0) / window;
+    losses_.push_back(its_loss);
+    logits = its_logits;
+    loss = its_loss;
+  }
+
+  /// Keeps the epoch of the least loss, and stops after 100 that were the best in neither figure.
+  void follow_best(const Dense& its_logits, double its_loss, double accuracy) {
+    if (its_loss <= least_loss_) {
+      logits = its_logits;
+      loss = its_loss;
+    }
+    waited_ = its_loss <= least_loss_ || accuracy >= best_accuracy_ ? 0 : waited_ + 1;
+    is_done = waited_ == 100;
+    least_loss_ = std::min(least_loss_, its_loss);
+    best_accuracy_ = std::max(best_accuracy_, accuracy);
+  }
+
+  bool is_done = false;
+  Dense logits;
+  double loss = 0;
+
+ private:
+  std::vector<double> losses_;
+  double least_loss_ = HUGE_VAL;
+  double best_accuracy_ = 0;
+  int waited_ = 0;
+};
 
 void train(const Settings& settings) {
+  if (settings.heads && !settings.attention) {
+    throw std::runtime_error("--heads requires --attention");
+  }
   const Exec exec;
   const Graph graph = read_graph(settings.folder);
   std::printf("%ld nodes, %ld features, %d classes; %zu to train on, with graph %s\n",
               long{graph.features.rows()}, long{graph.features.cols()}, graph.classes,
               graph.train.indices.size(), settings.attention ? "attention" : "convolution");
 
-  const Model model = settings.attention ? attention(graph) : convolution(graph);
+  const Model model =
+      settings.attention ? attention(graph, settings.heads.value_or(4)) : convolution(graph);
   std::mt19937_64 random(settings.seed);
   std::vector<Dense> weights;
   for (const auto& [rows, cols] : model.shapes) {
@@ -106,28 +92,36 @@ void train(const Settings& settings) {
   }
 
   const auto loss = spadix::value_and_grad(exec, [&](const Exprs& w) {
-    return loss_on(graph.train,
-                   model.logits(w, [&](const Expr& x) { return dropout(x, 0.5, random()); }), w[0]);
+    const auto drop = [&](const Expr& x) { return dropout(x, model.dropout, random()); };
+    return loss_on(graph.train, model.logits(w, drop)) + model.penalty(w);
   });
   // An expression reads its operands when it is evaluated, so these follow the weights.
-  const Expr logits =
-      model.logits({weights.begin(), weights.end()}, [](const Expr& x) { return x; });
-  const Expr validation_loss = loss_on(graph.validation, logits, weights[0]);
+  const Exprs current(weights.begin(), weights.end());
+  const Expr prediction = model.logits(current, [](const Expr& x) { return x; });
+  const Expr penalty = settings.attention ? Expr(0) : model.penalty(current);
 
-  spadix::Adam adam(exec, {0.01}, weights);
-  std::vector<double> validation;
-  const Training training(settings.epochs, [&](int /*epoch*/) -> std::optional<double> {
-    if (has_turned(validation)) return std::nullopt;
+  spadix::Adam adam(exec, {model.learning_rate}, weights);
+  Validation validation;
+  const int epochs = settings.epochs.value_or(settings.attention ? 2000 : 200);
+  const Training training(epochs, [&](int /*epoch*/) -> std::optional<double> {
+    if (validation.is_done) return std::nullopt;
     const auto [value, gradients] = loss(weights);
     adam.step(gradients);
-    validation.push_back(
-        checked("the validation loss", spadix::evaluate<double>(exec, validation_loss)));
+    const auto logits = spadix::evaluate<Dense>(exec, prediction);
+    const double held_out =
+        checked("the validation loss",
+                spadix::evaluate<double>(exec, loss_on(graph.validation, logits) + penalty));
+    if (settings.attention) {
+      validation.follow_best(logits, held_out, accuracy_on(graph.validation, logits));
+    } else {
+      validation.follow_trend(logits, held_out);
+    }
     return value;
   });
-  check_elements("the logits", spadix::evaluate<Dense>(exec, logits));  // an accuracy hides NaN
+  check_elements("the logits", validation.logits);  // an accuracy hides NaN
   std::printf("%d epochs; training loss %.4f, validation loss %.4f\n", training.steps,
-              training.last_loss, validation.back());
-  std::printf("test_accuracy=%.4f ms_per_epoch=%.3f\n", accuracy_on(graph.test, logits),
+              training.last_loss, validation.loss);
+  std::printf("test_accuracy=%.4f ms_per_epoch=%.3f\n", accuracy_on(graph.test, validation.logits),
               training.ms_per_step);
 }
 
@@ -144,7 +138,10 @@ int main(int argc, char** argv) {
         "A folder with adjacency, features, labels (from 0) and split (1 train, 2 validation, 3 "
         "test, 0 unused), each as NAME.mtx or NAME.mtx.gz"},
        {"--attention", &s.attention, "Graph attention in place of convolution"},
-       {"--epochs", &s.epochs, "At most this many; it stops when the validation loss turns up"},
+       {"--heads", &s.heads, "Of the first layer of attention (default: 4; the paper has 8)", 1024},
+       {"--epochs", &s.epochs,
+        "At most this many; it stops when the validation nodes no longer gain (default: 200, or "
+        "2000 with --attention)"},
        {"--seed", &s.seed, "Seeds the weights and the dropout"}}};
   return example::run(program, argc, argv, [&] { graph_network::train(s); });
 }

@@ -1,5 +1,4 @@
 // The examples, run as a user runs them.
-#include <sys/wait.h>
 #include <zlib.h>
 
 #include <cmath>
@@ -9,31 +8,13 @@
 #include <spadix/io/matrix_file.hpp>
 #include <spadix/ops/solvers/direct.hpp>
 
-#include "support/environment.hpp"
+#include "programs/run_example.hpp"
 
 namespace test {
 namespace {
 
 using testing::ContainsRegex;
 using testing::HasSubstr;
-
-struct Outcome {
-  int status;
-  std::string out;
-  std::string errors;
-};
-
-Outcome run_in(const Folder& folder, const std::string& arguments,
-               const std::string& program = "factorize") {
-  setenv("FOLDER", folder.path().c_str(), 1);
-  const char* moved = std::getenv("SPADIX_EXAMPLES");  // as in the bundle of scripts/gpu_check
-  const std::filesystem::path examples = moved != nullptr ? moved : SPADIX_EXAMPLES;
-  setenv("PROGRAM", (examples / program).c_str(), 1);
-  setenv("DATA", std::filesystem::absolute(data_path("")).c_str(), 1);
-  const int status =
-      std::system((R"(cd "$FOLDER" && "$PROGRAM" )" + arguments + " >out 2>errors").c_str());
-  return {WEXITSTATUS(status), read_bytes(folder / "out"), read_bytes(folder / "errors")};
-}
 
 /// The first and the last loss.
 std::pair<double, double> losses(const Outcome& outcome) {
@@ -43,15 +24,6 @@ std::pair<double, double> losses(const Outcome& outcome) {
     throw std::runtime_error("no last line in: " + outcome.out + outcome.errors);
   }
   return {std::stod(match[1]), std::stod(match[2])};
-}
-
-/// The number after `name=`.
-double figure(const Outcome& outcome, const std::string& name) {
-  std::smatch match;
-  if (!std::regex_search(outcome.out, match, std::regex(name + R"(=(\S+)[^\n]*\n$)"))) {
-    throw std::runtime_error("no " + name + " in: " + outcome.out + outcome.errors);
-  }
-  return std::stod(match[1]);
 }
 
 const std::string banner = "%%MatrixMarket matrix coordinate integer general\n";
@@ -179,7 +151,9 @@ TEST_F(ExampleOnData, GcnReachesThePublishedAccuracyOnCora) {
 }
 
 TEST_F(ExampleOnData, GraphAttentionLearnsCora) {
-  EXPECT_GT(figure(run_in(Folder(), R"("$DATA/cora" --attention)", "gcn"), "test_accuracy"), 0.79);
+  const Outcome outcome =
+      run_in(Folder(), R"("$DATA/cora" --attention --heads 8 --epochs 150)", "gcn");
+  EXPECT_GT(figure(outcome, "test_accuracy"), 0.79);
 }
 
 TEST_F(ExampleOnData, TheRecommenderBeatsTheMean) {
@@ -211,6 +185,20 @@ TEST(ExampleGcn, NamesTheFileThatDoesNotFit) {
     EXPECT_EQ(outcome.status, cause.empty() ? 0 : 1) << outcome.errors;
     EXPECT_THAT(outcome.errors, HasSubstr(cause));
   }
+}
+
+TEST(ExampleGcn, TakesAnyCountOfHeads) {
+  const Folder folder;
+  folder.write("adjacency.mtx", banner + "4 4 0\n");
+  folder.write("features.mtx", banner + "4 2 4\n1 1 1\n2 2 1\n3 1 1\n4 2 1\n");
+  folder.write("labels.mtx", banner + "4 1 3\n2 1 1\n3 1 1\n4 1 1\n");
+  folder.write("split.mtx", banner + "4 1 4\n1 1 1\n2 1 1\n3 1 2\n4 1 3\n");
+  for (const std::string heads : {"", " --heads 1", " --heads 3"}) {
+    const Outcome outcome = run_in(folder, ". --attention --epochs 3" + heads, "gcn");
+    EXPECT_THAT(outcome.out, HasSubstr("\n3 epochs")) << outcome.errors;
+  }
+  EXPECT_THAT(run_in(folder, ". --heads 2", "gcn").errors, HasSubstr("requires --attention"));
+  EXPECT_THAT(run_in(folder, ". --attention --heads 0", "gcn").errors, HasSubstr("--heads"));
 }
 
 TEST(ExampleInverseDiffusion, RecoversTheCoefficientWithEachSolver) {

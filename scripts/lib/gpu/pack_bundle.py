@@ -31,6 +31,7 @@ EXAMPLES = (
     "sparse_linear",
     "topology",
 )
+COMPLEX_EXAMPLE = "waveform_inversion"  # a build without complex numbers lacks it
 # The benchmark's suite, and one more for the tests.
 MATRICES = (
     "20ng af23560 bcsstk16 blogcatalog cage11 dlmc-transformer-95 kos musae-github usroads-48 "
@@ -65,6 +66,8 @@ def find_data(folder: Path) -> dict[str, Path]:
 def find_programs(build: Path) -> dict[str, Path]:
     programs = {TESTS: build / "unit_tests/unit_tests", WORKER: build / "perf_tests/compare_worker"}
     programs |= {f"examples/{name}": build / "examples" / name for name in EXAMPLES}
+    if (example := build / "examples" / COMPLEX_EXAMPLE).is_file():
+        programs[f"examples/{COMPLEX_EXAMPLE}"] = example
     if missing := [str(path) for path in programs.values() if not path.is_file()]:
         raise BundleError(f"not built: {', '.join(missing)}")
     tests = programs[TESTS].read_bytes()
