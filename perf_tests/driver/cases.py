@@ -22,6 +22,8 @@ KERNELS = ("spmm", "transposed", "sddmm")
 SOLVES = ("solve", "solve_jacobi", "solve_coefficient", "solve_plain")
 FORMULAS = ("formula", "logistic", "gaussian", "stored_chain")
 READS = ("read_coo", "read_csr", "read_gzip")
+STIFFNESS = ("stiffness", "stiffness_gradient")
+COMPLEX_KERNELS = ("spmm", "conjugate_transposed")
 SCIPY_WORKS = ("sparse_product", "sparse_rows", *READS)
 BATCHES = 32  # as in worker/batch_jobs.cpp
 SOLVE_TOLERANCE = 1e-8  # as in worker/systems.hpp
@@ -146,6 +148,30 @@ def jobs(inputs: Inputs) -> Iterator[Case]:
     yield Case("jobs", "read_gzip", "real:300000", scalar="double")
 
 
+def swept(inputs: Inputs) -> list[str]:
+    chosen = [source for source in inputs.matrices if Case("", "", source).matrix in SWEPT]
+    return chosen if len(chosen) == len(SWEPT) else inputs.matrices[: len(SWEPT)]
+
+
+def batches(inputs: Inputs) -> Iterator[Case]:
+    """The width of `heads` is their count."""
+    yield from (Case("jobs", "heads", folder, 8) for folder in inputs.graphs)
+    for work in STIFFNESS:
+        yield Case("jobs", work, f"tetrahedra:{inputs.unknowns}", scalar="double")
+    for source in swept(inputs):
+        yield from (Case("jobs", "value_sets", source, width) for width in (1, 16))
+
+
+def complex_products(sources: list[str], widths: tuple[int, ...]) -> Iterator[Case]:
+    for source in sources:
+        for work in COMPLEX_KERNELS:
+            yield from (Case("complex", work, source, width, "complex") for width in widths)
+
+
+def complex_set(inputs: Inputs) -> Iterator[Case]:
+    yield from complex_products(inputs.matrices, (4, 16, 64))
+
+
 def variants(inputs: Inputs) -> Iterator[Case]:
     for source in inputs.matrices:
         for work in KERNELS:
@@ -206,6 +232,8 @@ def gpu(inputs: Inputs) -> Iterator[Case]:
     yield from steps()
     yield from graph_steps(inputs)
     yield from sparse_products(["stencil:1000000"])
+    yield from batches(inputs)
+    yield from complex_products(swept(inputs), (16, 64))
     yield from (case for case in variants(inputs) if case.layout == "left")
     yield from (case for case in main_set(inputs) if not is_headline(case))
     for case in large(inputs):
@@ -217,9 +245,7 @@ def gpu(inputs: Inputs) -> Iterator[Case]:
 
 def sweep(inputs: Inputs) -> Iterator[Case]:
     """Every kernel on every matrix comes before the second width of any."""
-    chosen = [source for source in inputs.matrices if Case("", "", source).matrix in SWEPT]
-    sources = chosen if len(chosen) == len(SWEPT) else inputs.matrices[: len(SWEPT)]
-    sources += [f"{name}:{inputs.large // 2}" for name in GENERATORS]
+    sources = [*swept(inputs), *(f"{name}:{inputs.large // 2}" for name in GENERATORS)]
     for width, layout in ((64, "right"), (16, "right"), (64, "left"), (128, "right")):
         for source in sources:
             if (width, layout) == (64, "right"):
@@ -236,6 +262,9 @@ def smoke(inputs: Inputs) -> Iterator[Case]:
     for case in (*steps(1000), *graph_steps(inputs)):  # compiling takes seconds at any size
         yield replace(case, compiles=case.work == "formula")
     yield from sparse_products(["stencil:1000", "counts:500"])
+    small = Inputs(["counts:500"], inputs.graphs, unknowns=200)
+    yield from (replace(case, compiles=False) for case in batches(small))
+    yield from complex_products(small.matrices, (3,))
     for work, field in zip(READS, ("real", "pattern", "real"), strict=True):
         yield Case("jobs", work, f"{field}:1000", scalar="double")
     yield Case("sweep", "sddmm", "stencil:1000", 8)
@@ -256,9 +285,21 @@ SETS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
     "threads": threads,
     "growth": growth,
     "jobs": jobs,
+    "batches": batches,
+    "complex": complex_set,
     "solves": solves,
     "gpu": gpu,
     "sweep": sweep,
     "smoke": smoke,
 }
-DEFAULT_SETS = ["main", "models", "variants", "large", "threads", "growth", "jobs"]
+DEFAULT_SETS = [
+    "main",
+    "models",
+    "variants",
+    "large",
+    "threads",
+    "growth",
+    "jobs",
+    "batches",
+    "complex",
+]

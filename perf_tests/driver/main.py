@@ -99,7 +99,7 @@ def parse_arguments() -> argparse.Namespace:
         type=int,
         default=Inputs.unknowns,
         metavar="COUNT",
-        help="of the largest systems that are solved (default: %(default)s)",
+        help="of the largest systems, and of the tetrahedra (default: %(default)s)",
     )
     add("--teams", action="store_true", help="run the GPU's schedule on a host")
     add(
@@ -259,6 +259,9 @@ def run(options: argparse.Namespace, stack: ExitStack) -> int:
     sets = options.sets or DEFAULT_SETS
     cases = [case for name in sets for case in SETS[name](inputs)]
     cases = [case for case in dict.fromkeys(cases) if options.only.search(str(case))]
+    if not machine["complex"] and any(case.scalar == "complex" for case in cases):
+        print("compare: this build has no complex numbers, so those are left out", file=sys.stderr)
+        cases = [case for case in cases if case.scalar != "complex"]
     if not cases:
         raise BenchmarkError("no case is left to run")
 

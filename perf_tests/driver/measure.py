@@ -9,14 +9,14 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from cases import READS, SCIPY_WORKS, SOLVE_TOLERANCE, SOLVES, BenchmarkError, Case
+from cases import READS, SCIPY_WORKS, SOLVE_TOLERANCE, SOLVES, STIFFNESS, BenchmarkError, Case
 from files import source_of
 from workers import Worker, WorkerError
 
 Record = dict[str, Any]
 
 # The largest difference from spadix's result, relative to that result's largest element.
-TOLERANCE = {"float": 1e-3, "double": 1e-10}
+TOLERANCE = {"float": 1e-3, "double": 1e-10, "complex": 1e-3}
 GRADIENT_TOLERANCE = 1e-5  # of a solve's gradient
 # A solve whose first call takes this many seconds has so few samples, and that call is one.
 FEW_SAMPLES = {0.25: 3, 3: 1}
@@ -121,7 +121,8 @@ class Bench:
 
     def peers_of(self, case: Case) -> list[Worker]:
         """Those in other processes, for any work but a solve."""
-        takers = (self.pytorch, case.work not in READS), (self.scipy, case.work in SCIPY_WORKS)
+        in_pytorch = case.work not in (*READS, *STIFFNESS)
+        takers = (self.pytorch, in_pytorch), (self.scipy, case.work in SCIPY_WORKS)
         return [worker for worker, takes in takers if worker and takes and case.with_peers]
 
 

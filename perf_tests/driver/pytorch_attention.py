@@ -11,8 +11,8 @@ from torch.nn import functional
 Attend = Callable[[Tensor, Tensor, Tensor, float], Tensor]
 
 
-def attention(o: Operands) -> Routes:
-    width, a = o.width, o.sparse("A", "adjacency")
+def steps(o: Operands, dropout: float, learning_rate: float, decayed: slice) -> Routes:
+    width, a = 8, o.sparse("A", "adjacency")
     scorers = o.flat("w2").view(width, -1, 2), o.flat("w3").view(-1, 1, 2)
     hidden = width * scorers[0].shape[1]
     start = [o.dense("w0", hidden), o.flat("w1").view(hidden, -1)]
@@ -62,15 +62,16 @@ def attention(o: Operands) -> Routes:
             h = project(functional.dropout(counts, rate), w[0]).view(o.rows, -1, width)
             h = functional.dropout(functional.elu(attend(h, w[2], w[3], rate)), rate)
             logits = attend((h @ w[1])[:, None], w[4], w[5], rate)
-            return functional.cross_entropy(logits[nodes], labels) + 5e-4 / 2 * w[0].square().sum()
+            first, *more = (matrix.square().sum() for matrix in w[decayed])
+            return functional.cross_entropy(logits[nodes], labels) + 5e-4 / 2 * sum(more, first)
 
         timed = torch.compile(loss, fullgraph=True, dynamic=False) if compiles else loss
         weights = [w.clone().requires_grad_() for w in start]
-        adam = torch.optim.Adam(weights, lr=0.01, fused=True)
+        adam = torch.optim.Adam(weights, lr=learning_rate, fused=True)
 
         def call() -> Results:
             adam.zero_grad()
-            timed(weights, 0.5).backward()
+            timed(weights, dropout).backward()
             adam.step()
             return {}
 
@@ -91,4 +92,13 @@ def attention(o: Operands) -> Routes:
     }
 
 
-WORKS = (attention,)
+def attention(o: Operands) -> Routes:
+    return steps(o, 0.5, 0.01, slice(1))
+
+
+def heads(o: Operands) -> Routes:
+    """GATConv has no dropout on the projected features, so these routes are spared that."""
+    return steps(o, 0.6, 0.005, slice(None))
+
+
+WORKS = attention, heads

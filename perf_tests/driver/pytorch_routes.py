@@ -65,7 +65,7 @@ class Operands:
         self.entries: int = case["entries"]
         self.ops: int = case["ops"]
         self.by_columns = case["layout"] == "left"
-        self.scalar = "f8" if case["scalar"] == "double" else "f4"
+        self.scalar = {"float": "f4", "double": "f8", "complex": "c8"}[case["scalar"]]
         self.folder = Path(case["folder"])
 
     def flat(self, name: str, kind: str = "") -> Tensor:
@@ -99,16 +99,26 @@ def spmv(o: Operands) -> Routes:
 
 def spmm(o: Operands) -> Routes:
     a, x = o.sparse(), o.dense("x")
-    return {
-        "pytorch/addmm": lambda: multiply(a, x, o.by_columns),
-        "pytorch/reduce": lambda: Job(lambda: {"out": torch.sparse.mm(a, x, "sum")}),
-    }
+    routes: Routes = {"pytorch/addmm": lambda: multiply(a, x, o.by_columns)}
+    if not x.is_complex():
+        routes["pytorch/reduce"] = lambda: Job(lambda: {"out": torch.sparse.mm(a, x, "sum")})
+    return routes
 
 
 def transposed(o: Operands) -> Routes:
     a, g = o.sparse(), o.dense("g")
     # A transpose that is made once, values and all, is the most that it can do.
     return {"pytorch/stored_transpose": lambda: multiply(a.t().to_sparse_csr(), g, o.by_columns)}
+
+
+def conjugate_transposed(o: Operands) -> Routes:
+    a, g = o.sparse(), o.dense("g")
+
+    def stored() -> Job:
+        conjugate = with_values(a, a.values().conj_physical())
+        return multiply(conjugate.t().to_sparse_csr(), g, o.by_columns)
+
+    return {"pytorch/stored_transpose": stored}
 
 
 def sddmm(o: Operands) -> Routes:
@@ -252,4 +262,7 @@ def sparse_product(o: Operands) -> Routes:
     return {"pytorch/csr": lambda: Job(lambda: {"": a @ b}, lambda: arrays_of(a @ b))}
 
 
-WORKS = spmv, spmm, transposed, sddmm, gradient, job_d, gcn, overhead, sparse_product
+WORKS = (
+    *(spmv, spmm, transposed, conjugate_transposed, sddmm),
+    *(gradient, job_d, gcn, overhead, sparse_product),
+)

@@ -15,10 +15,11 @@ import pytorch_attention
 import pytorch_batches
 import pytorch_formulas
 import pytorch_routes
+import pytorch_value_sets
 import torch
 from serving import serve
 
-MODULES = pytorch_routes, pytorch_formulas, pytorch_batches, pytorch_attention
+MODULES = pytorch_routes, pytorch_formulas, pytorch_batches, pytorch_attention, pytorch_value_sets
 WORKS = {work.__name__: work for module in MODULES for work in module.WORKS}
 OPTIONAL = {
     "torch_compile": shutil.which(os.environ.get("CXX", "g++")) and torch.__version__,

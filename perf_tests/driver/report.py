@@ -30,7 +30,7 @@ def speed_ups(case: Record) -> dict[str, float]:
 
 def fractions(case: Record, machine: Record) -> tuple[float, float] | None:
     """Of the bandwidth, were each operand to cross the bus just once, and of the FMA peak."""
-    if case["work"] not in (*KERNELS, "spmv") or case["threads"]:
+    if case["work"] not in (*KERNELS, "spmv") or case["threads"] or case["scalar"] == "complex":
         return None
     size = 8 if case["scalar"] == "double" else 4
     dense = (case["rows"] + case["cols"]) * case["width"] * size

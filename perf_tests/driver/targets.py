@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from statistics import geometric_mean
 
-from cases import FORMULAS, READS
+from cases import COMPLEX_KERNELS, FORMULAS, READS, STIFFNESS
 from measure import Record, library_of
 from report import Row, best, growth_series, judged, ms, speed_ups, table, verdicts
 
@@ -81,6 +81,30 @@ def steps(cases: list[Record]) -> Iterator[Row]:
         yield judged("time over one lookup's", name_of(two), value, "at most", 2.5)
 
 
+def batches(cases: list[Record]) -> Iterator[Row]:
+    for case in among(cases, "jobs", "value_sets"):
+        if value := ratio(case, ["one_by_one"]):
+            yield judged("speed-up over one call a set", name_of(case), value, "at least", 1.3)
+        if value := ratio(case, TORCH):
+            yield judged("speed-up over PyTorch's fastest", name_of(case), value, "at least", 5)
+    values, gradients = (among(cases, "jobs", work) for work in STIFFNESS)
+    for case in values:
+        if value := ratio(case, ["spadix"], "loop"):
+            yield judged("time over the Kokkos loop's", name_of(case), value, "at most", 2)
+    for case, gradient in zip(values, gradients, strict=False):
+        value = best(gradient)["spadix"]["seconds"] / best(case)["spadix"]["seconds"]
+        yield judged("time over the value's", name_of(gradient), value, "at most", 4)
+    for case in among(cases, "jobs", "heads"):
+        if value := ratio(case, ["torch_geometric"]):
+            yield judged("speed-up over PyTorch Geometric", name_of(case), value, "at least", 4)
+
+
+def complex_kernels(cases: list[Record]) -> Iterator[Row]:
+    for work in COMPLEX_KERNELS:
+        ratios = (ratio(case, ["mkl"]) for case in among(cases, "complex", work))
+        yield from mean_of("speed-up over MKL", f"complex {work}", ratios, "at least", 1.5)
+
+
 def likelihood(cases: list[Record]) -> Iterator[Row]:
     for case in among(cases, "models", "job_d"):
         for way, library, target in (
@@ -140,7 +164,8 @@ def own_targets(cases: list[Record]) -> Iterator[Row]:
 
 def speed_targets(results: Record) -> str:
     """They are set for a CPU. A target whose case or peer did not run has no row."""
-    parts = (formulas, steps, likelihood, beside_scipy, kernels, own_targets)
+    parts = [formulas, steps, likelihood, beside_scipy, kernels, own_targets]
+    parts += [batches, complex_kernels]
     rows = [] if results["teams"] else [row for part in parts for row in part(results["cases"])]
     return verdicts("Kernels and jobs against their targets", rows)
 

@@ -48,20 +48,30 @@ struct Form {
   bool is_double;
   bool by_columns;
   int width;
+  bool is_complex;
 };
 
-/// `work` names a Kernel, or is "gradient". Throws for another.
+/// `work` names a Kernel, or is "gradient". Throws for another. Complex numbers have spmm and
+/// conjugate_transposed, in float.
 Job product_job(const std::string& work, const Matrix& matrix, Form form);
 
 Job likelihood_job(const Matrix& counts, int rank);
 Job graph_network_job(const std::string& folder);
+/// Four heads, one after another.
 Job attention_job(const std::string& folder);
+/// The model of `gcn --attention`, whose heads are a batch.
+Job heads_job(const std::string& folder, int heads);
 Job overhead_job();
 
 /// The source of these two is `random:N` for operands of N rows, or a matrix if the work has one.
 Job formula_job(const std::string& work, const std::string& source, int width);
 /// `size` is that of a batch.
 Job batch_job(const std::string& work, const std::string& source, int size);
+
+/// The product and both gradients, for 32 sets of values and as many dense operands.
+Job value_sets_job(const Matrix& matrix, int width);
+/// `source` is `tetrahedra:N` for about N elements.
+Job stiffness_job(const std::string& source, bool with_gradient);
 
 /// A times itself, or times its transpose if it is not square. It has no routes if that takes over
 /// 60 million multiplications.

@@ -77,6 +77,7 @@ class Worker {
     for (const Peer& peer : peers())
       versions += join(", \"", peer.name, "\": \"", peer.version, '"');
     return join(R"({"space": ")", Exec::name(), R"(", "threads": )", Exec().concurrency(),
+                R"(, "complex": )", spadix::detail::has_complex ? "true" : "false",
                 R"(, "bandwidth": )", peaks.bytes_per_second, R"(, "flops": {"float": )",
                 peaks.float_flops, R"(, "double": )", peaks.double_flops, R"(}, "versions": {)",
                 versions, "}}");
@@ -96,6 +97,10 @@ class Worker {
       job_ = graph_network_job(source);
     } else if (work == "attention") {
       job_ = attention_job(source);
+    } else if (work == "heads") {
+      job_ = heads_job(source, width);
+    } else if (is_among({"stiffness", "stiffness_gradient"})) {
+      job_ = stiffness_job(source, work == "stiffness_gradient");
     } else if (is_among({"formula", "logistic", "gaussian", "stored_chain", "gelu", "gelu_tanh",
                          "layer_norm"})) {
       job_ = formula_job(work, source, width);
@@ -112,8 +117,10 @@ class Worker {
     } else {
       if (source != source_) matrix_ = load_matrix(source);
       source_ = source;
-      job_ = work == "job_d" ? likelihood_job(matrix_, width)
-                             : product_job(work, matrix_, {is_double_, layout == "left", width});
+      const Form form{is_double_, layout == "left", width, scalar == "complex"};
+      job_ = work == "job_d"        ? likelihood_job(matrix_, width)
+             : work == "value_sets" ? value_sets_job(matrix_, width)
+                                    : product_job(work, matrix_, form);
     }
     calls_.resize(job_.routes.size());
     std::string routes;

@@ -2,7 +2,7 @@
 #include <spadix/spadix.hpp>
 
 #include "common/views.hpp"
-#include "graph_network/graph.hpp"
+#include "graph_network/models.hpp"
 #include "job.hpp"
 
 namespace perf {
@@ -23,16 +23,14 @@ Job graph_job(const graph_network::Graph& graph) {
 }
 
 Expr training_loss(const graph_network::Graph& graph, const Expr& logits, const Expr& w0) {
-  return cross_entropy(take_rows(logits, graph.train.indices), graph.train.labels) +
-         5e-4 / 2 * sum(square(w0));
+  return loss_on(graph.train, logits) + 5e-4 / 2 * sum(square(w0));
 }
 
-constexpr std::int64_t heads = 4;
-constexpr std::int64_t head_width = 8;
-
-/// The model of `gcn --attention`.
+/// Attention without batches: each head is a slice of columns.
 Expr attention_logits(const graph_network::Graph& graph, const std::vector<Expr>& w,
-                      const std::function<Expr(const Expr&)>& drop) {
+                      const graph_network::Drop& drop) {
+  const std::int64_t heads = 4;
+  const std::int64_t head_width = 8;
   const auto attend = [&](const Expr& H, const Expr& scorer) {
     const Expr ends = matmul(H, scorer);
     const Expr scores = spadix::stored::map(graph.adjacency, [&](const Expr& /*edges*/) {
@@ -49,6 +47,48 @@ Expr attention_logits(const graph_network::Graph& graph, const std::vector<Expr>
   }
   const Expr H = concat_columns(parts);
   return attend(matmul(drop(where(H > 0, H, exp(H) - 1)), w[1]), w[3]);
+}
+
+/// A step of Adam, with the shapes, the dropout and the learning rate of `model`.
+Job attention_step(const graph_network::Graph& graph, const graph_network::Model& model) {
+  const auto start = [shapes = model.shapes] {
+    const double sizes[] = {0.06, 0.4, 0.6, 0.8};
+    std::vector<Dense> weights;
+    weights.reserve(shapes.size());
+    for (int k = 0; k < 4; ++k) {
+      weights.push_back(
+          random_dense(shapes[k].first, shapes[k].second, k + 1, -sizes[k], sizes[k]));
+    }
+    return weights;
+  };
+  const auto gradient = [nodes = graph.train, model](double rate) {
+    return spadix::value_and_grad(
+        instance(), [nodes, model, rate, seed = 0U](const std::vector<Expr>& w) mutable {
+          const auto drop = [&](const Expr& x) { return dropout(x, rate, ++seed); };
+          return loss_on(nodes, model.logits(w, drop)) + model.penalty(w);
+        });
+  };
+  const auto named = [](const std::string& prefix, const std::vector<Dense>& matrices) {
+    Arrays arrays;
+    for (std::size_t k = 0; k < matrices.size(); ++k)
+      arrays[prefix + std::to_string(k)] = stored(matrices[k]);
+    return arrays;
+  };
+  Job job = graph_job(graph);
+  job.inputs.merge(named("w", start()));
+  job.results = [=] {
+    const auto [loss, gradients] = gradient(0)(start());
+    return Outcome<float>{loss, named("d", gradients)}.all();
+  };
+  job.routes.push_back({"spadix/epoch", [=]() -> Call {
+                          const auto w = start();
+                          const auto adam = std::make_shared<spadix::Adam>(
+                              instance(), spadix::AdamOptions{model.learning_rate}, w);
+                          return [w, adam, f = gradient(model.dropout)] {
+                            adam->step(std::get<1>(f(w)));
+                          };
+                        }});
+  return job;
 }
 
 }  // namespace
@@ -112,38 +152,16 @@ Job graph_network_job(const std::string& folder) {
 
 Job attention_job(const std::string& folder) {
   const graph_network::Graph graph = graph_network::read_graph(folder);
-  const auto start = [graph] {
-    return std::vector{random_dense(graph.features.cols(), heads * head_width, 1, -0.06, 0.06),
-                       random_dense(heads * head_width, graph.classes, 2, -0.4, 0.4),
-                       random_dense(head_width, 2 * heads, 3, -0.6, 0.6),
-                       random_dense(graph.classes, 2, 4, -0.8, 0.8)};
+  const auto logits = [graph](const std::vector<Expr>& w, const graph_network::Drop& drop) {
+    return attention_logits(graph, w, drop);
   };
-  const auto gradient = [graph](double rate) {
-    return spadix::value_and_grad(
-        instance(), [graph, rate, seed = 0U](const std::vector<Expr>& w) mutable {
-          const auto drop = [&](const Expr& x) { return dropout(x, rate, ++seed); };
-          return training_loss(graph, attention_logits(graph, w, drop), w[0]);
-        });
-  };
-  const auto named = [](const std::string& prefix, const std::vector<Dense>& matrices) {
-    Arrays arrays;
-    for (std::size_t k = 0; k < matrices.size(); ++k)
-      arrays[prefix + std::to_string(k)] = stored(matrices[k]);
-    return arrays;
-  };
-  Job job = graph_job(graph);
-  job.inputs.merge(named("w", start()));
-  job.results = [=] {
-    const auto [loss, gradients] = gradient(0)(start());
-    return Outcome<float>{loss, named("d", gradients)}.all();
-  };
-  job.routes.push_back({"spadix/epoch", [=]() -> Call {
-                          const auto w = start();
-                          const auto adam = std::make_shared<spadix::Adam>(
-                              instance(), spadix::AdamOptions{0.01}, w);
-                          return [w, adam, f = gradient(0.5)] { adam->step(std::get<1>(f(w))); };
-                        }});
-  return job;
+  const auto penalty = [](const std::vector<Expr>& w) { return 5e-4 / 2 * sum(square(w[0])); };
+  return attention_step(graph, {attention(graph, 4).shapes, logits, penalty, 0.5, 0.01});
+}
+
+Job heads_job(const std::string& folder, int heads) {
+  const graph_network::Graph graph = graph_network::read_graph(folder);
+  return attention_step(graph, attention(graph, heads));
 }
 
 Job overhead_job() {

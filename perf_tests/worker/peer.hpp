@@ -11,7 +11,7 @@ namespace perf {
 enum class Kernel {
   spmv,        // out = A x
   spmm,        // out = A x
-  transposed,  // out = A^T g
+  transposed,  // out = A^T g, with A conjugated if it is complex
   sddmm,       // out = g x^T at the entries of A
 };
 
@@ -29,6 +29,7 @@ struct Product {
   void* x;  // cols x width
   void* g;  // rows x width
   void* out;
+  bool is_complex = false;  // pairs of floats
 
   void* input() const { return kernel == Kernel::transposed ? g : x; }
   int input_rows() const { return kernel == Kernel::transposed ? rows : cols; }
@@ -48,6 +49,7 @@ struct Peer {
   std::string name;
   std::string version;
   std::vector<Route> (*routes)(const Product&);
+  bool takes_complex = false;
 };
 
 /// The peers that are linked in. Each one's file adds it before `main`.

@@ -9,6 +9,19 @@ namespace {
 
 using spadix::Expr;
 
+/// As random_values, for complex numbers too.
+template <class Scalar>
+Kokkos::View<Scalar*> random_scalars(std::int64_t count, int seed) {
+  if constexpr (std::is_floating_point_v<Scalar>) {
+    return random_values<Scalar>(count, seed);
+  } else {
+    using Real = typename Scalar::value_type;
+    return spadix::evaluate<Kokkos::View<Scalar*>>(
+        Exec(), spadix::make_complex(random_values<Real>(count, seed),
+                                     random_values<Real>(count, seed + 10)));
+  }
+}
+
 template <class Scalar>
 struct Operands {
   using Vector = Kokkos::View<Scalar*>;
@@ -18,9 +31,9 @@ struct Operands {
   Operands(const Matrix& its_matrix, Form its_form)
       : matrix(its_matrix),
         form(its_form),
-        values(random_values<Scalar>(matrix.nnz(), 1)),
-        x(random_values<Scalar>(matrix.cols() * form.width, 2)),
-        g(random_values<Scalar>(matrix.rows() * form.width, 3)) {}
+        values(random_scalars<Scalar>(matrix.nnz(), 1)),
+        x(random_scalars<Scalar>(matrix.cols() * form.width, 2)),
+        g(random_scalars<Scalar>(matrix.rows() * form.width, 3)) {}
 
   /// With a pattern of its own, so that the work on the pattern counts as set-up.
   Sparse fresh(const Vector& its_values) const {
@@ -53,7 +66,7 @@ struct Operands {
     if (kernel == Kernel::spmm) return [=] { spadix::spmm(exec, 1, A, X, 0, Y); };
     // Two sets of values take turns, so nothing can be kept from those of the call before.
     return [exec, G, Y, now = A, next = A.with_values(other_values)]() mutable {
-      spadix::spmm(exec, 1, spadix::transposed(now), G, 0, Y);
+      spadix::spmm(exec, 1, spadix::conjugate_transposed(now), G, 0, Y);
       std::swap(now, next);
     };
   }
@@ -77,7 +90,7 @@ std::vector<std::string> variants_of(Kernel kernel, Form form) {
 template <class Scalar>
 Job kernel_job(Kernel kernel, const Matrix& matrix, Form form) {
   Operands<Scalar> o(matrix, form);
-  if (kernel == Kernel::transposed) o.other_values = random_values<Scalar>(matrix.nnz(), 4);
+  if (kernel == Kernel::transposed) o.other_values = random_scalars<Scalar>(matrix.nnz(), 4);
   const std::int64_t out_rows = kernel == Kernel::transposed ? matrix.cols() : matrix.rows();
   const Kokkos::View<Scalar*> out("out",
                                   kernel == Kernel::sddmm ? matrix.nnz() : out_rows * form.width);
@@ -102,8 +115,10 @@ Job kernel_job(Kernel kernel, const Matrix& matrix, Form form) {
                         o.values.data(),
                         o.x.data(),
                         o.g.data(),
-                        out.data()};
+                        out.data(),
+                        form.is_complex};
   for (const Peer& peer : peers()) {
+    if (form.is_complex && !peer.takes_complex) continue;
     for (Route& route : peer.routes(product)) job.routes.push_back(std::move(route));
   }
   for (const std::string& text : variants_of(kernel, form)) {
@@ -190,6 +205,14 @@ Job sparse_product_job(const Matrix& matrix) {
 Job product_job(const std::string& work, const Matrix& matrix, Form form) {
   if (matrix.nnz() == 0 || matrix.nnz() > spadix::detail::max_extent) {
     throw std::runtime_error("the peers need from 1 to 2^31 - 1 entries");
+  }
+  if (form.is_complex) {
+    const std::map<std::string, Kernel> kernels{{"spmm", Kernel::spmm},
+                                                {"conjugate_transposed", Kernel::transposed}};
+    if constexpr (spadix::detail::has_complex) {
+      return kernel_job<Kokkos::complex<float>>(kernels.at(work), matrix, form);
+    }
+    throw std::runtime_error("this build has no complex numbers");
   }
   if (work == "gradient") {
     return form.is_double ? gradient_job<double>(matrix, form) : gradient_job<float>(matrix, form);

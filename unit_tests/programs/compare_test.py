@@ -76,7 +76,7 @@ class Driver(unittest.TestCase):
         inputs = Inputs(["a.mtx"], ["cora"])
         cases = list(SETS["gpu"](inputs))
         self.assertEqual({case.width for case in cases[:12]}, {1, 64})
-        for name in ("main", "large", "models"):
+        for name in ("main", "large", "models", "batches"):
             self.assertLessEqual(set(SETS[name](inputs)), set(cases))
         self.assertEqual(sum(case.layout == "left" for case in cases), 9)
 
@@ -121,6 +121,12 @@ class Jobs(unittest.TestCase):
             timed("spmm", {"spadix": 1}, "growth", "stencil:6", entries=6),
             timed("spmm", {"spadix": 13}, "growth", "stencil:60", entries=60),
             timed("overhead", {"spadix": 14e-6}, "models", ops=10),
+            timed("value_sets", {"spadix": 2, "one_by_one": 3, "pytorch": 20, "torch_compile": 9}),
+            timed("stiffness", {"spadix": 5, "loop/atomics": 6, "loop/colours": 2}),
+            timed("stiffness_gradient", {"spadix": 15, "loop": 3}),
+            timed("heads", {"spadix": 1, "pytorch": 3, "torch_geometric": 4.2}),
+            timed("spmm", {"spadix": 1, "mkl": 1.6}, "complex"),
+            timed("conjugate_transposed", {"spadix": 1, "mkl/a": 4, "mkl/b": 1.4}, "complex"),
         ]
         text = speed_targets({"cases": cases, "teams": False})
         expected = (
@@ -145,6 +151,13 @@ class Jobs(unittest.TestCase):
             "forward product.* 3.00 .* at most 3.3 .* met",
             "ten times .* 13.00 .* at most 12 .* missed",
             "microseconds .* 1.40 .* at most 1.5 .* met",
+            "one call a set .* 1.50 .* at least 1.3 .* met",
+            "PyTorch's fastest .* value_sets .* 4.50 .* at least 5 .* missed",
+            "Kokkos loop.* 2.50 .* at most 2 .* missed",
+            "value's .* stiffness_gradient .* 3.00 .* at most 4 .* met",
+            "Geometric .* heads .* 4.20 .* at least 4 .* met",
+            "MKL .* complex spmm .* 1.60 .* at least 1.5 .* met",
+            "MKL .* complex conjugate_transposed .* 1.40 .* missed",
         )
         for row, pattern in zip(text.strip().splitlines()[4:], expected, strict=True):
             self.assertRegex(row, pattern)
@@ -157,8 +170,9 @@ class Jobs(unittest.TestCase):
 
     def test_the_smoke_set_has_every_job(self):
         inputs = Inputs(["/a.mtx"], ["cora"])
-        jobs, smoke = ({case.work for case in SETS[name](inputs)} for name in ("jobs", "smoke"))
-        self.assertLessEqual(jobs, smoke)
+        smoke = {(case.work, case.scalar) for case in SETS["smoke"](inputs)}
+        for name in ("jobs", "batches", "complex"):
+            self.assertLessEqual({(case.work, case.scalar) for case in SETS[name](inputs)}, smoke)
 
     def test_a_file_is_read_plain_unless_the_work_is_to_unpack_it(self):
         with source_of(Case("jobs", "read_gzip", "real:200")) as packed:

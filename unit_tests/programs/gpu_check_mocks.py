@@ -68,7 +68,7 @@ def compare_worker():
         command, *words = line.split()
         if command == "describe":
             reply = {"space": "Cuda", "threads": 1, "bandwidth": 1, "versions": {"cusparse": "1"}}
-            reply["flops"] = {"float": 1, "double": 1}
+            reply |= {"flops": {"float": 1, "double": 1}, "complex": "complex" not in FAULTS}
         elif command == "case":
             suffer(words[0])
             reply = {"rows": 2, "cols": 3, "entries": 4, "ops": 1, "routes": list(SECONDS)}
