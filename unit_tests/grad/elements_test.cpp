@@ -365,6 +365,22 @@ TEST(FusedMembers, AssembleAndDifferentiateAsSeparateKernelsDo) {
   const auto matrix = [&](const Expr& x) { return to_dense(mesh.stiffness(x, 1)); };
   const auto check = spadix::check_gradients(exec(), matrix)(mesh.coordinates);
   EXPECT_TRUE(check.passed) << check.report;
+
+  // A pullback runs in two halves.
+  const auto [value, pullback] = spadix::vjp(exec(), matrix)(mesh.coordinates);
+  const auto half_square = [&](const Expr& x) { return sum(square(matrix(x))) / 2; };
+  EXPECT_TRUE(near(list_of(std::get<0>(pullback(value))),
+                   list_of(std::get<0>(spadix::grad(exec(), half_square)(mesh.coordinates))),
+                   1e-11));
+}
+
+TEST(FusedMembers, AddContributionsInTheirOrderOnAnyThreads) {
+  const Helix<double> mesh(700);
+  const Expr x = mesh.corners(mesh.coordinates);
+  const Expr each = matmul(x, transpose(x));
+  const auto stored = spadix::evaluate<Batch<double>>(exec(), each);
+  EXPECT_EQ(list_of(spadix::evaluate<Csr<double>>(exec(), assemble(mesh.pattern, each))),
+            list_of(spadix::evaluate<Csr<double>>(exec(), assemble(mesh.pattern, stored))));
 }
 
 TEST(FusedMembers, KeepOnlyTheirResultsAndAllocateNothingInALoop) {
@@ -416,6 +432,10 @@ TEST(FusedMembers, TakeSlicesSumsAndValuesThatOthersRead) {
     Expr y = x / 50;
     for (int step = 0; step < 150; ++step) y = y + 0.01 * tanh(matmul(y, step % 2 == 0 ? a : b));
     return y;
+  });
+  check([](const Expr& x, const Expr& a, const Expr& b) {
+    const auto step = spadix::checkpoint([&](const Expr& y) { return sin(matmul(y, a + b)); });
+    return step(step(x / 50));
   });
 }
 

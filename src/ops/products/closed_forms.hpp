@@ -56,18 +56,4 @@ KOKKOS_FORCEINLINE_FUNCTION bool closed_form(const double (&a)[n * n], double (&
   return is_trusted != 0;
 }
 
-/// Calls body(function, order) with both as constants.
-template <class Body>
-void with_closed_form(SquareFunction function, Offset n, const Body& body) {
-  const auto with_order = [&](auto its_function) {
-    if (n == 1) return body(its_function, std::integral_constant<int, 1>());
-    if (n == 2) return body(its_function, std::integral_constant<int, 2>());
-    body(its_function, std::integral_constant<int, 3>());
-  };
-  using F = SquareFunction;
-  if (function == F::determinant) return with_order(std::integral_constant<F, F::determinant>());
-  if (function == F::cofactors) return with_order(std::integral_constant<F, F::cofactors>());
-  with_order(std::integral_constant<F, F::inverse>());
-}
-
 }  // namespace spadix::detail

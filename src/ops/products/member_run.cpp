@@ -50,17 +50,21 @@ bool closed_form_of_lanes(const LaneSquares<T>& block) {
 }
 
 template <class T>
-struct ChooseClosedForm {
-  const Context& ctx;
-  bool (*&chosen)(const LaneSquares<T>&);
+using LaneForm = bool (*)(const LaneSquares<T>&);
 
-  template <class Function, class Order>
-  void operator()(Function /*function*/, Order /*order*/) const {
-    with_width(ctx, [&](auto width) {
-      chosen = closed_form_of_lanes<decltype(width), Function::value, Order::value, T>;
-    });
-  }
-};
+template <class Width, int n, class T>
+LaneForm<T> lane_form(SquareFunction function) {
+  using F = SquareFunction;
+  if (function == F::determinant) return closed_form_of_lanes<Width, F::determinant, n, T>;
+  if (function == F::cofactors) return closed_form_of_lanes<Width, F::cofactors, n, T>;
+  return closed_form_of_lanes<Width, F::inverse, n, T>;
+}
+
+template <class Width, class T>
+LaneForm<T> lane_form_of_order(SquareFunction function, int n) {
+  if (n == 1) return lane_form<Width, 1, T>(function);
+  return n == 2 ? lane_form<Width, 2, T>(function) : lane_form<Width, 3, T>(function);
+}
 
 template <class T>
 class MemberRun {
@@ -107,7 +111,7 @@ class MemberRun {
     std::shared_ptr<const ScatterPlan> plan = nullptr;
     Array aside = {};
     int inner = 0;  // of a product, or a square's order
-    bool (*closed_form)(const LaneSquares<T>&) = nullptr;
+    LaneForm<T> form = nullptr;
   };
   struct Block {
     T* slots;
@@ -126,7 +130,9 @@ class MemberRun {
       x.inner = static_cast<int>(step.a.size()) / step.rows;
     } else if (step.kind == Kind::square) {
       x.inner = step.a.size() == 1 ? 1 : step.a.size() == 4 ? 2 : 3;
-      with_closed_form(step.function, x.inner, ChooseClosedForm<T>{ctx_, x.closed_form});
+      with_width(ctx_, [&](auto width) {
+        x.form = lane_form_of_order<decltype(width), T>(step.function, x.inner);
+      });
     } else if (step.kind == Kind::load || step.kind == Kind::store) {
       x.array = arrays[step.array].regrouped(members_, step.rows, step.cols).value();
     } else if (step.kind == Kind::shared || step.kind == Kind::look_up) {
@@ -229,53 +235,30 @@ class MemberRun {
     }
   }
 
-  /// Asks for the part of a list that the next block reads.
-  void prefetch_next(const Index* list, Offset rows, const Block& block) const {
-    const Offset end = std::min(members_, block.first + 2 * Offset{member_lanes}) * rows;
-    for (Offset k = (block.first + member_lanes) * rows; k < end; k += cache_line / 4)
-      prefetch(list + k);
+  /// A block's part of a list. It also asks for the next block's.
+  ListedLanes listed(const Step& step, const Block& block, const Index* all) const {
+    const Offset end = std::min(members_, block.first + 2 * Offset{member_lanes}) * step.rows;
+    for (Offset k = (block.first + member_lanes) * step.rows; k < end; k += cache_line / 4)
+      prefetch(all + k);
+    return {all + block.first * step.rows, block.count, step.rows, step.cols};
   }
 
   void gather(const Bound& step, const Block& block, const Index* all) const {
+    static constexpr decltype(&gather_lanes<0, T>) by_width[] = {
+        gather_lanes<0, T>, gather_lanes<1, T>, gather_lanes<2, T>, gather_lanes<3, T>};
     const Step& own = *step.own;
-    const Offset rows = own.rows;
-    const Offset cols = own.cols;
-    const Strided<const T> table = step.array.template strided<const T>();
-    const Index* seams = step.plan ? step.plan->seams.get() : nullptr;
-    T* const slots = slot_at(block.slots, own.out);
-    prefetch_next(all, rows, block);
-    for (int lane = 0; lane < member_lanes; ++lane) {
-      const Index* list = all + (block.first + std::min(lane, block.count - 1)) * rows;
-      T* to = slots + lane;
-      for (Offset i = 0; i < rows; ++i) {
-        const Index row = list[i] >= 0 || seams == nullptr ? list[i] : seams[~list[i]];
-        SPADIX_ROLLED
-        for (Offset j = 0; j < cols; ++j, to += member_lanes) *to = row >= 0 ? table(row, j) : 0;
-      }
-    }
+    by_width[own.cols <= 3 ? own.cols : 0](
+        listed(own, block, all), step.plan ? step.plan->seams.get() : nullptr,
+        step.array.template strided<const T>(), slot_at(block.slots, own.out));
   }
 
   void scatter(const Bound& step, const Block& block) const {
+    static constexpr decltype(&scatter_lanes<0, T>) by_width[] = {
+        scatter_lanes<0, T>, scatter_lanes<1, T>, scatter_lanes<2, T>, scatter_lanes<3, T>};
     const Step& own = *step.own;
-    const Offset rows = own.rows;
-    const Offset cols = own.cols;
-    T* const targets = step.array.template as<T>();
-    T* const aside = step.aside.template as<T>();
-    const Index* place = step.plan->places.get() + block.first * rows;
-    prefetch_next(step.plan->places.get(), rows, block);
-    for (int lane = 0; lane < block.count; ++lane) {
-      const T* slots = block.slots + lane;
-      const int* a = own.a.data();
-      for (Offset i = 0; i < rows; ++i, ++place, a += cols) {
-        if (*place >= 0) {
-          SPADIX_ROLLED
-          for (Offset j = 0; j < cols; ++j) targets[*place * cols + j] += *slot_at(slots, a[j]);
-        } else if (*place != ~Index{0}) {
-          SPADIX_ROLLED
-          for (Offset j = 0; j < cols; ++j) aside[~*place * cols + j] = *slot_at(slots, a[j]);
-        }
-      }
-    }
+    by_width[own.cols <= 3 ? own.cols : 0](listed(own, block, step.plan->places.get()), block.slots,
+                                           own.a.data(), step.array.template as<T>(),
+                                           step.aside.template as<T>());
   }
 
   /// One call serves each run of elements whose operands' slots are evenly spaced.
@@ -301,7 +284,7 @@ class MemberRun {
     const Step& own = *step.own;
     T* out = slot_at(block.slots, own.out);
     alignas(cache_line) T is_doubtful[member_lanes];
-    if (!step.closed_form({block.slots, own.a.data(), out, is_doubtful})) return members_;
+    if (!step.form({block.slots, own.a.data(), out, is_doubtful})) return members_;
     const int n = step.inner;
     for (int lane = 0; lane < block.count; ++lane) {
       if (is_doubtful[lane] == 0) continue;
