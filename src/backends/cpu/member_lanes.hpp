@@ -93,6 +93,48 @@ void multiply_lanes(const LaneProduct<T>& shared) {
   });
 }
 
+/// Calls move(lane, k, element) for the k-th element of each member. It goes along the lanes, which
+/// is too far from the order of memory for the processor to fetch ahead. So if the members lie one
+/// after another, each pass asks for its share of the next block.
+template <class T, class Move>
+[[gnu::always_inline]] inline void visit_lanes(StridedBatch<T> block, int members, int rows,
+                                               int cols, const Move& move) {
+  const Offset step = block.member_stride;
+  const bool is_packed = step == Offset{rows} * cols && members == member_lanes;
+  auto next = reinterpret_cast<std::uintptr_t>(block.first.data) + sizeof(T) * members * step;
+  for (int i = 0, k = 0; i < rows; ++i) {
+    for (int j = 0; j < cols; ++j, ++k) {
+      for (std::size_t line = 0; is_packed && line < member_lanes * sizeof(T) / cache_line;
+           ++line) {
+        prefetch(reinterpret_cast<const void*>(next));  // NOLINT(performance-no-int-to-ptr)
+        next += cache_line;
+      }
+      T* element = &block.first(i, j);
+      SPADIX_UNROLL
+      for (int lane = 0; lane < members; ++lane) move(lane, k, element[lane * step]);
+    }
+  }
+}
+
+/// Into consecutive slots. The lanes past the last member repeat it.
+template <class T>
+[[gnu::noinline]] void load_lanes(StridedBatch<const T> block, int members, int rows, int cols,
+                                  T* slots) {
+  visit_lanes(block, members, rows, cols,
+              [slots](int lane, int k, const T& x) { slot_at(slots, k)[lane] = x; });
+  for (int k = 0; members < member_lanes && k < rows * cols; ++k) {
+    T* slot = slot_at(slots, k);
+    std::fill(slot + members, slot + member_lanes, slot[members - 1]);
+  }
+}
+
+template <class T>
+[[gnu::noinline]] void store_lanes(const T* slots, const int* a, int members, int rows, int cols,
+                                   StridedBatch<T> block) {
+  visit_lanes(block, members, rows, cols,
+              [slots, a](int lane, int k, T& x) { x = slot_at(slots, a[k])[lane]; });
+}
+
 /// The rows of a table that a block's members list, one member after another. An index ~k stands
 /// for row k of those that are set aside, of which row 0 is none at all.
 struct ListedLanes {

@@ -209,30 +209,15 @@ class MemberRun {
   static void load(const Bound& step, const Block& block) {
     const Step& own = *step.own;
     const StridedBatch<const T> a = step.array.template strided_batch<const T>();
-    const int count = block.count;
-    T* slot = slot_at(block.slots, own.out);
-    for (int i = 0; i < own.rows; ++i) {
-      for (int j = 0; j < own.cols; ++j, slot += member_lanes) {
-        const T* from = &a(block.first, i, j);
-        SPADIX_UNROLL
-        for (int lane = 0; lane < count; ++lane) slot[lane] = from[lane * a.member_stride];
-        std::fill(slot + count, slot + member_lanes, slot[count - 1]);
-      }
-    }
+    load_lanes<T>({a.member(block.first), a.member_stride}, block.count, own.rows, own.cols,
+                  slot_at(block.slots, own.out));
   }
 
   static void store(const Bound& step, const Block& block) {
     const Step& own = *step.own;
     const StridedBatch<T> a = step.array.template strided_batch<T>();
-    const int count = block.count;
-    for (int i = 0; i < own.rows; ++i) {
-      for (int j = 0; j < own.cols; ++j) {
-        const T* slot = slot_at(block.slots, own.a[i * own.cols + j]);
-        T* to = &a(block.first, i, j);
-        SPADIX_UNROLL
-        for (int lane = 0; lane < count; ++lane) to[lane * a.member_stride] = slot[lane];
-      }
-    }
+    store_lanes<T>(block.slots, own.a.data(), block.count, own.rows, own.cols,
+                   {a.member(block.first), a.member_stride});
   }
 
   /// A block's part of a list. It also asks for the next block's.
