@@ -1,4 +1,5 @@
 // The functions, compiled for a host.
+#include <spadix/backends/cpu/sines.hpp>
 #include <spadix/ops/pointwise/block_functions.hpp>
 #include <spadix/ops/pointwise/formulas.hpp>
 #include <spadix/ops/pointwise/tiled_program.hpp>
@@ -8,7 +9,13 @@ namespace {
 
 template <class Vectors, class T, Opcode code>
 void block_function(const BlockOperands<T>& block) {
-  Vectors::run([&block] { map_block<chunk>(block, Function<code>{}); });
+  constexpr bool is_adjoint = code == Opcode::sin_adjoint || code == Opcode::cos_adjoint;
+  if constexpr (keeps_order_of_sums && (code == Opcode::sin || code == Opcode::cos || is_adjoint)) {
+    constexpr int quarters = code == Opcode::sin ? 0 : code == Opcode::cos_adjoint ? 2 : 1;
+    Vectors::run([&block] { map_sines<chunk, quarters, is_adjoint>(block, Function<code>{}); });
+  } else {
+    Vectors::run([&block] { map_block<chunk>(block, Function<code>{}); });
+  }
 }
 
 template <class Vectors, class T, int... codes>
