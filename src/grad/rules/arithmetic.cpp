@@ -28,6 +28,12 @@ constexpr Rule times_rule{pointwise::times, Kind::adjoint, times_b, both_a};
 constexpr Rule both_rule{pointwise::times_if_both, Kind::adjoint, both_b, both_a};
 constexpr Rule over_rule{pointwise::over, Kind::adjoint, over_b, of_divisor};
 
+constexpr Rule fraction_rule{pointwise::fraction, Kind::other, over_b, of_divisor};
+constexpr Rule hypot_rule{
+    pointwise::hypot, Kind::other,
+    [](const Primals& s) { return times(keep_if(s.g, s.y), fraction(s.a, s.y)); },
+    [](const Primals& s) { return times(keep_if(s.g, s.y), fraction(s.b, s.y)); }};
+
 constexpr Rule pow_base{pointwise::pow_base, Kind::other, passed, nullptr};
 // The slopes have kernels of their own, which hold to the ends of the range.
 constexpr Rule pow_slope{pointwise::pow_slope, Kind::other, nullptr, nullptr};
@@ -123,6 +129,8 @@ Term keep_unless(const Term& a, const Term& condition) {
   return apply(keep_unless_rule, {a, condition});
 }
 Term greater(const Term& a, const Term& b) { return apply(greater_rule, {a, b}); }
+Term hypot(const Term& a, const Term& b) { return apply(hypot_rule, {a, b}); }
+Term fraction(const Term& a, const Term& bound) { return apply(fraction_rule, {a, bound}); }
 Term over(const Term& g, const Term& d) { return apply(over_rule, {g, d}); }
 Term multiply(const Term& a, const Term& b) { return apply(multiply_rule, {a, b}); }
 
@@ -197,6 +205,7 @@ Expr detail::elu_expr(const Expr& a, double alpha) {
 Expr detail::clamp_expr(const Expr& a, const Expr& low, const Expr& high) {
   broadcast_shape("clamp", {a, low, high});
   common_type("clamp", {a, low, high});
+  check_real("clamp", {a, low, high});
   const std::optional<double> least = formula_of(low)->literal;
   const std::optional<double> most = formula_of(high)->literal;
   if (least && most && *least > *most)
@@ -213,15 +222,19 @@ Expr operator/(const Expr& a, const Expr& b) {
   return expr_of(formula);
 }
 Expr operator-(const Expr& a) { return a * -1.0; }
-Expr operator>(const Expr& a, const Expr& b) { return pointwise_expr(term::greater_rule, {a, b}); }
+Expr operator>(const Expr& a, const Expr& b) {
+  check_real("operator< or >", {a, b});
+  return pointwise_expr(term::greater_rule, {a, b});
+}
 Expr operator>=(const Expr& a, const Expr& b) {
+  check_real("operator<= or >=", {a, b});
   return pointwise_expr(term::greater_equal_rule, {a, b});
 }
 
 Expr pow(const Expr& a, const Expr& b) {
   const auto formula = pointwise_formula(term::pow_rule, {a, b});
   const double power = formula_of(b)->literal.value_or(0);
-  if (power == 2 || power == 3)
+  if ((power == 2 || power == 3) && !formula->is_complex)
     formula->lower = by_multiplying(std::move(formula->lower), power == 3);
   Expr as_written = expr_of(formula);
   return power > 0 && std::fmod(power, 2) == 0 ? smoothed(as_written, a, a, power / 2) : as_written;

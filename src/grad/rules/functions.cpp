@@ -118,16 +118,25 @@ constexpr Rule abs_rule{pointwise::abs, Kind::other, at_operand<abs_adjoint>, nu
 constexpr Rule relu_adjoint{pointwise::relu_adjoint, Kind::adjoint, again, nullptr};
 constexpr Rule relu_rule{pointwise::relu, Kind::other, at_result<relu_adjoint>, nullptr};
 
+// That of a real number, as a point with b = 0.
+constexpr Rule angle_rule{pointwise::angle, Kind::other, nullptr, nullptr};
+
 constexpr Rule binade_rule{pointwise::binade, Kind::other, nullptr, nullptr};
 
 }  // namespace
 
 Term exp(const Term& a) { return apply(exp_rule, {a}); }
+Term expm1(const Term& a) { return apply(expm1_rule, {a}); }
 Term log(const Term& a) { return apply(log_rule, {a}); }
 Term log1p(const Term& a) { return apply(log1p_rule, {a}); }
 Term abs(const Term& a) { return apply(abs_rule, {a}); }
 Term square(const Term& a) { return apply(square_rule, {a}); }
 Term sqrt(const Term& a) { return apply(sqrt_rule, {a}); }
+Term sin(const Term& a) { return apply(sin_rule, {a}); }
+Term cos(const Term& a) { return apply(cos_rule, {a}); }
+Term tanh(const Term& a) { return apply(tanh_rule, {a}); }
+Term tanh_slope(const Term& a) { return apply(tanh_adjoint, {filled_like(a, 1), a}); }
+Term sigmoid(const Term& a) { return apply(sigmoid_rule, {a}); }
 Term softplus(const Term& a) { return apply(softplus_rule, {a}); }
 Term binade(const Term& a) { return apply(binade_rule, {a}); }
 
@@ -138,13 +147,20 @@ namespace spadix {
 using namespace detail;
 
 Expr detail::square_of_modulus(const Expr& x) {
+  if (is_complex(x)) return square_of_modulus(real_expr(x)) + square_of_modulus(imag_expr(x));
   return smoothed(pointwise_expr(term::modulus_square_rule, {x}), x, x);
 }
 
 Expr detail::expm1_expr(const Expr& a) { return pointwise_expr(term::expm1_rule, {a}); }
 Expr detail::erf_expr(const Expr& a) { return pointwise_expr(term::erf_rule, {a}); }
 Expr detail::gelu_expr(const Expr& a) { return pointwise_expr(term::gelu_rule, {a}); }
-Expr detail::log_sigmoid_expr(const Expr& a) { return -softplus(-a); }
+Expr detail::log_sigmoid_expr(const Expr& a) {
+  check_real("log_sigmoid", {a});
+  return -softplus(-a);
+}
+Expr detail::angle_expr(const Expr& z) {
+  return pointwise_expr(term::angle_rule, is_complex(z) ? Exprs{z} : Exprs{z, 0.0});
+}
 
 Expr exp(const Expr& a) { return pointwise_expr(term::exp_rule, {a}); }
 Expr log(const Expr& a) { return pointwise_expr(term::log_rule, {a}); }
@@ -158,7 +174,7 @@ Expr tanh(const Expr& a) { return pointwise_expr(term::tanh_rule, {a}); }
 Expr sigmoid(const Expr& a) { return pointwise_expr(term::sigmoid_rule, {a}); }
 Expr softplus(const Expr& a) { return pointwise_expr(term::softplus_rule, {a}); }
 Expr abs(const Expr& a) {
-  return as_modulus(pointwise_expr(term::abs_rule, {a}), "abs", square_of_modulus);
+  return as_modulus(pointwise_expr(term::abs_rule, {a}), a, "abs", square_of_modulus);
 }
 Expr relu(const Expr& a) { return pointwise_expr(term::relu_rule, {a}); }
 

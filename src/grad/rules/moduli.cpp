@@ -14,7 +14,7 @@ using FormulaPtr = std::shared_ptr<const Formula>;
 bool are_alike(const Formula& a, const Formula& b, int depth = most_depth) {
   if (&a == &b || (a.literal && a.literal == b.literal)) return true;
   if (depth == 0 || a.rule == nullptr || a.rule != b.rule) return false;
-  return std::equal(a.inputs.begin(), a.inputs.end(), b.inputs.begin(),
+  return std::equal(a.inputs.begin(), a.inputs.end(), b.inputs.begin(), b.inputs.end(),
                     [&](const auto& x, const auto& y) { return are_alike(*x, *y, depth - 1); });
 }
 
@@ -55,8 +55,14 @@ Expr square_of(const Formula& modulus) {
 
 }  // namespace
 
-Expr as_modulus(const Expr& x, const char* name, UnaryOp square) {
-  const auto formula = std::make_shared<Formula>(*formula_of(x));
+Expr as_modulus(const Expr& x, const Expr& operand, const char* name, UnaryOp square) {
+  // The operand must be the first input, also where `x` took several ops to make.
+  const auto second = [](const Setting&, const Values& in) { return in[1]; };
+  const auto formula =
+      formula_of(x)->inputs[0] == formula_of(operand)
+          ? std::make_shared<Formula>(*formula_of(x))
+          : make_formula(name, shape_of(x), {operand, x}, second, Linearity::own, 0b1);
+  formula->is_complex = false;
   formula->modulus = std::make_shared<Modulus>(Modulus{std::move(square), name});
   return expr_of(formula);
 }

@@ -23,11 +23,11 @@ struct Modulus {
   int depth = 0;
 };
 
-/// square(x), with a slope of 0 at 0 even if its cotangent has overflowed.
+/// |x|^2, with a slope of 0 at 0 even if its cotangent has overflowed.
 Expr square_of_modulus(const Expr& x);
 
-/// `x`, which is a new expression of one operand, as a modulus.
-Expr as_modulus(const Expr& x, const char* name, UnaryOp square);
+/// `x`, which is a new expression of the one operand, as a modulus.
+Expr as_modulus(const Expr& x, const Expr& operand, const char* name, UnaryOp square);
 
 /// For the formula of rearrange(x). Null unless `x` is a modulus.
 std::shared_ptr<const Modulus> rearranged_modulus(const Expr& x, const UnaryOp& rearrange);

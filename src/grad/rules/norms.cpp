@@ -42,11 +42,34 @@ Term norms_of(const Value& x, Axes axes) {
 
 Term norms_within_mask(const Value& x, Axes axes) { return reduced_within_mask(x, axes, norms_of); }
 
-Expr norm_over(const Expr& a, Axes axes) {
-  const char* name = !axes.rows ? "norm of rows" : !axes.cols ? "norm of columns" : "norm";
-  return as_modulus(reduction("norm", a, axes, norms_within_mask), name, [axes](const Expr& x) {
-    return reduction("norm", square_of_modulus(x), axes, sums_of);
+Expr squares_over(const Expr& a, Axes axes) {
+  return reduction("norm", square_of_modulus(a), axes, sums_of);
+}
+
+/// The hypotenuse h of the norms of the two parts. A part that is all zeros has no derivatives as a
+/// norm, so it enters through its squares S instead, as in h sqrt(1 + S / h^2).
+Expr norm_of_parts(const Expr& z, Axes axes) {
+  Exprs operands;
+  for (const Expr& own : {real_expr(z), imag_expr(z)}) {
+    operands.push_back(reduction("norm", own, axes, norms_within_mask));
+    operands.push_back(squares_over(own, axes));
+  }
+  return make_expr("norm", shape_of(operands[0]), operands, [](const Setting&, const Values& in) {
+    using namespace term;
+    const Term h = hypot(in[0].term, in[2].term);
+    const Term hidden =
+        add(keep_unless(in[1].term, in[0].term), keep_unless(in[3].term, in[2].term));
+    const Term factor = sqrt(add(filled_like(h, 1), over(over(hidden, h), h)));
+    return Value{multiply(h, factor), in[0].support};
   });
+}
+
+Expr norm_over(const Expr& a, Axes axes) {
+  const char* name = axes.rows ? (axes.cols ? "norm" : "norm of columns")
+                               : (axes.cols ? "norm of rows" : "norm across members");
+  const Expr norms =
+      is_complex(a) ? norm_of_parts(a, axes) : reduction("norm", a, axes, norms_within_mask);
+  return as_modulus(norms, a, name, [axes](const Expr& x) { return squares_over(x, axes); });
 }
 
 }  // namespace

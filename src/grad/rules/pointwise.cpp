@@ -2,8 +2,10 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/complex_functions.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/parts.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
 
@@ -68,6 +70,11 @@ namespace {
 
 using term::Kind;
 
+bool any_is_sparse(const Values& all) {
+  return std::any_of(all.begin(), all.end(),
+                     [](const Value& x) { return x.support || x.is_deferred(); });
+}
+
 /// Whether each operand is sparse or a constant, and the op gives 0 where all are absent.
 bool keeps_zeros(const term::Rule& rule, const Values& in) {
   const auto absent = [](const Value& x) {
@@ -78,74 +85,99 @@ bool keeps_zeros(const term::Rule& rule, const Values& in) {
   return a && b && rule.kernel.on_host(*a, *b) == 0;
 }
 
-/// The result, if it can be had without finding the pattern of the sparse product in[k].
-std::optional<Value> without_product_pattern(const term::Rule& rule, const Shape& shape,
-                                             const Values& in, std::size_t k) {
-  const auto is_whole = [&](const Value& x) {
-    return x.rows() == shape.rows && x.cols() == shape.cols;
-  };
+/// Appends the term that `place` makes of `x`, or one for each part if that is complex.
+template <class Place>
+void append_placed(Terms& terms, const Value& x, const Place& place) {
+  if (!x.imag) return terms.push_back(place(x));
+  for (const int k : {0, 1}) terms.push_back(place(part(x, k)));
+}
+
+bool is_whole(const Value& x, const Shape& shape) {
+  return x.rows() == shape.rows && x.cols() == shape.cols;
+}
+
+/// The operands, if they can be aligned without finding the pattern of the sparse product in[k].
+std::optional<Aligned> without_product_pattern(const Sparsity& op, const Shape& shape,
+                                               const Values& in, std::size_t k) {
   const Value& other = in[in.size() - 1 - k];
-  const bool either_bounds = rule.kind == Kind::product || rule.kind == Kind::mask;
-  if (!is_whole(in[k]) || (in.size() == 2 && other.is_deferred())) return std::nullopt;
-  Terms inputs;
+  if (!is_whole(in[k], shape) || (in.size() == 2 && other.is_deferred())) return std::nullopt;
+  Aligned all;
   if (other.support) {
-    if (!either_bounds || !is_whole(other)) return std::nullopt;
-    const Support both = within_product(*in[k].product, other.support);
-    for (const Value& x : in)
-      inputs.push_back(x.support ? values_at(x, both) : term::restrict_to(x.term, both));
-    return Value{term::apply(rule, std::move(inputs)), both};
+    if (!op.either_bounds() || !is_whole(other, shape)) return std::nullopt;
+    all.support = within_product(*in[k].product, other.support);
+    for (const Value& operand : in) {
+      append_placed(all.terms, operand, [&](const Value& x) {
+        return x.support ? values_at(x, all.support) : term::restrict_to(x.term, all.support);
+      });
+    }
+    return all;
   }
-  const bool unites = rule.kind == Kind::other || rule.kind == Kind::additive;
-  if (unites ? !keeps_zeros(rule, in) : !either_bounds && k != 0) return std::nullopt;
-  for (const Value& x : in) inputs.push_back(term::broadcast(x.term, shape.rows, shape.cols));
-  return Value{
-      term::apply(rule, std::move(inputs)), {}, nullptr, same_pattern(*in[k].product, false)};
+  if (op.unites() ? !op.keeps_zeros : !op.either_bounds() && k != 0) return std::nullopt;
+  for (const Value& operand : in) {
+    append_placed(all.terms, operand,
+                  [&](const Value& x) { return term::broadcast(x.term, shape.rows, shape.cols); });
+  }
+  all.product = same_pattern(*in[k].product, false);
+  return all;
+}
+
+/// Where the result has entries, or null if it is dense. The operands that decide it are stretched
+/// to the shape.
+Support support_of_result(const Setting& setting, const Sparsity& op, const Shape& shape,
+                          Values& in) {
+  if (op.either_bounds() && in[0].support && in[1].support &&
+      is_whole(in[0], shape) != is_whole(in[1], shape)) {
+    // Repeating the smaller one would cost rows x entries.
+    const std::size_t whole = is_whole(in[0], shape) ? 0 : 1;
+    return covered(setting.ctx, in[whole].support, in[1 - whole].support);
+  }
+  const std::size_t bounding = op.unites()          ? (op.keeps_zeros ? in.size() : 0)
+                               : op.either_bounds() ? 2
+                                                    : 1;
+  const auto wide = [&](const Value& x) {
+    return stretched(setting, op.name, x, shape.rows, shape.cols);
+  };
+  Support support;
+  for (std::size_t k = 0; k < bounding; ++k) {
+    if (!in[k].support) continue;
+    in[k] = in[k].imag ? from_parts(setting, shape, wide(part(in[k], 0)), wide(part(in[k], 1)))
+                       : wide(in[k]);
+    const auto combine = op.unites() ? united : intersected;
+    support = support ? combine(setting.ctx, support, in[k].support) : in[k].support;
+  }
+  return support;
 }
 
 }  // namespace
 
-Value pointwise_value(const Setting& setting, const term::Rule& rule, const Shape& shape,
-                      const Values& operands) {
+Aligned aligned(const Setting& setting, const Sparsity& op, const Shape& shape,
+                const Values& operands) {
   for (std::size_t k = 0; k < operands.size(); ++k) {
     if (!operands[k].is_deferred()) continue;
-    if (const auto result = without_product_pattern(rule, shape, operands, k)) return *result;
+    if (const auto result = without_product_pattern(op, shape, operands, k)) return *result;
     Values known = operands;
     known[k] = with_pattern(known[k]);
-    return pointwise_value(setting, rule, shape, known);
+    return aligned(setting, op, shape, known);
   }
-  const auto is_sparse = [](const Value& x) { return static_cast<bool>(x.support); };
-  Terms inputs;
-  inputs.reserve(operands.size());
-  if (std::none_of(operands.begin(), operands.end(), is_sparse)) {
-    for (const Value& x : operands)
-      inputs.push_back(term::broadcast(x.term, shape.rows, shape.cols));
-    return {term::apply(rule, std::move(inputs)), {}};
+  Aligned all;
+  all.terms.reserve(operands.size());
+  Values in;
+  if (any_is_sparse(operands)) all.support = support_of_result(setting, op, shape, in = operands);
+  for (const Value& operand : in.empty() ? operands : in) {
+    append_placed(all.terms, operand, [&](const Value& x) {
+      return all.support ? values_at(x, all.support)
+                         : term::broadcast(dense_term(x), shape.rows, shape.cols);
+    });
   }
-  Values in = operands;
-  const bool unites = rule.kind == Kind::other || rule.kind == Kind::additive;
-  const bool either_bounds = rule.kind == Kind::product || rule.kind == Kind::mask;
-  std::size_t bounding = unites ? (keeps_zeros(rule, in) ? in.size() : 0) : either_bounds ? 2 : 1;
-  const auto is_whole = [&](const Value& x) {
-    return x.rows() == shape.rows && x.cols() == shape.cols;
-  };
-  Support support;
-  if (either_bounds && in[0].support && in[1].support && is_whole(in[0]) != is_whole(in[1])) {
-    // Repeating the smaller one would cost rows x entries.
-    const std::size_t whole = is_whole(in[0]) ? 0 : 1;
-    support = covered(setting.ctx, in[whole].support, in[1 - whole].support);
-    bounding = 0;
-  }
-  for (std::size_t k = 0; k < bounding; ++k) {
-    if (!in[k].support) continue;
-    in[k] = stretched(setting, rule.kernel.name, in[k], shape.rows, shape.cols);
-    const auto combine = unites ? united : intersected;
-    support = support ? combine(setting.ctx, support, in[k].support) : in[k].support;
-  }
-  for (const Value& x : in) {
-    inputs.push_back(support ? values_at(x, support)
-                             : term::broadcast(dense_term(x), shape.rows, shape.cols));
-  }
-  return {term::apply(rule, std::move(inputs)), support};
+  return all;
+}
+
+Value pointwise_value(const Setting& setting, const term::Rule& rule, const Shape& shape,
+                      const Values& operands) {
+  const bool keeps = any_is_sparse(operands) && keeps_zeros(rule, operands);
+  Aligned in = aligned(setting, {rule.kernel.name, rule.kind, keeps}, shape, operands);
+  return {term::apply(rule, std::move(in.terms)), std::move(in.support), nullptr,
+          std::move(in.product)};
 }
 
 Shape broadcast_shape(const char* op, const Exprs& operands) {
@@ -173,7 +205,13 @@ std::shared_ptr<Formula> pointwise_formula(const term::Rule& rule, const Exprs& 
   const Linearity linearity = rule.kind == Kind::additive ? Linearity::linear
                               : scales                    ? Linearity::bilinear
                                                           : Linearity::none;
-  auto formula = make_formula(rule.kernel.name, shape, operands, lower, linearity, 0b11);
+  std::shared_ptr<Formula> formula;
+  if constexpr (has_complex) {
+    if (linearity == Linearity::none &&
+        (is_complex(operands.front()) || is_complex(operands.back())))
+      formula = complex_formula(rule, shape, operands);
+  }
+  if (!formula) formula = make_formula(rule.kernel.name, shape, operands, lower, linearity, 0b11);
   formula->rule = &rule;
   return formula;
 }

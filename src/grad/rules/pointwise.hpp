@@ -44,7 +44,26 @@ const Rule& rule_of(const Node& x);
 
 namespace spadix::detail {
 
-/// The rule on one or two values that broadcast to `shape`.
+/// What decides the pattern of an op's result.
+struct Sparsity {
+  bool unites() const { return kind == term::Kind::other || kind == term::Kind::additive; }
+  bool either_bounds() const { return kind == term::Kind::product || kind == term::Kind::mask; }
+
+  const char* name;
+  term::Kind kind;
+  bool keeps_zeros;  // each operand is sparse or a constant, and it gives 0 where all are absent
+};
+
+/// An op's operands as terms of one shape, in the order of `terms_of`, and its result's pattern.
+struct Aligned {
+  Terms terms;
+  Support support;
+  std::shared_ptr<const ProductPattern> product;
+};
+Aligned aligned(const Setting& setting, const Sparsity& op, const Shape& shape,
+                const Values& operands);
+
+/// The rule on one or two real values that broadcast to `shape`.
 Value pointwise_value(const Setting& setting, const term::Rule& rule, const Shape& shape,
                       const Values& operands);
 
