@@ -13,6 +13,14 @@ namespace spadix {
 /// A kernel gets the call's instance, and queues its work there. Its views are contiguous, with a
 /// vector as one column and a scalar as 1 x 1, and do not outlast the call. What it writes starts
 /// at 0. Asking for a derivative whose kernel is not set throws Error.
+///
+/// If Scalar is a Kokkos::complex, real operands get imaginary parts of 0. A cotangent is then
+/// dL/dRe + i dL/dIm, so for an analytic f the adjoint is conj(f'(x)) dy and the tangent f'(x) v.
+/// For any f, `curvature` is the change of the adjoint's result along v. A real op refuses complex
+/// operands.
+///
+/// A pointwise op takes a batch in one call. Any other is called for each member, with the whole of
+/// each operand that is no batch, and its result gains a leading axis.
 template <class Scalar, class Exec = Kokkos::DefaultExecutionSpace>
 struct CustomOp {
   using Input = Dense<const Scalar, typename Exec::memory_space>;
@@ -24,6 +32,7 @@ struct CustomOp {
   explicit CustomOp(std::string name) : name_(std::move(name)) {}
 
   /// The result's extents: none for a scalar, one for a vector. If not set, those of x[0].
+  /// For a batch, both `x` and the extents are those of one member.
   std::function<std::vector<std::int64_t>(const std::vector<Expr>& x)> shape;
 
   std::function<void(const Exec&, const Inputs& x, const Output& y)> forward;
@@ -53,7 +62,8 @@ struct CustomOp {
     static_assert(sizeof...(Operands) > 0, "an op needs an operand");
     std::vector<Expr> x;
     (x.push_back(operands), ...);
-    return detail::custom_expr(kernels(), x, shape ? std::optional(shape(x)) : std::nullopt);
+    return detail::custom_expr(
+        kernels(), x, shape ? std::optional(shape(detail::as_members(name_, x))) : std::nullopt);
   }
 
  private:

@@ -8,7 +8,9 @@
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/extended.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/parts.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
+#include <spadix/grad/rules/reshapes.hpp>
 #include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
 
@@ -17,17 +19,58 @@ namespace {
 
 struct Definition {
   CustomKernels kernels;
-  std::size_t operands;
-  Offset rows;  // of the result
+  std::size_t count;  // of the operands
+  Offset rows;        // of the result
   Offset cols;
 
-  /// What a derivative's kernel gets as x.
-  std::size_t primals() const { return operands + (kernels.passes_result ? 1 : 0); }
+  /// The terms of one value, of all the operands, and of what a derivative's kernel gets as x.
+  std::size_t parts() const { return is_complex(kernels.type) ? 2 : 1; }
+  std::size_t operands() const { return count * parts(); }
+  std::size_t primals() const { return operands() + (kernels.passes_result ? parts() : 0); }
 };
 using DefinitionPtr = std::shared_ptr<const Definition>;
 
+Terms terms_between(const Terms& all, std::size_t begin, std::size_t end) {
+  return {all.begin() + static_cast<std::ptrdiff_t>(begin),
+          all.begin() + static_cast<std::ptrdiff_t>(end)};
+}
+
+/// A term that is 0 where all of them are.
+Term zero_if_all(const Terms& all) {
+  Term any = all[0];
+  for (std::size_t k = 1; k < all.size(); ++k) any = term::add(term::abs(any), term::abs(all[k]));
+  return any;
+}
+
+/// One of the terms that is a `densify`, if each other is one on its support or the number 0.
+Term densified_among(const Terms& all) {
+  Term found;
+  for (const Term& x : all) {
+    if (term::constant_value(x) == 0.0) continue;
+    const Support own = term::densified_support(x);
+    if (!own || (found && !(own == term::densified_support(found)))) return nullptr;
+    found = x;
+  }
+  return found;
+}
+
+/// Each output has all the members, even the cotangent of an input that they share.
+Term for_each_member(std::shared_ptr<const TupleOp> op, Terms inputs,
+                     std::vector<TensorType> outputs) {
+  for (TensorType& type : outputs) type.members = common_members(inputs);
+  return make_tuple_term(std::move(op), std::move(inputs), std::move(outputs));
+}
+
+/// All the elements of a contiguous array.
+Array as_one_column(Array a) {
+  a.rows = a.size();
+  a.cols = a.members = a.row_stride = a.col_stride = 1;
+  return a;
+}
+
 /// The inputs are the operands, and then what the kernel takes of y, dy and each v. With dy there
-/// is an output for each operand, and otherwise one.
+/// is an output for each operand, and otherwise one. A complex value counts as its two parts, which
+/// only `run` brings together.
 struct Custom final : TupleOp {
   Custom(DefinitionPtr its_definition, bool takes_dy, bool takes_v)
       : definition(std::move(its_definition)), has_dy(takes_dy), has_v(takes_v) {}
@@ -36,24 +79,26 @@ struct Custom final : TupleOp {
   Attributes attributes() const override { return {address_of(definition.get()), has_dy, has_v}; }
   bool is_pointwise() const { return definition->kernels.is_pointwise; }
 
-  static Term make(const DefinitionPtr& definition, Terms inputs, const Term& dy, const Terms& v) {
-    inputs.resize(dy || !v.empty() ? definition->primals() : definition->operands);
+  bool takes_batch() const override { return is_pointwise(); }
+
+  static Term make(const DefinitionPtr& definition, Terms inputs, const Terms& dy, const Terms& v) {
+    inputs.resize(dy.empty() && v.empty() ? definition->operands() : definition->primals());
     const TensorType result =
         definition->kernels.is_pointwise
             ? static_cast<const TensorType&>(*inputs[0])
             : TensorType{inputs[0]->scalar, definition->rows, definition->cols};
-    auto outputs = dy ? types_of(inputs) : std::vector(1, result);
-    if (dy && definition->kernels.passes_result) outputs.pop_back();
-    if (dy) inputs.push_back(dy);
+    auto outputs = dy.empty() ? std::vector(definition->parts(), result) : types_of(inputs);
+    if (!dy.empty()) outputs.resize(definition->operands());
+    inputs.insert(inputs.end(), dy.begin(), dy.end());
     inputs.insert(inputs.end(), v.begin(), v.end());
-    return make_tuple_term(std::make_shared<Custom>(definition, dy != nullptr, !v.empty()),
+    return for_each_member(std::make_shared<Custom>(definition, !dy.empty(), !v.empty()),
                            std::move(inputs), std::move(outputs));
   }
 
   /// The same kernel as `self`, a pointwise one, on other inputs of one shape.
   static Term on(const Term& self, Terms inputs) {
     std::vector outputs(self->outputs.size(), static_cast<const TensorType&>(*inputs[0]));
-    return make_tuple_term(std::static_pointer_cast<const TupleOp>(self->op), std::move(inputs),
+    return for_each_member(std::static_pointer_cast<const TupleOp>(self->op), std::move(inputs),
                            std::move(outputs));
   }
 
@@ -64,13 +109,11 @@ struct Custom final : TupleOp {
     Term output = output_of(node, index);
     if (!op.is_pointwise()) return output;
     const Terms& in = node->inputs;
-    Term value = op.has_dy ? term::keep_if(output, in[op.primals()]) : output;
-    if (op.has_v) {
-      Term any = in[op.first_v()];
-      for (std::size_t k = op.first_v() + 1; k < in.size(); ++k)
-        any = term::add(term::abs(any), term::abs(in[k]));
-      value = term::keep_if(value, any);
-    }
+    Term value = output;
+    if (op.has_dy)
+      value = term::keep_if(value, zero_if_all(terms_between(in, op.primals(), op.first_v())));
+    if (op.has_v)
+      value = term::keep_if(value, zero_if_all(terms_between(in, op.first_v(), in.size())));
     return term::surrogate(value, output);
   }
 
@@ -88,64 +131,82 @@ struct Custom final : TupleOp {
   }
 
   void run(const Context& ctx, const Arrays& in, const Arrays& outs) const override {
-    if (outs[0].type != definition->kernels.type) {
+    const ScalarType type = definition->kernels.type;
+    if (outs[0].type != real_type(type))
       fail(name(), "the operands hold ", name_of(outs[0].type), " but the op takes ",
-           name_of(definition->kernels.type));
-    }
+           name_of(type));
     const CustomKernels::Kernel& chosen = kernel();
+    const std::size_t parts = definition->parts();
+    const Offset members = outs[0].members;
+    const auto like = [&](const Array& a) {
+      return scratch_array(ctx, "spadix::custom::values", type, a.rows, a.cols, members);
+    };
     const auto as_seen = [&](const Array& a) {
-      return is_pointwise() ? a.reshaped(a.size(), 1) : a;
+      return is_pointwise() ? as_one_column(a) : a.reshaped(a.rows, a.cols);
     };
     const auto packed = [&](std::size_t begin, std::size_t end) {
       Arrays arrays;
-      for (std::size_t k = begin; k < end; ++k) arrays.push_back(as_seen(contiguous(ctx, in[k])));
+      for (std::size_t k = begin; k < end; k += parts) {
+        const Array whole = parts == 1 ? contiguous(ctx, in[k].repeated(members)) : like(in[k]);
+        for (int i = 0; parts == 2 && i < 2; ++i) copy(ctx, in[k + i], whole.part(i));
+        arrays.push_back(as_seen(whole));
+      }
       return arrays;
     };
     Arrays results;
-    for (const Array& out : outs) {
-      results.push_back(as_seen(out.is_contiguous() ? out.reshaped(out.rows, out.cols)
-                                                    : scratch_array(ctx, "spadix::custom::result",
-                                                                    out.type, out.rows, out.cols)));
-      fill(ctx, results.back(), 0);
+    Arrays seen;
+    for (std::size_t k = 0; k < outs.size(); k += parts) {
+      results.push_back(parts == 1 && outs[k].is_contiguous() ? outs[k] : like(outs[k]));
+      seen.push_back(as_seen(results.back()));
+      fill(ctx, seen.back(), 0);
     }
     chosen(ctx, packed(0, primals()), packed(primals(), first_v()), packed(first_v(), in.size()),
-           results);
+           seen);
     for (std::size_t k = 0; k < outs.size(); ++k) {
-      if (results[k].data != outs[k].data)
-        copy(ctx, results[k].reshaped(outs[k].rows, outs[k].cols), outs[k]);
+      const Array own = parts == 1 ? results[k] : results[k / 2].part(static_cast<int>(k % 2));
+      if (own.data != outs[k].data) copy(ctx, own, outs[k]);
     }
   }
 
   std::size_t primals() const {
-    return has_dy || has_v ? definition->primals() : definition->operands;
+    return has_dy || has_v ? definition->primals() : definition->operands();
   }
-  std::size_t first_v() const { return primals() + (has_dy ? 1 : 0); }
+  std::size_t first_v() const { return primals() + (has_dy ? definition->parts() : 0); }
 
   /// The kernels are total derivatives in the operands, so none flows through y.
   bool has_derivative(std::size_t input) const override {
-    return input < definition->operands || input >= primals();
+    return input < definition->operands() || input >= primals();
   }
 
   /// The node for the operands' cotangents, and that for the other inputs'. If they are at the
   /// entries of a sparse cotangent alone, that comes third.
   Term prepared(const Term& self, const Term& g) const override {
     Terms in = self->inputs;
-    const Term& first = g->inputs[0];
-    if (const Support at = term::densified_support(first);
-        at && is_pointwise() && g->inputs.size() == 1) {
+    const Term sparse = is_pointwise() && g->inputs.size() == definition->parts()
+                            ? densified_among(g->inputs)
+                            : nullptr;
+    if (sparse) {
+      const Support at = term::densified_support(sparse);
       for (Term& x : in) x = term::restrict_to(x, at);
-      const Term both = prepared(on(self, in), tuple_of(first->inputs));
-      return tuple_of({both->inputs[0], both->inputs[1], first});
+      Terms entries;
+      for (const Term& x : g->inputs) {
+        entries.push_back(term::densified_support(x) ? x->inputs[0]
+                                                     : term::filled_like(sparse->inputs[0], 0));
+      }
+      const Term both = prepared(on(self, in), tuple_of(entries));
+      return tuple_of({both->inputs[0], both->inputs[1], sparse});
     }
     if (has_dy) {
-      return tuple_of({make(definition, in, in[primals()], g->inputs),
-                       make(definition, in, nullptr, g->inputs)});
+      return tuple_of({make(definition, in, terms_between(in, primals(), first_v()), g->inputs),
+                       make(definition, in, {}, g->inputs)});
     }
-    const Terms v(in.begin() + static_cast<std::ptrdiff_t>(first_v()), in.end());
+    const Terms v = terms_between(in, first_v(), in.size());
     // A copy, since the output may be the memory that `vjp` hands to its caller.
-    if (!has_v && definition->kernels.passes_result)
-      in.push_back(term::cast(output_of(self, 0), self->scalar));
-    return tuple_of({make(definition, in, first, v), make(definition, in, first, {})});
+    if (!has_v && definition->kernels.passes_result) {
+      for (std::size_t k = 0; k < definition->parts(); ++k)
+        in.push_back(term::cast(output_of(self, k), self->scalar));
+    }
+    return tuple_of({make(definition, in, g->inputs, v), make(definition, in, g->inputs, {})});
   }
 
   Term adjoint(const Term&, const Term& both, std::size_t input) const override {
@@ -155,7 +216,7 @@ struct Custom final : TupleOp {
   }
 
   Term cotangent_of(const Term& both, std::size_t input) const {
-    const std::size_t count = definition->operands;
+    const std::size_t count = definition->operands();
     if (has_dy && has_v) {  // a Hessian is symmetric, and so its own adjoint
       if (input >= first_v()) return derivative(both->inputs[0], input - first_v());
       fail(name(),
@@ -179,6 +240,30 @@ Shape shape_from(const char* op, const std::vector<std::int64_t>& extents) {
   return shape;
 }
 
+/// `y`, with the op's result on these inputs as its terms.
+Value with_result(Value y, const DefinitionPtr& definition, const Terms& inputs) {
+  const Term node = Custom::make(definition, inputs, {}, {});
+  y.term = output_of(node, 0);
+  if (definition->parts() == 2) y.imag = output_of(node, 1);
+  return y;
+}
+
+Expr custom_formula(const DefinitionPtr& definition, const Shape& shape, const Exprs& operands,
+                    Formula::Lower lower, unsigned takes_deferred = 0) {
+  const CustomKernels& kernels = definition->kernels;
+  const char* op = kernels.name.c_str();
+  for (std::size_t k = 0; k < operands.size(); ++k) {
+    if (!is_complex(operands[k]) || is_complex(kernels.type)) continue;
+    fail(op, "operand ", k, " is complex but the op takes ", name_of(kernels.type),
+         ": write it as a CustomOp of Kokkos::complex, or pass real() and imag() of the operand");
+  }
+  const auto formula =
+      make_formula(op, shape, operands, std::move(lower), Linearity::own, takes_deferred);
+  if (!formula->type) formula->type = real_type(kernels.type);
+  formula->is_complex = is_complex(kernels.type);
+  return expr_of(formula);
+}
+
 Value pointwise_custom_value(const Setting& setting, const DefinitionPtr& definition, Values in) {
   const std::vector<int>& bounding = definition->kernels.keeps_zeros_of;
   const Offset rows = definition->rows;
@@ -196,17 +281,22 @@ Value pointwise_custom_value(const Setting& setting, const DefinitionPtr& defini
   }
   if (std::all_of(bounding.begin(), bounding.end(), [&](int k) { return is_sparse(in[k]); })) {
     for (const int k : bounding) {
-      in[k] = stretched(setting, definition->kernels.name.c_str(), in[k], rows, cols);
+      const auto wide = [&](int i) {
+        return stretched(setting, definition->kernels.name.c_str(), part(in[k], i), rows, cols);
+      };
+      in[k] = in[k].imag ? from_parts(setting, {2, rows, cols}, wide(0), wide(1)) : wide(0);
       y.support = y.support ? united(setting.ctx, y.support, in[k].support) : in[k].support;
     }
   }
   Terms inputs;
-  for (const Value& x : in) {
-    inputs.push_back(y.support ? values_at(x, y.support)
-                               : term::broadcast(dense_term(x), rows, cols));
+  for (const Value& operand : in) {
+    for (std::size_t i = 0; i < definition->parts(); ++i) {
+      const Value x = part(operand, static_cast<int>(i));
+      inputs.push_back(y.support ? values_at(x, y.support)
+                                 : term::broadcast(dense_term(x), rows, cols));
+    }
   }
-  y.term = output_of(Custom::make(definition, inputs, nullptr, {}), 0);
-  return y;
+  return with_result(y, definition, inputs);
 }
 
 Expr pointwise_custom_expr(CustomKernels kernels, const Exprs& operands) {
@@ -221,14 +311,12 @@ Expr pointwise_custom_expr(CustomKernels kernels, const Exprs& operands) {
          operands.size() - 1);
   }
   const bool defers = bounding.size() == 1 && bounding[0] < std::numeric_limits<unsigned>::digits;
-  const auto formula = make_formula(
-      op, shape, operands,
+  return custom_formula(
+      definition, shape, operands,
       [definition](const Setting& setting, const Values& in) {
         return pointwise_custom_value(setting, definition, in);
       },
-      Linearity::none, defers ? 1U << static_cast<unsigned>(bounding[0]) : 0);
-  if (!formula->type) formula->type = definition->kernels.type;
-  return expr_of(formula);
+      defers ? 1U << static_cast<unsigned>(bounding[0]) : 0);
 }
 
 }  // namespace
@@ -243,6 +331,17 @@ Term custom_on(const Term& x, Terms inputs) {
                    static_cast<const OutputOp&>(*x->op).index);
 }
 
+Exprs as_members(const std::string& op, Exprs operands) {
+  for (Expr& x : operands) {
+    if (x.rank() < 3) continue;
+    const auto refuse = [op](const Setting&, const Values&) -> Value {
+      fail(op.c_str(), "for a batch, `shape` gets the extents of one member, but no elements");
+    };
+    x = make_expr(op.c_str(), shape_of(x).member(), {x}, refuse, Linearity::own);
+  }
+  return operands;
+}
+
 Expr custom_expr(CustomKernels kernels, const Exprs& operands,
                  const std::optional<std::vector<std::int64_t>>& extents) {
   if (kernels.is_pointwise && extents) {
@@ -252,27 +351,33 @@ Expr custom_expr(CustomKernels kernels, const Exprs& operands,
   if (kernels.is_pointwise) return pointwise_custom_expr(std::move(kernels), operands);
   if (!kernels.keeps_zeros_of.empty())
     fail(kernels.name.c_str(), "`keeps_zeros_of` is for a pointwise op: set `is_pointwise` too");
-  const Shape shape = extents ? shape_from(kernels.name.c_str(), *extents) : shape_of(operands[0]);
+  const Shape shape =
+      extents ? shape_from(kernels.name.c_str(), *extents) : shape_of(operands[0]).member();
   const bool is_vector = shape.rank == 1;
   const auto definition = std::make_shared<const Definition>(
       Definition{std::move(kernels), operands.size(), is_vector ? shape.cols : shape.rows,
                  is_vector ? 1 : shape.cols});
   const char* op = definition->kernels.name.c_str();
   Exprs matrices;
-  for (const Expr& x : operands) matrices.push_back(with_rank(op, x, 2, "an operand"));
-  const auto formula = make_formula(op, shape, matrices, [=](const Setting&, const Values& in) {
+  for (const Expr& x : operands)
+    matrices.push_back(x.rank() == 3 ? x : with_rank(op, x, 2, "an operand"));
+  const auto lower = [=](const Setting&, const Values& in) {
     Terms inputs;
-    for (const Value& x : in) {
-      if (x.support)
-        fail(op, "operand ", inputs.size(),
+    for (std::size_t k = 0; k < in.size(); ++k) {
+      if (in[k].support)
+        fail(op, "operand ", k,
              " is sparse: pass values(A) or to_dense(A), or set `is_pointwise` if the op is");
-      inputs.push_back(x.term);
+      inputs.push_back(in[k].term);
+      if (definition->parts() == 2) inputs.push_back(part(in[k], 1).term);
     }
-    const Term y = output_of(Custom::make(definition, inputs, nullptr, {}), 0);
-    return Value{is_vector ? term::transpose(y) : y, {}};
-  });
-  if (!formula->type) formula->type = definition->kernels.type;
-  return expr_of(formula);
+    Value y = with_result({}, definition, inputs);
+    for (Term* own : {&y.term, &y.imag}) {
+      if (*own && is_vector) *own = term::transpose(*own);
+    }
+    return y;
+  };
+  return folded(custom_formula(definition, batched(op, shape, operands), matrices, lower),
+                shape.rank);
 }
 
 }  // namespace spadix::detail

@@ -25,6 +25,9 @@ struct CustomKernels {
   std::vector<int> keeps_zeros_of;
 };
 
+/// For `shape`: the operands, with something of one member's shape in place of each batch.
+Exprs as_members(const std::string& op, Exprs operands);
+
 Expr custom_expr(CustomKernels kernels, const Exprs& operands,
                  const std::optional<std::vector<std::int64_t>>& extents);
 
