@@ -10,6 +10,7 @@
 // These run the op's kernels through its rule, and so may allocate scratch memory on each call.
 #pragma once
 
+#include <spadix/grad/eager_algebra.hpp>
 #include <spadix/grad/eager_indexing.hpp>
 #include <spadix/grad/eager_pointwise.hpp>
 #include <spadix/grad/eager_reductions.hpp>

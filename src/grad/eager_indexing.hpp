@@ -228,15 +228,16 @@ void write_argmax(const Context& ctx, const Expr& a, int axis, const IndexView& 
 template <class View>
 IndexView output_indices(const View& view) {
   static_assert(std::is_integral_v<typename View::value_type> &&
-                    !std::is_const_v<typename View::value_type> && rank_of<View> == 1,
-                "argmax writes to a rank-1 view of integers that are not const");
+                    !std::is_const_v<typename View::value_type> && rank_of<View> <= 2,
+                "argmax writes to a view of rank 1 or 2, of integers that are not const");
   return view;
 }
 }  // namespace detail
 
 /// Writes the place of the largest element along `axis` to `places`, which has one integer for each
 /// line of `a`, a matrix, a vector or an Expr. Absent entries count as zeros, NaN is the largest,
-/// and the first of a tie wins. A line without elements gives -1.
+/// and the first of a tie wins. A line without elements gives -1. For a batch, `places` is a matrix
+/// with the two other axes.
 template <class Exec, class A, class Places, detail::IfInstance<Exec> = 0>
 void argmax(const Exec& exec, const A& a, detail::Yielding<int> axis, const Places& places) {
   detail::write_argmax(detail::make_context(exec), a, axis.value, detail::output_indices(places),

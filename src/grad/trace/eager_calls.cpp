@@ -1,3 +1,4 @@
+#include <spadix/error.hpp>
 #include <spadix/grad/ir/formula.hpp>
 #include <spadix/grad/rules/given.hpp>
 #include <spadix/grad/rules/shapes.hpp>
@@ -36,6 +37,30 @@ void write_outputs(const Context& ctx, const char* op, const Exprs& expressions,
   for (const Operand& output : outputs)
     options.max_dense_bytes = std::max(options.max_dense_bytes, output.values.bytes());
   Workspace(ctx, options).run(op, variables, wanted);
+}
+
+void write_result(const Context& ctx, const char* op, const Expr& result, const AnyOutput& y) {
+  const std::string label = join("spadix::", op, "::call");
+  const Region region(label.c_str());
+  write_outputs(ctx, op, {result}, {y.operand});
+}
+
+void write_cotangents(const Context& ctx, const char* op, const Expr& result,
+                      const Exprs& arguments, const Expr& dy,
+                      std::initializer_list<AnyOutput> outputs) {
+  const std::string label = join("spadix::", op, "::call");
+  const Region region(label.c_str());
+  Exprs variables;
+  for (const Expr& x : arguments) {
+    if (formula_of(x)->type) variables.push_back(x);
+  }
+  if (variables.size() != outputs.size())
+    fail(op, "there are ", outputs.size(), " cotangents for ", variables.size(), " matrices");
+  std::vector<Operand> operands;
+  operands.reserve(outputs.size());
+  for (const AnyOutput& output : outputs) operands.push_back(output.operand);
+  const Exprs derived = derive(op, Derivative::reverse, {result}, variables, {dy});
+  write_outputs(ctx, op, {derived.begin() + 1, derived.end()}, operands, true);
 }
 
 }  // namespace spadix::detail

@@ -61,6 +61,19 @@ void run_adjoint(const Context& ctx, const char* name, const Op& op, const Tuple
 template <class Exec>
 using IfInstance = std::enable_if_t<is_instance<Exec>, int>;
 
+/// As AnyExpr, for an output.
+struct AnyOutput {
+  template <class Matrix, std::enable_if_t<is_operand<Matrix>, int> = 0>
+  AnyOutput(const Matrix& matrix) : operand(describe_output(matrix)) {}
+  Operand operand;
+};
+
+void write_result(const Context& ctx, const char* op, const Expr& result, const AnyOutput& y);
+/// There is an output for each argument that is not a number.
+void write_cotangents(const Context& ctx, const char* op, const Expr& result,
+                      const Exprs& arguments, const Expr& dy,
+                      std::initializer_list<AnyOutput> outputs);
+
 /// The last parameter is the output, and those before it are the op's.
 template <class Exec, class Op, class... Parameters>
 void eager(const Exec& exec, const char* name, const Op& op, const Parameters&... parameters) {
