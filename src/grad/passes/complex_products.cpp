@@ -17,7 +17,7 @@ namespace {
 
 constexpr Codes real_products = codes(Code::spmm, Code::sddmm);
 
-bool applies(const Term& x, const pointwise::Kernel& kernel) {
+bool runs_kernel(const Term& x, const pointwise::Kernel& kernel) {
   return x->is(Code::pointwise) && &term::rule_of(*x).kernel == &kernel;
 }
 
@@ -29,7 +29,8 @@ struct SignedTerm {
 
   /// Takes off one transpose or negation, if the base is one.
   bool peel() {
-    const bool scales = applies(base, pointwise::multiply) || applies(base, pointwise::times);
+    const bool scales =
+        runs_kernel(base, pointwise::multiply) || runs_kernel(base, pointwise::times);
     if (base->is(Code::transpose)) {
       transposed = !transposed;
     } else if (scales && term::constant_value(base->inputs[1]) == -1.0) {
@@ -155,7 +156,7 @@ class ComplexFusion {
   /// The product that only this operand of a sum reads.
   std::optional<RealProduct> addend(const Term& sum, std::size_t input) const {
     SignedTerm own{sum->inputs[input], false,
-                   input == 1 && applies(sum, pointwise::subtract) ? -1.0 : 1.0};
+                   input == 1 && runs_kernel(sum, pointwise::subtract) ? -1.0 : 1.0};
     while (own.base->contains(real_products) && has_one_reader(own.base)) {
       if (own.peel()) continue;
       if (!suits(own.base)) break;
@@ -171,7 +172,7 @@ class ComplexFusion {
   std::vector<HalfProduct> halves_of(const Term& x) const {
     std::vector<HalfProduct> halves;
     if (!x->contains(real_products) ||
-        (!applies(x, pointwise::add) && !applies(x, pointwise::subtract))) {
+        (!runs_kernel(x, pointwise::add) && !runs_kernel(x, pointwise::subtract))) {
       return halves;
     }
     const auto second = addend(x, 1);
@@ -189,7 +190,7 @@ class ComplexFusion {
     Term sum = x;
     for (int k = 0; k <= most_between; ++k) {
       const Term before = sum->inputs[0];
-      if (!before->contains(real_products) || !applies(before, pointwise::add) ||
+      if (!before->contains(real_products) || !runs_kernel(before, pointwise::add) ||
           !has_one_reader(before)) {
         break;
       }
