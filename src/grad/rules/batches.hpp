@@ -3,6 +3,14 @@
 
 #include <spadix/grad/ir/formula.hpp>
 
+namespace spadix::detail {
+
+/// A second base for an op that `takes_batch` and whose kernel, given a result of one member,
+/// writes the sum over its inputs' members. Only `fold_member_sums` asks for that.
+struct AddsMembers {};
+
+}  // namespace spadix::detail
+
 namespace spadix::detail::term {
 
 /// The sum of the `members` matrices that `x` is, or stands for.

@@ -1,6 +1,7 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/selection.hpp>
+#include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -36,10 +37,11 @@ struct Gemm final : KernelOp {
   }
 };
 
-struct MaskedAdjoint final : SupportOp {
+struct MaskedAdjoint final : SupportOp, AddsMembers {
   MaskedAdjoint(const Support& factor, Support its_mask)
       : SupportOp(factor), mask(std::move(its_mask)) {}
   const char* name() const override { return "masked_adj"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {number_of(support()), number_of(mask)}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     masked_spmm_adjoint(ctx, {support(), in[0]}, {mask, in[1]}, out);
@@ -52,9 +54,10 @@ struct MaskedAdjoint final : SupportOp {
   Support mask;
 };
 
-struct Masked final : SupportOp {
+struct Masked final : SupportOp, AddsMembers {
   Masked(const Support& factor, Support its_mask) : SupportOp(factor), mask(std::move(its_mask)) {}
   const char* name() const override { return "masked_spmm"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {number_of(support()), number_of(mask)}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     masked_spmm(ctx, {support(), in[0]}, in[1], {mask, out});
@@ -69,7 +72,7 @@ struct Masked final : SupportOp {
   Support mask;
 };
 
-struct Spmm final : SupportOp {
+struct Spmm final : SupportOp, AddsMembers {
   explicit Spmm(const Support& support) : SupportOp(support, Code::spmm) {}
   const char* name() const override { return "spmm"; }
   bool takes_batch() const override { return true; }
@@ -83,7 +86,7 @@ struct Spmm final : SupportOp {
   }
 };
 
-struct Sddmm final : SupportOp {
+struct Sddmm final : SupportOp, AddsMembers {
   explicit Sddmm(const Support& support) : SupportOp(support, Code::sddmm) {}
   const char* name() const override { return "sddmm"; }
   bool takes_batch() const override { return true; }

@@ -9,6 +9,7 @@ namespace spadix::detail::term {
 struct RowSoftmax final : SupportOp {
   using SupportOp::SupportOp;
   const char* name() const override { return "softmax"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override;
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override;
@@ -18,6 +19,7 @@ struct RowSoftmax final : SupportOp {
 struct RowSoftmaxAdjoint final : SupportOp {
   using SupportOp::SupportOp;
   const char* name() const override { return "softmax_adjoint"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override;
   Term adjoint(const Term& self, const Term& h, std::size_t input) const override;

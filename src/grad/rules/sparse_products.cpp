@@ -2,6 +2,7 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/product.hpp>
+#include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
 #include <spadix/ops/products/spgemm.hpp>
@@ -14,9 +15,10 @@ using Supports = std::array<Support, 3>;
 Term spgemm_term(const Supports& supports, const std::array<Term, 3>& values, std::size_t target);
 
 /// The inputs are the values of the two matrices after the target, cyclically.
-struct Spgemm final : KernelOp {
+struct Spgemm final : KernelOp, AddsMembers {
   Spgemm(Supports all, std::size_t its_target) : supports(std::move(all)), target(its_target) {}
   const char* name() const override { return target == 2 ? "spgemm" : "spgemm_adjoint"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override {
     return {number_of(supports[0]), number_of(supports[1]), number_of(supports[2]), target};
   }

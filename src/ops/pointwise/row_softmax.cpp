@@ -1,3 +1,4 @@
+#include <spadix/backends/cpu/member_blocks.hpp>
 #include <spadix/backends/cpu/row_folds.hpp>
 #include <spadix/backends/primitives/exp_log.hpp>
 #include <spadix/formats/structure/entry_loops.hpp>
@@ -72,11 +73,13 @@ void for_folded_rows(const Context& ctx, const RowBlock& block, const Steps& ste
   });
 }
 
+/// The schedule's columns are the members.
 template <class Scalar, bool is_peak>
 struct FoldRow {
   using Total = double;
 
   RowEntries rows;
+  Offset entries;
   const Scalar* values;
   Scalar* results;
 
@@ -84,47 +87,53 @@ struct FoldRow {
     return !is_peak ? a + b : a > b ? a : b;
   }
   KOKKOS_FORCEINLINE_FUNCTION Span line(Offset i) const { return rows.line(i); }
-  KOKKOS_FORCEINLINE_FUNCTION double total(Span /*row*/, Offset /*column*/, Steps steps) const {
+  KOKKOS_FORCEINLINE_FUNCTION double total(Span /*row*/, Offset member, Steps steps) const {
+    const Scalar* own = values + member * entries;
     double all = is_peak ? -double(INFINITY) : 0;
     for (Offset p = steps.begin; p < steps.end; p += steps.step)
-      all = join(all, values[rows.entry(p)]);
+      all = join(all, own[rows.entry(p)]);
     return all;
   }
-  KOKKOS_FORCEINLINE_FUNCTION void finish(Offset i, Offset /*column*/, double all) const {
-    results[i] = static_cast<Scalar>(all);
+  KOKKOS_FORCEINLINE_FUNCTION void finish(Offset i, Offset member, double all) const {
+    results[member * rows.lines + i] = static_cast<Scalar>(all);
   }
 };
 
 template <class Scalar, class Formula>
 struct MapEntry {
   const Index* rows;
+  Offset row_count;
+  Offset entries;
   const Scalar* a;
   const Scalar* b;
   const Scalar* of_rows;
   Scalar* out;
 
-  KOKKOS_FUNCTION void operator()(Offset p) const {
-    out[p] = Formula{}(a[p], b[p], of_rows != nullptr ? of_rows[rows[p]] : Scalar(0));
+  KOKKOS_FUNCTION void operator()(Offset member, Offset p) const {
+    const Offset k = member * entries + p;
+    out[k] = Formula{}(a[k], b[k],
+                       of_rows != nullptr ? of_rows[member * row_count + rows[p]] : Scalar(0));
   }
+  KOKKOS_FUNCTION void operator()(Offset p) const { (*this)(0, p); }
 };
 
 /// A kernel for each step. It suits a GPU, rows that are not stored together, and very long ones.
 template <class Scalar>
 class AllRows {
  public:
-  AllRows(const Context& ctx, const char* label, const Support& rows)
+  AllRows(const Context& ctx, const char* label, const Support& rows, Offset members)
       : ctx_(ctx),
         label_(label),
         rows_(rows),
-        of_rows_(scratch_array(ctx, label, scalar_type_of<Scalar>(), 1, rows_.rows())) {}
+        of_rows_(scratch_array(ctx, label, scalar_type_of<Scalar>(), members, rows_.rows())) {}
 
   template <bool is_peak>
   const Scalar* fold(const Scalar* x) const {
     const auto groups = row_groups(ctx_, rows_);
     const RowEntries lines{groups->rows, nullptr, groups->offsets.get(), nullptr,
                            groups->order.get()};
-    reduce_spans(ctx_, label_, lines.lines, 1, mean_length(rows_),
-                 FoldRow<Scalar, is_peak>{lines, x, of_rows_.as<Scalar>()});
+    reduce_spans(ctx_, label_, lines.lines, of_rows_.rows, mean_length(rows_),
+                 FoldRow<Scalar, is_peak>{lines, rows_.nnz(), x, of_rows_.as<Scalar>()});
     return of_rows_.as<const Scalar>();
   }
 
@@ -132,25 +141,27 @@ class AllRows {
   void map(Scalar* out, const Scalar* a, const Scalar* b, const Scalar* of_rows,
            Formula /*formula*/) const {
     const StructurePtr at = as_coordinates(ctx_, rows_);
-    for_each<true>(ctx_, label_, at->nnz,
-                   MapEntry<Scalar, Formula>{at->row_indices.get(), a, b, of_rows, out});
+    const MapEntry<Scalar, Formula> entry{
+        at->row_indices.get(), at->rows, at->nnz, a, b, of_rows, out};
+    if (of_rows_.rows == 1) return for_each<true>(ctx_, label_, at->nnz, entry);
+    for_elements(ctx_, label_, of_rows_.rows, at->nnz, entry);
   }
 
  private:
   const Context& ctx_;
   const char* label_;
   Support rows_;
-  Array of_rows_;
+  Array of_rows_;  // a row for each member
 };
 
 /// Runs `body` on blocks of the rows, if a CPU's threads can take them one after another.
-bool try_row_by_row(const Context& ctx, const char* label, const Support& rows,
-                    FunctionRef<const RowBlock&> body) {
+bool try_row_by_row(const Context& ctx, const char* label, const Support& rows, Offset members,
+                    FunctionRef<const MemberBlock&> body) {
   constexpr Offset work = 8;  // of an entry, in dense columns of a product
   if (ctx.schedule() != Schedule::tiles) return false;
   const auto plan = row_plan(ctx, rows);
-  if (plan->order || should_cut_rows(ctx, *plan, work)) return false;
-  for_row_blocks(ctx, label, *plan, work, 1, {}, body);
+  if (plan->order || (members < ctx.threads() && should_cut_rows(ctx, *plan, work))) return false;
+  MemberBlocks(ctx, *plan, members, work).run(label, {}, body);
   return true;
 }
 
@@ -175,35 +186,39 @@ template void softmax_adjoint_block(const Context&, const RowBlock&, const doubl
                                     double*);
 
 void row_softmax(const Context& ctx, const Support& rows, const Array& x, const Array& p) {
-  if (rows.nnz() == 0) return;
+  if (p.size() == 0) return;
   const char* label = "spadix::softmax::rows";
-  const Array logits = contiguous(ctx, x);
+  const Array logits = contiguous(ctx, x.repeated(p.members));
   with_scalar(p.type, [&](auto zero) {
     using Scalar = decltype(zero);
     const auto* in = logits.as<const Scalar>();
     auto* out = p.as<Scalar>();
-    const auto on_block = [&](const RowBlock& block) { softmax_block(ctx, block, in, out); };
-    if (!try_row_by_row(ctx, label, rows, on_block))
-      softmax_steps(AllRows<Scalar>(ctx, label, rows), in, out);
+    const auto on_block = [&](const MemberBlock& block) {
+      const Offset start = block.member * p.cols;
+      softmax_block(ctx, block, in + start, out + start);
+    };
+    if (!try_row_by_row(ctx, label, rows, p.members, on_block))
+      softmax_steps(AllRows<Scalar>(ctx, label, rows, p.members), in, out);
   });
 }
 
 void row_softmax_adjoint(const Context& ctx, const Support& rows, const Array& g, const Array& p,
                          const Array& dx) {
-  if (rows.nnz() == 0) return;
+  if (dx.size() == 0) return;
   const char* label = "spadix::softmax_adjoint::rows";
-  const Array cotangent = contiguous(ctx, g);
-  const Array probabilities = contiguous(ctx, p);
+  const Array cotangent = contiguous(ctx, g.repeated(dx.members));
+  const Array probabilities = contiguous(ctx, p.repeated(dx.members));
   with_scalar(dx.type, [&](auto zero) {
     using Scalar = decltype(zero);
     const auto* first = cotangent.as<const Scalar>();
     const auto* second = probabilities.as<const Scalar>();
     auto* out = dx.as<Scalar>();
-    const auto on_block = [&](const RowBlock& block) {
-      softmax_adjoint_block(ctx, block, first, second, out);
+    const auto on_block = [&](const MemberBlock& block) {
+      const Offset start = block.member * dx.cols;
+      softmax_adjoint_block(ctx, block, first + start, second + start, out + start);
     };
-    if (!try_row_by_row(ctx, label, rows, on_block))
-      adjoint_steps(AllRows<Scalar>(ctx, label, rows), first, second, out);
+    if (!try_row_by_row(ctx, label, rows, dx.members, on_block))
+      adjoint_steps(AllRows<Scalar>(ctx, label, rows, dx.members), first, second, out);
   });
 }
 

@@ -1,4 +1,5 @@
-// Softmax over the stored entries of each row, and its adjoint. All the arrays are 1 x nnz.
+// Softmax over the stored entries of each row, and its adjoint. All the arrays are 1 x nnz, or
+// batches of that, in which an input may have one member for all. The results are contiguous.
 // The cost follows the rows too, so a hypersparse pattern should come without its empty ones.
 #pragma once
 

@@ -1,9 +1,11 @@
 #include <spadix/ops/products/masked_spmm.hpp>
+#include <spadix/ops/products/members.hpp>
 #include <spadix/ops/products/shared_columns.hpp>
 
 namespace spadix::detail {
 namespace {
 
+/// The schedule's columns are the result's members.
 template <class Scalar>
 struct MaskedSpmm : Adds<double> {
   struct Line : Span {
@@ -11,25 +13,28 @@ struct MaskedSpmm : Adds<double> {
   };
 
   RowEntries rows;
-  StridedRow<const Scalar> a;
-  Strided<const Scalar> x;
+  Strided<const Scalar> a;
+  StridedBatch<const Scalar> x;
   Positions at;
-  StridedRow<Scalar> y;
+  Strided<Scalar> y;
   bool transposed;
+  Offset summed;
 
   KOKKOS_FORCEINLINE_FUNCTION Line line(Offset entry) const {
     const Offset i = at.row(entry);
     const Offset j = at.column(entry);
     return {rows.row(transposed ? j : i), transposed ? i : j};
   }
-  KOKKOS_FORCEINLINE_FUNCTION double total(const Line& line, Offset /*j*/, Steps steps) const {
+  KOKKOS_FORCEINLINE_FUNCTION double total(const Line& line, Offset member, Steps steps) const {
     double sum = 0;
-    for (Offset p = steps.begin; p < steps.end; p += steps.step)
-      sum += a[rows.entry(p)] * x(rows.columns[p], line.column);
+    for (Offset b = member; b < member + summed; ++b) {
+      for (Offset p = steps.begin; p < steps.end; p += steps.step)
+        sum += a(b, rows.entry(p)) * x(b, rows.columns[p], line.column);
+    }
     return sum;
   }
-  KOKKOS_FORCEINLINE_FUNCTION void finish(Offset entry, Offset /*j*/, double sum) const {
-    y[entry] = static_cast<Scalar>(sum);
+  KOKKOS_FORCEINLINE_FUNCTION void finish(Offset entry, Offset member, double sum) const {
+    y(member, entry) = static_cast<Scalar>(sum);
   }
 };
 
@@ -37,15 +42,22 @@ struct MaskedSpmm : Adds<double> {
 template <class Scalar>
 struct MaskedSpmmAdjoint {
   RowEntries a_columns;
-  StridedRow<const Scalar> a;
+  Strided<const Scalar> a;
   RowEntries dy_rows;
-  StridedRow<const Scalar> dy;
-  Strided<Scalar> dx;
+  Strided<const Scalar> dy;
+  StridedBatch<Scalar> dx;
   Offset width;
   Offset too_long;
+  Offset summed;
 
-  /// For a run of elements of the rows that a's columns reach.
+  /// For a run of elements of the rows that a's columns reach, through all the members.
   KOKKOS_FUNCTION void operator()(Offset begin, Offset end) const {
+    for_member_runs(begin, end, a_columns.lines * width, [&](Offset member, Span run) {
+      for (Offset b = member; b < member + summed; ++b) add(b, run.begin, run.end);
+    });
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void add(Offset b, Offset begin, Offset end) const {
     for (Offset line = begin / width; line * width < end; ++line) {
       const Span own = a_columns.line(line);
       if (own.size() >= too_long) continue;
@@ -55,10 +67,10 @@ struct MaskedSpmmAdjoint {
       for (Offset p = own.begin; p < own.end; ++p) {
         const Span row = dy_rows.row(a_columns.columns[p]);
         if (row.size() == 0 || (first > 0 && dy_rows.columns[row.end - 1] < first)) continue;
-        const Scalar factor = a[a_columns.entry(p)];
+        const Scalar factor = a(b, a_columns.entry(p));
         for (Offset q = first > 0 ? advance(dy_rows.columns, row.begin, row.end, first) : row.begin;
              q < row.end && dy_rows.columns[q] < last; ++q) {
-          dx(k, dy_rows.columns[q]) += factor * dy[dy_rows.entry(q)];
+          dx(b, k, dy_rows.columns[q]) += factor * dy(b, dy_rows.entry(q));
         }
       }
     }
@@ -70,22 +82,26 @@ struct MaskedSpmmAdjoint {
 void masked_spmm(const Context& ctx, const Operand& a, const Array& x, const Operand& y) {
   with_scalar(x.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    reduce_spans(ctx, "spadix::masked_spmm::entries", y.support.nnz(), 1, mean_length(a.support),
+    const Offset summed = summed_members(y.values, a.values, x);
+    reduce_spans(ctx, "spadix::masked_spmm::entries", y.support.nnz(), y.values.members,
+                 summed * mean_length(a.support),
                  MaskedSpmm<Scalar>{{},
                                     row_entries(ctx, a.support),
-                                    a.values.strided<const Scalar>().row(0),
-                                    x.strided<const Scalar>(),
+                                    values_by_member<const Scalar>(a.values),
+                                    x.strided_batch<const Scalar>(),
                                     positions_of(ctx, y.support.structure),
-                                    y.values.strided<Scalar>().row(0),
-                                    y.support.transposed});
+                                    values_by_member<Scalar>(y.values),
+                                    y.support.transposed,
+                                    summed});
   });
 }
 
 void masked_spmm_adjoint(const Context& ctx, const Operand& a, const Operand& dy, const Array& dx) {
-  // dx is summed in place, over a column of a.
-  if (dx.type == ScalarType::float32 && has_long_rows(ctx, a.support.flipped())) {
+  // dx is summed in place, over a column of a and perhaps over the members.
+  const Offset summed = summed_members(dx, a.values, dy.values);
+  if (dx.type == ScalarType::float32 && (summed > 1 || has_long_rows(ctx, a.support.flipped()))) {
     const Array sums = scratch_array(ctx, "spadix::masked_spmm_adjoint::sums", ScalarType::float64,
-                                     dx.rows, dx.cols);
+                                     dx.rows, dx.cols, dx.members);
     masked_spmm_adjoint(ctx, {a.support, in_double(ctx, a.values)},
                         {dy.support, in_double(ctx, dy.values)}, sums);
     return copy(ctx, sums, dx);
@@ -97,13 +113,14 @@ void masked_spmm_adjoint(const Context& ctx, const Operand& a, const Operand& dy
   fill(ctx, dx, 0);
   with_scalar(dx.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_pieces(ctx, "spadix::masked_spmm_adjoint::rows", a_columns.lines * dx.cols, piece,
-               1 + 4 * (1 + mean_length(a.support.flipped())) * (1 + mean_length(dy.support)) /
-                       (1 + dx.cols),
-               MaskedSpmmAdjoint<Scalar>{a_columns, a.values.strided<const Scalar>().row(0),
+    for_pieces(ctx, "spadix::masked_spmm_adjoint::rows", dx.members * a_columns.lines * dx.cols,
+               piece,
+               1 + 4 * summed * (1 + mean_length(a.support.flipped())) *
+                       (1 + mean_length(dy.support)) / (1 + dx.cols),
+               MaskedSpmmAdjoint<Scalar>{a_columns, values_by_member<const Scalar>(a.values),
                                          row_entries(ctx, dy.support),
-                                         dy.values.strided<const Scalar>().row(0),
-                                         dx.strided<Scalar>(), dx.cols, too_long});
+                                         values_by_member<const Scalar>(dy.values),
+                                         dx.strided_batch<Scalar>(), dx.cols, too_long, summed});
   });
   if (ctx.schedule() == Schedule::teams && has_long_rows(ctx, a.support.flipped()))
     sparse_dots(ctx, a.transposed(), dy.transposed(), {{}, dx}, too_long);

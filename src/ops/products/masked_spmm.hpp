@@ -1,4 +1,5 @@
-// A sparse times a dense matrix, at the entries of a pattern alone.
+// A sparse times a dense matrix, at the entries of a pattern alone. Both kernels take batches,
+// as those of batched.hpp do.
 #pragma once
 
 #include <spadix/formats/structure/operand.hpp>

@@ -2,6 +2,9 @@
 //
 // A pair (p, j) whose product is y_ij is a winner. With the winners fixed, y is linear in a and in
 // x, so its derivatives of every order are sums over the winners of two factors.
+//
+// Both kernels take batches, in which an input may have one member for all. A result of one member
+// of `sum_winners` is the sum over the inputs' members.
 #pragma once
 
 #include <spadix/formats/structure/operand.hpp>

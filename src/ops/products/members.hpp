@@ -1,6 +1,7 @@
 // What the kernels that take batches share.
 #pragma once
 
+#include <spadix/backends/primitives/spans.hpp>
 #include <spadix/backends/runtime/device.hpp>
 #include <spadix/formats/structure/array.hpp>
 
@@ -44,5 +45,16 @@ struct MemberItem {
   Offset member;
   Offset index;
 };
+
+/// Calls visit(member, its own items) for the members that a run of such numbers reaches.
+template <class Visit>
+KOKKOS_FORCEINLINE_FUNCTION void for_member_runs(Offset begin, Offset end, Offset each,
+                                                 const Visit& visit) {
+  if (begin >= end) return;
+  for (MemberItem at(begin, each); at.member * each < end; ++at.member, at.index = 0) {
+    const Offset left = end - at.member * each;
+    visit(at.member, Span{at.index, left < each ? left : each});
+  }
+}
 
 }  // namespace spadix::detail

@@ -7,7 +7,8 @@
 
 namespace spadix::detail {
 
-/// Sets the values of matrices[target], of a, b and c, to that derivative.
+/// Sets the values of matrices[target], of a, b and c, to that derivative. They are contiguous.
+/// It takes batches, as the kernels of batched.hpp do.
 void spgemm(const Context& ctx, const std::array<Operand, 3>& matrices, std::size_t target);
 
 }  // namespace spadix::detail

@@ -1,8 +1,10 @@
+#include <spadix/ops/products/members.hpp>
 #include <spadix/ops/products/shared_columns.hpp>
 
 namespace spadix::detail {
 namespace {
 
+/// The schedule's columns are the result's members.
 template <class Scalar>
 struct SparseDots : Adds<double> {
   /// The shorter of the two rows, which is walked while the other is searched.
@@ -13,12 +15,13 @@ struct SparseDots : Adds<double> {
 
   RowEntries left;
   RowEntries right;
-  StridedRow<const Scalar> a;
-  StridedRow<const Scalar> b;
+  Strided<const Scalar> a;
+  Strided<const Scalar> b;
   Positions at;  // without rows if `out` is dense
   bool transposed;
-  Strided<Scalar> out;
+  StridedBatch<Scalar> out;
   Offset least;
+  Offset summed;
 
   KOKKOS_FUNCTION Offset row(Offset k) const {
     return at.rows == nullptr ? k / at.width : transposed ? at.column(k) : at.row(k);
@@ -31,19 +34,22 @@ struct SparseDots : Adds<double> {
     return own.size() <= other.size() ? Line{own, other, true} : Line{other, own, false};
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION double total(const Line& line, Offset /*j*/, Steps steps) const {
+  KOKKOS_FORCEINLINE_FUNCTION double total(const Line& line, Offset member, Steps steps) const {
     double sum = 0;
     const bool is_left = line.is_left;
     for_shared(is_left ? left.columns : right.columns, steps,
                is_left ? right.columns : left.columns, line.other, [&](Offset p, Offset q) {
-                 sum += a[left.entry(is_left ? p : q)] * b[right.entry(is_left ? q : p)];
+                 const Offset in_a = left.entry(is_left ? p : q);
+                 const Offset in_b = right.entry(is_left ? q : p);
+                 for (Offset m = member; m < member + summed; ++m) sum += a(m, in_a) * b(m, in_b);
                });
     return sum;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void finish(Offset k, Offset /*j*/, double sum) const {
+  KOKKOS_FORCEINLINE_FUNCTION void finish(Offset k, Offset member, double sum) const {
     if (least > 0 && left.row(row(k)).size() < least) return;
-    (at.rows == nullptr ? out(row(k), column(k)) : out(0, k)) = static_cast<Scalar>(sum);
+    (at.rows == nullptr ? out(member, row(k), column(k)) : out(member, 0, k)) =
+        static_cast<Scalar>(sum);
   }
 };
 
@@ -56,17 +62,18 @@ void sparse_dots(const Context& ctx, const Operand& left, const Operand& right, 
                                    : Positions{nullptr, nullptr, out.values.cols};
   with_scalar(out.values.type, [&](auto zero) {
     using Scalar = decltype(zero);
-    reduce_spans(ctx, "spadix::spgemm::dots", out.values.size(), 1,
+    reduce_spans(ctx, "spadix::spgemm::dots", out.values.rows * out.values.cols, out.values.members,
                  std::min(mean_length(left.support), mean_length(right.support)),
                  SparseDots<Scalar>{{},
                                     row_entries(ctx, left.support),
                                     row_entries(ctx, right.support),
-                                    left.values.strided<const Scalar>().row(0),
-                                    right.values.strided<const Scalar>().row(0),
+                                    values_by_member<const Scalar>(left.values),
+                                    values_by_member<const Scalar>(right.values),
                                     at,
                                     out.support.transposed,
-                                    out.values.strided<Scalar>(),
-                                    least});
+                                    out.values.strided_batch<Scalar>(),
+                                    least,
+                                    summed_members(out.values, left.values, right.values)});
   });
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <spadix/formats/structure/entry_loops.hpp>
 #include <spadix/formats/structure/product.hpp>
+#include <spadix/ops/products/members.hpp>
 #include <spadix/ops/products/spgemm_whole.hpp>
 #include <utility>
 
@@ -152,14 +153,16 @@ struct WholeTerms {
   }
 };
 
-/// Adds up the parts' copies, in a fixed order.
+/// Adds up the parts' copies, in a fixed order. Each member has a set of them.
 template <class Scalar>
-void join_copies(const Context& ctx, const WholePlan& plan, const double* copies,
-                 const RowEntries& rows, Offset entries, Scalar* b) {
-  for_ranges(ctx, "spadix::spgemm::join_copies", entries, 4, [&](Offset begin, Offset end) {
+void join_copies(const Context& ctx, const WholePlan& plan, const double* all,
+                 const RowEntries& rows, const Array& b) {
+  const auto join_run = [&](Offset member, Span run) {
     constexpr Offset block = 512;
-    for (Offset first = begin; first < end; first += block) {
-      const Offset stop = std::min(first + block, end);
+    const double* copies = all + member * plan.copy_sums;
+    Scalar* own = b.member(member).as<Scalar>();
+    for (Offset first = run.begin; first < run.end; first += block) {
+      const Offset stop = std::min(first + block, run.end);
       double totals[block] = {};
       for (const WholePlan::Part& part : plan.parts) {
         const Offset last = std::min(stop, part.in_b.end);
@@ -167,37 +170,58 @@ void join_copies(const Context& ctx, const WholePlan& plan, const double* copies
           totals[q - first] += copies[part.first_copy + q - part.in_b.begin];
       }
       for (Offset q = first; q < stop; ++q)
-        b[rows.entry(q)] = static_cast<Scalar>(totals[q - first]);
+        own[rows.entry(q)] = static_cast<Scalar>(totals[q - first]);
     }
-  });
+  };
+  for_ranges(ctx, "spadix::spgemm::join_copies", b.size(), 4,
+             [&](Offset begin, Offset end) { for_member_runs(begin, end, b.cols, join_run); });
 }
 
+/// The values of each member, in the order of the rows.
 template <class Scalar>
-void run_whole(const Context& ctx, const WholePlan& plan, WholeTerms<Scalar> terms,
-               Offset b_entries, bool has_long_sums, std::size_t target) {
-  const char* label = "spadix::spgemm::whole";
-  Array ordered;
-  if (target != 1 && terms.b_rows.order != nullptr) {
-    ordered = scratch_array(ctx, label, scalar_type_of<Scalar>(), 1, b_entries);
-    for_ranges(ctx, label, b_entries, 4, [&](Offset begin, Offset end) {
-      for (Offset q = begin; q < end; ++q) ordered.as<Scalar>()[q] = terms.b[terms.b_rows.order[q]];
+Array in_order_of(const Context& ctx, const char* label, const RowEntries& rows, const Array& b) {
+  Array ordered = scratch_array(ctx, label, b.type, 1, b.cols, b.members);
+  const auto from = values_by_member<const Scalar>(b);
+  const auto to = values_by_member<Scalar>(ordered);
+  for_ranges(ctx, label, b.size(), 4, [&](Offset begin, Offset end) {
+    for_member_runs(begin, end, b.cols, [&](Offset member, Span run) {
+      for (Offset q = run.begin; q < run.end; ++q)
+        to.row(member).data[q] = from.row(member).data[rows.order[q]];
     });
-    terms.b = ordered.as<Scalar>();
-  }
-  const Array memory = scratch_array(ctx, label, ScalarType::float64, 1,
-                                     plan.window_sums + (target == 1 ? plan.copy_sums : 0));
+  });
+  return ordered;
+}
+
+/// A thread takes its rows of one member after another.
+template <class Scalar>
+void run_whole(const Context& ctx, const WholePlan& plan, const std::array<RowEntries, 3>& rows,
+               std::array<Array, 3> values, bool has_long_sums, std::size_t target) {
+  const char* label = "spadix::spgemm::whole";
+  const Offset members = values[target].members;
+  if (target != 1 && rows[1].order != nullptr)
+    values[1] = in_order_of<Scalar>(ctx, label, rows[1], values[1]);
+  const Array memory =
+      scratch_array(ctx, label, ScalarType::float64, 1,
+                    plan.window_sums + (target == 1 ? members * plan.copy_sums : 0));
   double* copies = memory.as<double>() + plan.window_sums;
-  for_parts(ctx, label, static_cast<int>(plan.parts.size()), [&](int k) {
-    const WholePlan::Part& part = plan.parts[k];
+  const auto run_member = [&](const WholePlan::Part& part, Offset member) {
+    const auto own = [&](const Array& all) {
+      return values_by_member<Scalar>(all).row(member).data;
+    };
+    using Terms = WholeTerms<Scalar>;
+    const Terms terms{rows[0], rows[1], rows[2], own(values[0]), own(values[1]), own(values[2])};
     double* window = memory.as<double>() + part.first_sum;
     if (target == 2 && has_long_sums) return terms.multiply(part, window);
     if (target == 2) return terms.multiply(part, reinterpret_cast<Scalar*>(window));
     // Each loop has a function of its own and a copy of the pointers, which so stay in registers.
-    using Terms = WholeTerms<Scalar>;
     if (target == 0) return vectorised(ctx, [&] { Terms(terms).pull_to_left(part, window); });
-    vectorised(ctx, [&] { Terms(terms).pull_to_right(part, window, copies + part.first_copy); });
+    double* copy = copies + member * plan.copy_sums + part.first_copy;
+    vectorised(ctx, [&] { Terms(terms).pull_to_right(part, window, copy); });
+  };
+  for_parts(ctx, label, static_cast<int>(plan.parts.size()), [&](int k) {
+    for (Offset member = 0; member < members; ++member) run_member(plan.parts[k], member);
   });
-  if (target == 1) join_copies(ctx, plan, copies, terms.b_rows, b_entries, terms.b);
+  if (target == 1) join_copies<Scalar>(ctx, plan, copies, rows[1], values[1]);
 }
 
 }  // namespace
@@ -207,14 +231,18 @@ bool try_whole_spgemm(const Context& ctx, const std::array<Operand, 3>& matrices
   const Support& a = matrices[0].support;
   const Support& b = matrices[1].support;
   const Support& c = matrices[2].support;
-  if (ctx.schedule() != Schedule::tiles || !is_whole_product(ctx, a, b, c)) return false;
+  const Array& result = matrices[target].values;
+  const Offset summed =
+      summed_members(result, matrices[(target + 1) % 3].values, matrices[(target + 2) % 3].values);
+  if (ctx.schedule() != Schedule::tiles || summed != 1 || !is_whole_product(ctx, a, b, c))
+    return false;
   const RowEntries a_rows = row_entries(ctx, a);
   const RowEntries b_rows = row_entries(ctx, b);
   if (a_rows.listed != nullptr || b_rows.listed != nullptr) return false;
   const RowEntries c_rows = row_entries(ctx, c);
   const Offset terms = std::max(c.nnz(), a.nnz() * mean_length(b));
   const int most_parts = (target == 1 ? 1 : 4) * ctx.threads();
-  const int parts = std::min(count_parts(ctx, 2 * (terms + a.nnz())), most_parts);
+  const int parts = std::min(count_parts(ctx, 2 * result.members * (terms + a.nnz())), most_parts);
   // Too few rows cannot be shared out, and too few terms do not repay putting b in order.
   if (a.rows() < parts || (b_rows.order != nullptr && terms < b.nnz())) return false;
   const auto plan = c.structure->cached(
@@ -226,13 +254,11 @@ bool try_whole_spgemm(const Context& ctx, const std::array<Operand, 3>& matrices
 
   std::array<Array, 3> values;
   for (std::size_t k = 0; k < 3; ++k)
-    values[k] = k == target ? matrices[k].values : contiguous(ctx, matrices[k].values);
+    values[k] = k == target ? result : with_unit_columns(ctx, matrices[k].values);
   with_scalar(values[0].type, [&](auto zero) {
     using Scalar = decltype(zero);
-    run_whole<Scalar>(ctx, *plan,
-                      {a_rows, b_rows, c_rows, values[0].as<Scalar>(), values[1].as<Scalar>(),
-                       values[2].as<Scalar>()},
-                      b.nnz(), target == 2 && has_long_rows(ctx, a), target);
+    run_whole<Scalar>(ctx, *plan, {a_rows, b_rows, c_rows}, values,
+                      target == 2 && has_long_rows(ctx, a), target);
   });
   return true;
 }
