@@ -74,8 +74,8 @@ std::optional<Candidate> as_stage(const Term& x, const Support& rows) {
 /// What the guard refuses is left for it to find.
 bool can_be_in_walk(const Setting& setting, const Node& x) {
   return !setting.refuses(x.bytes()) && !x.is_recomputed && !x.contains(codes(Code::gate)) &&
-         x.members == 1 && x.scalar != ScalarType::extended && !x.inputs.empty() &&
-         x.inputs[0]->scalar == x.scalar;
+         x.members == 1 && common_members(x.inputs) == 1 && x.scalar != ScalarType::extended &&
+         !x.inputs.empty() && x.inputs[0]->scalar == x.scalar;
 }
 
 /// Collectives and the user's code keep their order, so no walk reaches across an unknown step.

@@ -10,6 +10,7 @@
 #include <spadix/grad/passes/fuse_chains.hpp>
 #include <spadix/grad/passes/fuse_members.hpp>
 #include <spadix/grad/passes/lower.hpp>
+#include <spadix/grad/passes/member_sums.hpp>
 #include <spadix/grad/passes/merge.hpp>
 #include <spadix/grad/passes/numbers.hpp>
 #include <spadix/grad/passes/reuse.hpp>
@@ -58,7 +59,8 @@ Terms simplified(const Setting& setting, const Terms& graph) {
 }
 
 Plan planned(const Setting& setting, const Terms& graph) {
-  const Terms walks = fuse_walks(setting, flatten(fuse_members(setting, share_set_ups(graph))));
+  const Terms batches = fuse_members(setting, fold_member_sums(share_set_ups(graph)));
+  const Terms walks = fuse_walks(setting, flatten(batches));
   return Plan(place_numbers(setting, fuse(fuse_chains(setting, walks))));
 }
 
