@@ -1,7 +1,8 @@
 // The GPU's row and dot schedules for a batch: one launch has their teams once for each member.
 #pragma once
 
-#include <spadix/backends/primitives/teams.hpp>
+#include <spadix/backends/gpu/dot_schedule.hpp>
+#include <spadix/backends/gpu/row_schedule.hpp>
 
 namespace spadix::detail {
 
@@ -31,12 +32,23 @@ struct MemberTeams {
   }
 };
 
-/// The overload that a schedule finds for such a kernel.
-template <int resident = 0, template <class, int...> class Body, class Kernel, int... sizes>
-void for_teams(const Context& ctx, const char* label, Offset teams, int threads,
-               const Body<EachMember<Kernel>, sizes...>& body) {
+template <int resident, class Body>
+void for_member_teams(const Context& ctx, const char* label, Offset teams, int threads,
+                      const Body& body) {
   for_teams<resident>(ctx, label, teams * body.kernel.members, threads,
-                      MemberTeams<Body<EachMember<Kernel>, sizes...>>{body, teams});
+                      MemberTeams<Body>{body, teams});
+}
+
+// The overloads that the two schedules find for such a kernel.
+template <int resident, class Kernel, int pack, int packs, int unroll, bool is_single>
+void for_teams(const Context& ctx, const char* label, Offset teams, int threads,
+               const RowTeams<EachMember<Kernel>, pack, packs, unroll, is_single>& body) {
+  for_member_teams<resident>(ctx, label, teams, threads, body);
+}
+template <class Kernel, int pack, int packs>
+void for_teams(const Context& ctx, const char* label, Offset teams, int threads,
+               const DotTeams<EachMember<Kernel>, pack, packs>& body) {
+  for_member_teams<0>(ctx, label, teams, threads, body);
 }
 
 }  // namespace spadix::detail
