@@ -167,7 +167,7 @@ TYPED_TEST(BatchedProducts, ShareOutLongRowsAndColumns) {
   }
   for (const bool transposed : {false, true}) {
     this->use(arrow, transposed);
-    for (const auto& [members, width] : {std::pair(9, 1), std::pair(4, 8)}) {
+    for (const auto& [members, width] : {std::pair(9, 1), std::pair(10, 8)}) {
       for (const Counts& counts : {Counts{members, members, members}, Counts{members, members, 1}})
         this->expect_products(counts, width, Order::by_members, 1, 0);
     }

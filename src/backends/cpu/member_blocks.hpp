@@ -21,7 +21,7 @@ class MemberBlocks {
   int parts() const { return parts_; }
   Offset room() const { return room_; }
 
-  /// Runs `body` on blocks that cover the rows of every member. `access` is of one member.
+  /// Runs `body` on blocks that cover the rows of every member. `access` has what one reads.
   void run(const char* label, RowAccess access, FunctionRef<const MemberBlock&> body) const;
 
   /// Calls `body` on the blocks of some rows of one member, on the calling thread.

@@ -2,10 +2,10 @@
 // matrix.
 #include <spadix/backends/cpu/dot_rows.hpp>
 #include <spadix/backends/cpu/member_blocks.hpp>
-#include <spadix/backends/gpu/dot_schedule.hpp>
 #include <spadix/backends/gpu/member_teams.hpp>
 #include <spadix/formats/structure/row_plans.hpp>
 #include <spadix/ops/products/batched.hpp>
+#include <spadix/ops/products/batched_sweep.hpp>
 #include <spadix/ops/products/block_products.hpp>
 #include <spadix/ops/products/members.hpp>
 #include <spadix/ops/products/products.hpp>
@@ -81,17 +81,16 @@ void members_by_entries(const Context& ctx, const Structure& coordinates,
   const Offset nnz = coordinates.nnz;
   RowPlan stored;
   stored.columns = coordinates.columns;
-  for_ranges(ctx, batch_entries_label, members * nnz, width + 2, [&](Offset next, Offset end) {
+  for_ranges(ctx, batch_entries_label, members * nnz, width + 2, [&](Offset begin, Offset end) {
     Scalar buffer[run];
-    while (next < end) {
-      const MemberItem first(next, nnz);
-      const Offset count = std::min({run, nnz - first.index, end - next});
-      const Offset bounds[] = {first.index, first.index + count};
+    for_member_runs(begin, end, nnz, [&](Offset member, Span entries) {
       MemberSddmm<Scalar> own = kernel;
-      own.advance(first.member);
-      own.run_block(ctx, stored, {bounds, -1, 0, 1}, width, own.is_plain() ? nullptr : buffer);
-      next += count;
-    }
+      own.advance(member);
+      for (Offset p = entries.begin; p < entries.end; p += run) {
+        const Offset bounds[] = {p, std::min(p + run, entries.end)};
+        own.run_block(ctx, stored, {bounds, -1, 0, 1}, width, own.is_plain() ? nullptr : buffer);
+      }
+    });
   });
 }
 
@@ -125,6 +124,7 @@ void batched_sddmm(const Context& ctx, double alpha, const Array& u, const Array
   if (u.size() == 0 || v.size() == 0) return scale(ctx, beta, s.values);
   if (members == 1) return summed_sddmm(ctx, alpha, u, v, beta, s);
   if (s.support.transposed) return batched_sddmm(ctx, alpha, v, u, beta, s.transposed());
+  if (try_sweep(ctx, {{s.support, {}}, v, nullptr, u, &s.values, alpha, beta})) return;
 
   const Array left = with_unit_columns(ctx, u);
   const Array right = with_unit_columns(ctx, v);
@@ -143,7 +143,8 @@ void batched_sddmm(const Context& ctx, double alpha, const Array& u, const Array
     if (ctx.schedule() == Schedule::tiles)
       return members_by_entries(ctx, *stored, kernel, members, u.cols);
     RowAccess access;
-    access.reads_packs = has_packed_members(left) && has_packed_members(right);
+    access.reads_packs =
+        has_member_rows_of(left, pack_bytes) && has_member_rows_of(right, pack_bytes);
     dot_entries_by_teams(ctx, batch_entries_label, stored->nnz, u.cols, access,
                          EachMember<MemberSddmm<Scalar>>{kernel, members});
   });
@@ -154,6 +155,7 @@ void batched_spmm_and_sddmm(const Context& ctx, const Operand& a, const Array& x
   const auto is_one = [](const Array& array) { return array.members == 1; };
   if (is_one(a.values) && is_one(x) && is_one(y) && is_one(u) && is_one(s))
     return spmm_and_sddmm(ctx, a, x, y, u, s);
+  if (try_sweep(ctx, {a, x, &y, u, &s})) return;
   batched_sddmm(ctx, 1, u, x, 0, {a.support, s});
   batched_spmm(ctx, 1, a, x, 0, y);
 }

@@ -1,10 +1,11 @@
 // y_b = alpha a_b x_b + beta y_b for each member b, by the kernel and the schedules of one matrix.
 #include <spadix/backends/cpu/member_blocks.hpp>
 #include <spadix/backends/gpu/member_teams.hpp>
-#include <spadix/backends/gpu/row_schedule.hpp>
 #include <spadix/backends/primitives/spans.hpp>
 #include <spadix/formats/structure/row_plans.hpp>
 #include <spadix/ops/products/batched.hpp>
+#include <spadix/ops/products/batched_groups.hpp>
+#include <spadix/ops/products/batched_sweep.hpp>
 #include <spadix/ops/products/members.hpp>
 #include <spadix/ops/products/products.hpp>
 #include <spadix/ops/products/spmm_kernel.hpp>
@@ -72,11 +73,12 @@ struct SummedSpmm : Adds<double> {
 template <class Scalar>
 class MemberRows {
  public:
-  MemberRows(const Context& ctx, const RowPlan& plan, Offset members, const Array& x)
+  MemberRows(const Context& ctx, const RowPlan& plan, Offset members, const Array& x,
+             RowAccess access)
       : ctx_(ctx),
         plan_(plan),
         width_(x.cols),
-        access_(access_of(plan, x.member(0), 1, x)),
+        access_(access),
         blocks_(ctx, plan, members, x.cols, plan.order != nullptr) {
     if (plan.order)
       gathered_ = scratch_array(ctx, batch_rows_label, x.type, blocks_.parts(), blocks_.room());
@@ -144,20 +146,22 @@ class MemberRows {
 void members_by_plan(const Context& ctx, const RowPlan& plan, double alpha, const Array& values,
                      const Array& x, double beta, const Array& y) {
   const Offset summed = summed_members(y, values, x);
+  const RowAccess access = access_of_members(plan, x, beta, y);
+  if (ctx.schedule() == Schedule::tiles &&
+      try_member_groups(ctx, batch_rows_label, plan, alpha, values, x, beta, y)) {
+    return;
+  }
   with_scalar(y.type, [&](auto zero) {
     using Scalar = decltype(zero);
     const MemberSpmm<Scalar> kernel(plan, alpha, values, x, beta, y);
     if (ctx.schedule() == Schedule::tiles) {
-      const MemberRows<Scalar> rows(ctx, plan, y.members * summed, x);
+      const MemberRows<Scalar> rows(ctx, plan, y.members * summed, x, access);
       return summed > 1 ? rows.add_up(kernel, summed) : rows.multiply(kernel);
     }
     if (summed > 1) {
       return reduce_spans(ctx, batch_rows_label, y.rows, y.cols, summed * plan.entries / y.rows,
                           SummedSpmm<Scalar>{{}, kernel, plan.offsets.get(), summed});
     }
-    RowAccess access;
-    access.reads_packs = has_packed_members(x);
-    access.writes_packs = has_packed_members(y);
     sum_rows_by_teams(ctx, batch_rows_label, plan, y.cols, access,
                       EachMember<MemberSpmm<Scalar>>{kernel, y.members});
   });
@@ -184,6 +188,7 @@ void batched_spmm(const Context& ctx, double alpha, const Operand& a, const Arra
     const auto wide_y = side_by_side(y);
     if (wide_x && wide_y) return spmm(ctx, alpha, first, *wide_x, beta, *wide_y);
   }
+  if (try_sweep(ctx, {a, x, &y, {}, nullptr, alpha, beta})) return;
 
   const Support& given = a.support;
   const Support support = given.is_whole_rows()

@@ -1,5 +1,6 @@
 #include <spadix/ops/pointwise/reduce.hpp>
 #include <spadix/ops/products/members.hpp>
+#include <spadix/ops/products/spmm_kernel.hpp>
 
 namespace spadix::detail {
 
@@ -15,6 +16,14 @@ Array sum_of_members(const Context& ctx, const Array& x) {
 Array with_unit_columns(const Context& ctx, const Array& x) {
   if (x.has_unit_col_stride()) return x;
   return is_shared(x) ? contiguous(ctx, x.member(0)).repeated(x.members) : contiguous(ctx, x);
+}
+
+RowAccess access_of_members(const RowGroups& groups, const Array& x, double beta, const Array& y) {
+  RowAccess access = access_of(groups, x.member(0), beta, y);
+  if (!has_member_rows_of(y, cache_line)) access.replaced_bytes = 0;
+  access.reads_packs = has_member_rows_of(x, pack_bytes);
+  access.writes_packs = has_member_rows_of(y, pack_bytes);
+  return access;
 }
 
 }  // namespace spadix::detail

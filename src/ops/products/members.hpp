@@ -1,6 +1,8 @@
 // What the kernels that take batches share.
 #pragma once
 
+#include <spadix/backends/primitives/row_access.hpp>
+#include <spadix/backends/primitives/row_groups.hpp>
 #include <spadix/backends/primitives/spans.hpp>
 #include <spadix/backends/runtime/device.hpp>
 #include <spadix/formats/structure/array.hpp>
@@ -26,10 +28,13 @@ inline std::optional<Array> side_by_side(const Array& x) {
 /// `x`, or a copy whose rows are contiguous. Members that are one matrix stay so.
 Array with_unit_columns(const Context& ctx, const Array& x);
 
-/// Whether each row of each member is whole, aligned packs.
-inline bool has_packed_members(const Array& x) {
-  return x.has_rows_of(pack_bytes) && x.member(1).has_rows_of(pack_bytes);
+/// Whether each row of each member is a whole number of aligned blocks of this many bytes.
+inline bool has_member_rows_of(const Array& x, Offset block_bytes) {
+  return x.has_rows_of(block_bytes) && x.member(1).has_rows_of(block_bytes);
 }
+
+/// For y = a x + beta y: what one member reads, and what all write.
+RowAccess access_of_members(const RowGroups& groups, const Array& x, double beta, const Array& y);
 
 /// A sparse batch's values, with a row for each member.
 template <class T>
