@@ -1,29 +1,21 @@
 #include <spadix/grad/ir/rebuild.hpp>
 #include <spadix/grad/passes/member_sums.hpp>
 #include <spadix/grad/rules/batches.hpp>
-#include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/products.hpp>
-#include <spadix/grad/rules/reshapes.hpp>
 #include <unordered_map>
 
 namespace spadix::detail {
 namespace {
 
-/// The members, one below the other.
-Term stacked_members(const Term& x) { return term::regroup(x, 1, x->members * x->rows, x->cols); }
-
-/// The members' inner axes become one. That may copy the factors, so they must be the smaller.
-Term summed_gemm(const Node& product) {
-  const Term& a = unrepeated(product.inputs[0]);
-  const Term& b = unrepeated(product.inputs[1]);
-  if (a->members == 1) return term::gemm(a, term::member_sum(b, product.members));
-  if (b->members == 1) return term::gemm(term::member_sum(a, product.members), b);
-  if (product.size() <= a->size() + b->size()) return nullptr;
-  return term::gemm(term::transpose(stacked_members(term::transpose(a))), stacked_members(b));
-}
-
 Term summed_product(const Node& product) {
-  if (product.is(Code::gemm)) return summed_gemm(product);
+  if (product.is(Code::gemm)) {
+    const Term& a = unrepeated(product.inputs[0]);
+    const Term& b = unrepeated(product.inputs[1]);
+    if (a->members == 1) return term::gemm(a, term::member_sum(b, product.members));
+    if (b->members == 1) return term::gemm(term::member_sum(a, product.members), b);
+    // The kernel may have to copy the factors.
+    if (product.size() <= a->size() + b->size()) return nullptr;
+  }
   if (dynamic_cast<const AddsMembers*>(product.op.get()) == nullptr) return nullptr;
   return std::make_shared<Node>(product.op, product.inputs,
                                 TensorType{product.scalar, product.rows, product.cols});

@@ -19,9 +19,10 @@ namespace spadix::detail {
 namespace term {
 namespace {
 
-struct Gemm final : KernelOp {
+struct Gemm final : KernelOp, AddsMembers {
   Gemm() : KernelOp(Code::gemm) {}
   const char* name() const override { return "matmul"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     detail::gemm(ctx, 1, in[0], in[1], 0, out);
