@@ -10,6 +10,9 @@ namespace {
 using testing::HasSubstr;
 using testing::Not;
 
+Mat softmax_of_rows(const Mat& a) { return stored::softmax(a, 1); }
+Expr softmax_of_rows(const Expr& a) { return stored::softmax(a, -1); }
+
 /// A function of two operands, each of which is a batch or is shared, weighted and summed.
 template <class Scalar>
 class BatchRules : public testing::Test {
@@ -147,9 +150,8 @@ TYPED_TEST(BatchRules, SparseProductsWithLongLines) {
 TYPED_TEST(BatchRules, SoftmaxAndLargestProducts) {
   const Sample a = this->sparse(7, 7);
   const Sample x_like = this->dense(7, 3);
-  this->expect_all(FUNCTION(matmul(stored::softmax(x[0], -1), x[1])), a, x_like, "softmax_adjoint");
-  this->expect_all(FUNCTION(matmul(stored::softmax(transpose(x[0]), -1), x[1])), a, x_like,
-                   "softmax");
+  this->expect_all(FUNCTION(matmul(softmax_of_rows(x[0]), x[1])), a, x_like, "softmax_adjoint");
+  this->expect_all(FUNCTION(matmul(softmax_of_rows(transpose(x[0])), x[1])), a, x_like, "softmax");
   this->expect_all(FUNCTION(stored::matmul(x[0], x[1], spadix::Reduce::max)), a, x_like, "winners");
 }
 

@@ -157,6 +157,12 @@ TYPED_TEST(BatchedProducts, TakeEmptyAndVeryWideOperands) {
   EXPECT_TRUE(y.agrees());
 }
 
+TYPED_TEST(BatchedProducts, TakePatternsWhoseRowsAreMostlyEmpty) {
+  this->use({Form::coo, 90, 6, {70, 70, 3, 70, 8, 8}, {1, 5, 0, 1, 2, 4}, {1, 1, 1, 1, 1, 1}, {}},
+            false);
+  for (const int width : {1, 8}) this->expect_products({9, 9, 9}, width, Order::by_rows, -2, 0.5);
+}
+
 TYPED_TEST(BatchedProducts, ShareOutLongRowsAndColumns) {
   constexpr int order = 4500;
   Sample arrow{Form::csr, order, order, {}, {}, {}, {}};

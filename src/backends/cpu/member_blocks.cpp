@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <spadix/backends/cpu/member_blocks.hpp>
 #include <spadix/backends/primitives/host_loops.hpp>
-#include <spadix/backends/runtime/vector_width.hpp>
 
 namespace spadix::detail {
 
@@ -18,21 +17,17 @@ MemberBlocks::MemberBlocks(const Context& ctx, const RowPlan& plan, Offset membe
 
 void MemberBlocks::run(const char* label, RowAccess access,
                        FunctionRef<const MemberBlock&> body) const {
-  // An output that the shared caches cannot keep need not be read before it is written.
-  const bool streams = !getenv("NS") && access.replaced_bytes > std::max<Offset>(8, ctx_.threads())
-                                                                    << 21;
   // Each member is cut into as many slices as there are parts, and each part takes `members_`.
   for_parts(ctx_, label, parts_, [&](int part) {
     for (Offset slice = part * members_, end = slice + members_; slice < end;) {
       const auto first = static_cast<int>(slice % parts_);
       const auto last = static_cast<int>(std::min<Offset>(parts_, first + end - slice));
-      walk({{nullptr, -1, first_row(plan_, parts_, first), first_row(plan_, parts_, last), streams},
+      walk({{nullptr, -1, first_row(plan_, parts_, first), first_row(plan_, parts_, last)},
             slice / parts_,
             part},
            access, body);
       slice += last - first;
     }
-    if (streams) finish_streams();
   });
 }
 
@@ -43,8 +38,7 @@ void MemberBlocks::walk(MemberBlock rows, RowAccess access,
   rows.chain = plan_.chain;
   rows.is_scattered = plan_.is_scattered;
   // A member's dense rows are in no cache when its turn comes.
-  const bool prefetching = !getenv("NP") && plan_.is_scattered &&
-                           access.row_bytes >= cache_line / 2 &&
+  const bool prefetching = plan_.is_scattered && access.row_bytes >= cache_line / 2 &&
                            access.read_bytes > core_cache_bytes;
   rows.prefetch_end = prefetching ? plan_.entries - prefetch_distance : -1;
   for (const Offset end = rows.end; rows.first < end; rows.first = rows.end) {

@@ -73,12 +73,14 @@ void members_by_rows(const Context& ctx, const RowPlan& plan, const MemberSddmm<
   });
 }
 
-/// On a CPU, for any other. A run of entries stands in for a row.
+/// On a CPU, for any other, or where most rows are empty. A run of entries stands in for a row.
 template <class Scalar>
 void members_by_entries(const Context& ctx, const Structure& coordinates,
                         const MemberSddmm<Scalar>& kernel, Offset members, Offset width) {
   constexpr Offset run = 1024;
   const Offset nnz = coordinates.nnz;
+  const bool needs_rows = fits_one_tile(ctx, scalar_type_of<Scalar>(), width);
+  const Index* rows = kernel.at.rows;
   RowPlan stored;
   stored.columns = coordinates.columns;
   for_ranges(ctx, batch_entries_label, members * nnz, width + 2, [&](Offset begin, Offset end) {
@@ -86,8 +88,14 @@ void members_by_entries(const Context& ctx, const Structure& coordinates,
     for_member_runs(begin, end, nnz, [&](Offset member, Span entries) {
       MemberSddmm<Scalar> own = kernel;
       own.advance(member);
-      for (Offset p = entries.begin; p < entries.end; p += run) {
-        const Offset bounds[] = {p, std::min(p + run, entries.end)};
+      const Strided<const Scalar> u = own.u.first;
+      for (Offset p = entries.begin, stop = 0; p < entries.end; p = stop) {
+        stop = std::min(p + run, entries.end);
+        if (needs_rows) {
+          stop = std::find_if(rows + p, rows + stop, [&](Index i) { return i != rows[p]; }) - rows;
+          own.u.first.data = u.row(rows[p]).data;
+        }
+        const Offset bounds[] = {p, stop};
         own.run_block(ctx, stored, {bounds, -1, 0, 1}, width, own.is_plain() ? nullptr : buffer);
       }
     });
@@ -128,7 +136,8 @@ void batched_sddmm(const Context& ctx, double alpha, const Array& u, const Array
 
   const Array left = with_unit_columns(ctx, u);
   const Array right = with_unit_columns(ctx, v);
-  const bool by_rows = ctx.schedule() == Schedule::tiles && fits_one_tile(ctx, u.type, u.cols);
+  const bool by_rows = ctx.schedule() == Schedule::tiles && fits_one_tile(ctx, u.type, u.cols) &&
+                       4 * s.support.nnz() >= s.support.rows();
   const StructurePtr stored =
       by_rows && !s.support.is_whole_rows() ? s.support.structure : as_coordinates(ctx, s.support);
   with_scalar(u.type, [&](auto zero) {

@@ -19,8 +19,7 @@ Array with_unit_columns(const Context& ctx, const Array& x) {
 }
 
 RowAccess access_of_members(const RowGroups& groups, const Array& x, double beta, const Array& y) {
-  RowAccess access = access_of(groups, x.member(0), beta, y);
-  if (!has_member_rows_of(y, cache_line)) access.replaced_bytes = 0;
+  RowAccess access = access_of(groups, x.member(0), beta, y.member(0));
   access.reads_packs = has_member_rows_of(x, pack_bytes);
   access.writes_packs = has_member_rows_of(y, pack_bytes);
   return access;
