@@ -150,6 +150,12 @@ TEST(Batches, ShareAnOperandAmongTheirOwnIndices) {
       ElementsAre(2, 3, 8, 9));
 }
 
+TEST(Batches, OfSparseProductsAreGatheredFrom) {
+  const Expr a = with_values(upper_triangle(), make<Dense<double>>(Mat{{1, 2, 3}, {4, 5, 6}}));
+  EXPECT_THAT(batch_elements(gather(matmul(a, a), 2, indices_in_shape({1, 0, 0, 1}, {2, 2, 1}))),
+              ElementsAre(8, 0, 16, 36));
+}
+
 TEST(Batches, HaveEveryEntryThatOneMemberHas) {
   const Expr x = filled(Batch<double>("x", 2, 2, 2), {1, 0, 0, 0, -1, 0, 0, 2});
   const auto ones = [](const Expr& y) {
@@ -253,6 +259,12 @@ TEST_F(LargeBatch, HasAMaskedSoftmax) {
   expect_sum_of_members([&](const Expr& a, const Expr& b) {
     return sum(square(matmul(softmax(logits(a, b)), a))) + sum(logsumexp(logits(a, b), -1));
   });
+  const OfFactors squares = [&](const Expr& a, const Expr& b) {
+    return sum(square(softmax(logits(a, b))));
+  };
+  expect_same(
+      [&](const Expr& a, const Expr& b) { return norm(softmax(logits(a, b))); },
+      [&](const Expr& a, const Expr& b) { return sqrt(total_over_members(squares, a, b)); });
   const OfFactors powers = [&](const Expr& a, const Expr& b) {
     return exp(logsumexp(logits(a, b)));
   };

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <spadix/grad/ir/rebuild.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/extended.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -205,6 +206,10 @@ Term reduced_at(const Term& x, const Value& part, Axes axes, LineReducer reduce)
 }
 
 Term reduced_within_mask(const Value& x, Axes axes, LineReducer reduce) {
+  if (x.term->is(Code::regroup) && x.term->members == 1 && axes.rows && axes.cols) {
+    if (const auto batch = within_mask({x.term->inputs[0], {}}))
+      return reduced_at(x.term, {term::member_rows(batch->term), {}}, axes, reduce);
+  }
   const auto part = within_mask(x);
   return part ? reduced_at(x.term, *part, axes, reduce) : reduce(x, axes);
 }

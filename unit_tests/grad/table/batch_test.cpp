@@ -11,6 +11,9 @@
 namespace test {
 namespace {
 
+/// Enough for a CPU to run the ops of small dense members as one kernel, with some left over.
+constexpr int many_members = 9;
+
 Generator batch_generator(std::size_t test) {
   return Generator(static_cast<unsigned>(test) + 1000 * testing::GTEST_FLAG(random_seed));
 }
@@ -160,7 +163,7 @@ TEST_P(BatchTable, MatchesTheOracle) {
       return inputs[combination * variants + random.below(among)];
     };
     BatchCase(op, some(1), 3, random).check(false);
-    BatchCase(op, some(2), 2, random).check(true);
+    BatchCase(op, some(2), form == Form::right ? many_members : 2, random).check(true);
     BatchCase(op, some(variants), random.below(3), random).check(false);
   }
 }
@@ -316,8 +319,8 @@ using BatchGraphs = testing::TestWithParam<std::size_t>;
 
 TEST_P(BatchGraphs, MatchTheOracle) {
   Generator random = batch_generator(GetParam());
-  Tensors arguments{
-      random_tensor(random, {1 + random.below(4), 1 + random.below(4), 1 + random.below(4)})};
+  const int members = GetParam() % 3 == 0 ? many_members : 1 + random.below(4);
+  Tensors arguments{random_tensor(random, {members, 1 + random.below(4), 1 + random.below(4)})};
   std::vector<TensorStep> steps;
   std::string text = testing::PrintToString(arguments[0].shape);
   for (Tensor y = arguments[0]; steps.size() < 7;) {
