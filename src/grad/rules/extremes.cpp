@@ -1,4 +1,5 @@
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/extremes.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
@@ -39,10 +40,11 @@ Term winners(const Support& support, const ProductTerms& product, const ProductT
              std::size_t target);
 
 /// The inputs are the product's three terms, then the factors other than the target, cyclically.
-struct Winners final : SupportOp {
+struct Winners final : SupportOp, AddsMembers {
   Winners(const Support& support, std::size_t its_target)
       : SupportOp(support), target(its_target) {}
   const char* name() const override { return "winners"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {number_of(support()), target}; }
 
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
@@ -68,6 +70,7 @@ Term winners(const Support& support, const ProductTerms& product, const ProductT
 struct MaxProduct final : SupportOp {
   using SupportOp::SupportOp;
   const char* name() const override { return "max_product"; }
+  bool takes_batch() const override { return true; }
   Attributes attributes() const override { return {number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
     max_product(ctx, {support(), in[0]}, in[1], out);

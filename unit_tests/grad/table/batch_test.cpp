@@ -170,7 +170,9 @@ TEST_P(BatchTable, MatchesTheOracle) {
 
 TEST_P(BatchTable, LaunchesNoKernelForEachMember) {
   const BatchOp& op = batch_ops()[GetParam()];
-  if (std::string(op.row->name).find("solve") == 0) return;  // their members differ in their steps
+  // A solve's steps depend on its values, and a user's kernels take one matrix at a time.
+  const std::string name = op.row->name;
+  if (name.find("solve") == 0 || name == "CustomOp") return;
   for (const Form form : {Form::right, Form::coo}) {
     const std::vector<Sample> samples = table_inputs(*op.row, form)[0];
     const auto launches = [&](int members) {
@@ -184,7 +186,7 @@ TEST_P(BatchTable, LaunchesNoKernelForEachMember) {
       return recorder.kernels;
     };
     const std::size_t few = launches(20).size();
-    EXPECT_THAT(launches(60), testing::SizeIs(testing::Lt(few + 30))) << op.row->name;
+    EXPECT_THAT(launches(60), testing::SizeIs(testing::Lt(few + 30))) << name;
   }
 }
 
