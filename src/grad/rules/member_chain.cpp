@@ -35,6 +35,12 @@ MemberExtents cut_into(const Node& x, Offset members) {
   return {};
 }
 
+/// One member with batched inputs is a sum over them.
+bool is_unbatched(const Node& x) {
+  const auto is_one = [](const Term& input) { return input->members == 1; };
+  return x.members == 1 && std::all_of(x.inputs.begin(), x.inputs.end(), is_one);
+}
+
 SlotMatrix stretched_to(const SlotMatrix& a, MemberExtents to) {
   return SlotMatrix::of(to.rows, to.cols,
                         [&](Offset i, Offset j) { return a(i % a.rows, j % a.cols); });
@@ -67,7 +73,7 @@ bool only_moves(const Term& x) {
 
 bool is_looked_up_batch(const Term& x) {
   const Term& all = unshaped(x);
-  if (x->members <= 1 || all->members != 1) return false;
+  if (x->members <= 1 || !is_unbatched(*all)) return false;
   const EntryMapPtr map = map_of(all, false);
   if (map ? !can_scatter(*map) : !list_of_lookup(all)) return false;
   const Offset width = map ? map->width : all->inputs[0]->cols;
@@ -77,7 +83,8 @@ bool is_looked_up_batch(const Term& x) {
 EntryMapPtr collect_in(const Term& x, Offset members) {
   EntryMapPtr map = map_of(x, true);
   if (!map) map = map_of_lookup_adjoint(x);
-  return map && x->members == 1 && can_scatter(*map) && map->sources % members == 0 ? map : nullptr;
+  return map && is_unbatched(*x) && can_scatter(*map) && map->sources % members == 0 ? map
+                                                                                     : nullptr;
 }
 
 bool suits_members(const Term& x, Offset members) {
@@ -85,6 +92,7 @@ bool suits_members(const Term& x, Offset members) {
   if (x->inputs.empty() || !x->outputs.empty() || !cut_into(*x, members).is_small()) return false;
   if (keeps_order(x)) return true;
   const bool is_batch = x->members == members;
+  if (!is_batch && !is_unbatched(*x)) return false;
   for (const Term& input : x->inputs) {
     const MemberExtents own =
         is_batch ? MemberExtents{input->rows, input->cols} : cut_into(*input, members);
