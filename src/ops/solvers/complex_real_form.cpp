@@ -6,7 +6,7 @@
 namespace spadix::detail {
 namespace {
 
-KOKKOS_FORCEINLINE_FUNCTION double modulus_of(double re, double im) {
+KOKKOS_FORCEINLINE_FUNCTION double length_of_pair(double re, double im) {
   const double x = math::fabs(re);
   const double y = math::fabs(im);
   const double larger = x > y ? x : y;
@@ -56,7 +56,7 @@ struct EntryModuli {
   double* moduli;
 
   KOKKOS_FUNCTION void operator()(Offset p) const {
-    moduli[p] = modulus_of(pairs[2 * p], pairs[2 * p + 1]);
+    moduli[p] = length_of_pair(pairs[2 * p], pairs[2 * p + 1]);
   }
 };
 
@@ -74,7 +74,7 @@ struct TurnRow {
     const Offset length = lower - upper;
     const Offset at = bisect(length, [&](Offset k) { return columns[upper + k] >= 2 * i; });
     const bool is_stored = at < length && columns[upper + at] == 2 * i;
-    const double size = is_stored ? modulus_of(given[upper + at], given[lower + at]) : 0;
+    const double size = is_stored ? length_of_pair(given[upper + at], given[lower + at]) : 0;
     const double c = size > 0 ? given[upper + at] / size : 1;
     const double s = size > 0 ? given[lower + at] / size : 0;
     phases[2 * i] = static_cast<Scalar>(c);

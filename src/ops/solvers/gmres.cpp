@@ -10,8 +10,8 @@
 namespace spadix::detail {
 namespace {
 
-using Coefficient = std::complex<double>;
-using Coefficients = std::vector<Coefficient>;
+using HessenbergEntry = std::complex<double>;
+using HessenbergVector = std::vector<HessenbergEntry>;
 
 /// One column's least-squares problem, with the Hessenberg matrix rotated into a triangle R. In a
 /// real system all the imaginary parts are 0.
@@ -21,7 +21,7 @@ class HessenbergQr {
 
   /// Takes in a column h, with `rest` below it, and returns its pivot. It must be finite and not 0
   /// for anything else to be used.
-  double extend(Coefficients h, double rest) {
+  double extend(HessenbergVector h, double rest) {
     const std::size_t k = r_.size();
     for (std::size_t i = 0; i < k; ++i) {
       const auto [c, s] = rotations_[i];
@@ -38,20 +38,20 @@ class HessenbergQr {
   }
 
   double residual() const { return std::abs(g_.back()); }
-  Coefficients solution() const { return solved({g_.begin(), g_.end() - 1}); }
+  HessenbergVector solution() const { return solved({g_.begin(), g_.end() - 1}); }
 
   /// A bound from above, and usually a close one: a step of inverse iteration, from signs that are
   /// chosen to grow.
   double least_singular_value() const {
-    Coefficients v(r_.size());
+    HessenbergVector v(r_.size());
     for (std::size_t k = 0; k < r_.size(); ++k) {
-      Coefficient known = 0;
+      HessenbergEntry known = 0;
       for (std::size_t i = 0; i < k; ++i) known += v[i] * std::conj(r_[k][i]);
       v[k] = -(known + (known == 0.0 ? 1 : known / std::abs(known))) / r_[k][k].real();
     }
-    const auto length = [](const Coefficients& u) {
+    const auto length = [](const HessenbergVector& u) {
       double squares = 0;
-      for (const Coefficient z : u) squares += z.real() * z.real() + z.imag() * z.imag();
+      for (const HessenbergEntry z : u) squares += z.real() * z.real() + z.imag() * z.imag();
       return std::sqrt(squares);
     };
     return length(v) / length(solved(v));
@@ -59,7 +59,7 @@ class HessenbergQr {
 
  private:
   /// R^-1 v
-  Coefficients solved(Coefficients v) const {
+  HessenbergVector solved(HessenbergVector v) const {
     for (std::size_t k = r_.size(); k-- > 0;) {
       v[k] /= r_[k][k].real();
       for (std::size_t i = 0; i < k; ++i) v[i] -= v[k] * r_[k][i];
@@ -67,9 +67,9 @@ class HessenbergQr {
     return v;
   }
 
-  std::vector<Coefficients> r_;                            // by columns
-  std::vector<std::pair<Coefficient, double>> rotations_;  // cosines and sines
-  Coefficients g_;
+  std::vector<HessenbergVector> r_;                            // by columns
+  std::vector<std::pair<HessenbergEntry, double>> rotations_;  // cosines and sines
+  HessenbergVector g_;
 };
 
 }  // namespace
@@ -111,7 +111,7 @@ Array gmres_cycle(Iteration& run) {
       Progress& column = run.columns[j];
       lengths[j] = 0;
       if (!column.is_active) continue;
-      Coefficients h(count);
+      HessenbergVector h(count);
       for (Offset i = 0; i < count; ++i)
         h[i] = {found[parts * i * width + j], parts > 1 ? found[(2 * i + 1) * width + j] : 0};
       const double rest = std::sqrt(found[parts * count * width + j]);
@@ -132,7 +132,7 @@ Array gmres_cycle(Iteration& run) {
   for (int j = 0; j < width; ++j) {
     if (run.columns[j].is_done) continue;
     run.columns[j].note_size(problems[j].least_singular_value());
-    const Coefficients y = problems[j].solution();
+    const HessenbergVector y = problems[j].solution();
     for (std::size_t i = 0; i < y.size(); ++i) {
       coefficients[parts * i * width + j] = -y[i].real();
       if (parts > 1) coefficients[(2 * i + 1) * width + j] = -y[i].imag();
