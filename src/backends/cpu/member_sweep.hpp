@@ -17,7 +17,8 @@ struct SweepShape {
 };
 
 /// Whether the schedule is for this shape, and has work for the threads. A width above 1 also needs
-/// contiguous rows in all the arrays, an alpha of 1 and a beta of 0.
+/// contiguous rows in all the arrays, an alpha of 1 and a beta of 0. The rows of u must then lie as
+/// far apart as those of y or, if that is a sum, have no gaps.
 bool suits_sweep(const Context& ctx, const SweepShape& shape, ScalarType type);
 
 /// For each member, y_i = sum_p values_p x_j and dots_p = <u_i, x_j>, where entry p lies at (i, j).

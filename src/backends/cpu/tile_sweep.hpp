@@ -2,8 +2,8 @@
 #pragma once
 
 #include <spadix/backends/cpu/chained_rows.hpp>
-#include <spadix/backends/cpu/dot_rows.hpp>
 #include <spadix/backends/cpu/member_sweep.hpp>
+#include <spadix/backends/cpu/simd.hpp>
 
 namespace spadix::detail {
 
@@ -19,7 +19,7 @@ class TileSweep {
         dots_{job.dots.data != nullptr ? job.dots.row(first).data : nullptr, job.dots.row_stride,
               1},
         x_{job.x.member(first), job.x.member_stride},
-        u_(job.u.member(first)),
+        u_(job.dots.data != nullptr ? job.u.member(first).data : sums.data),
         sums_(sums) {}
 
   [[gnu::always_inline]] void run(Offset entries, Offset rows, ChainedRows<Scalar>& chained) const {
@@ -33,68 +33,83 @@ class TileSweep {
       chained.reach(last + 1);
       chained.add(
           begin, end, [&](Offset p, Offset stop) __attribute__((always_inline)) {
-            constexpr int group = std::min(lanes, 4);
-            for (; p + group <= stop; p += group) add<group>(p);
+            for (; p + lanes <= stop; p += lanes) add_vector(p);
             SPADIX_ROLLED
-            for (; p < stop; ++p) add<1>(p);
+            for (; p < stop; ++p) {
+              Part dots[count] = {};
+              add<1>(p, dots, 1);
+              for (int m = 0; m < count && dots_.data != nullptr; ++m)
+                dots_.row(m).data[p] = sum_lanes<Scalar, lanes>(dots[m]);
+            }
           });
     }
   }
 
  private:
+  using Part = typename Tile::Part;
+  using Sum = typename Tile::Sum;
   static constexpr int lanes = Tile::lane_count;
+  /// The lanes within which shuffles are cheapest.
+  static constexpr int near = 16 / sizeof(Scalar);
 
-  /// All the indices are read before anything is stored, or each load might wait for an address.
-  template <int group>
-  [[gnu::always_inline]] void add(Offset p) const {
-    Offset i[group];
-    typename Tile::Row x[group];
+  /// A vector's worth of dot products share their last additions.
+  [[gnu::always_inline]] void add_vector(Offset p) const {
+    constexpr int steps = lanes / near;
+    Part dots[count * steps] = {};
+    SPADIX_ROLLED
+    for (int step = 0; step < steps; ++step) add<near>(p + Offset{step} * near, dots + step, steps);
+    if (dots_.data == nullptr) return;
     SPADIX_UNROLL
-    for (int k = 0; k < group; ++k) {
-      i[k] = rows_[p + k];
-      x[k] = x_.first.row(columns_[p + k]);
-    }
-    typename Tile::Sum terms[group] = {};
-    SPADIX_UNROLL
-    for (int m = 0; m < count; ++m) {
-      typename Tile::Sum right[group];
-      SPADIX_UNROLL
-      for (int k = 0; k < group; ++k) {
-        right[k] = tile_.load({x[k].data + m * x_.member_stride, 1});
-        if (m == 0) terms[k] = scaled(values_.row(m).data[p + k], right[k]);
-        if (m > 0) tile_.add_scaled(terms[k], values_.row(m).data[p + k], right[k]);
-      }
-      if (dots_.data == nullptr) continue;
-      typename Tile::Part products[group];
-      SPADIX_UNROLL
-      for (int k = 0; k < group; ++k) products[k] = times(u_.row(i[k]), right[k]);
-      if constexpr (group == 1) {
-        dots_(m, p) = sum_lanes<Scalar, lanes>(products[0]);
-      } else {
-        store_vector<group>(dots_.row(m).data + p, sum_few<Scalar, lanes, group>(products));
-      }
-    }
-    SPADIX_UNROLL
-    for (int k = 0; k < group; ++k) {
-      Scalar* row = sums_.row(i[k]).data;
-      terms[k] += tile_.load({row, 1});
-      tile_.store(row, terms[k]);
+    for (int m = 0; m < count; ++m)
+      store_vector<lanes>(dots_.row(m).data + p, joined<steps>(dots + Offset{m} * steps));
+  }
+
+  /// The rest of `sum_each`.
+  template <int parts>
+  [[gnu::always_inline]] static Part joined(const Part* begun) {
+    if constexpr (parts == 1) {
+      return begun[0];
+    } else {
+      return add_pairs<near, lanes>(joined<parts / 2>(begun), joined<parts / 2>(begun + parts / 2),
+                                    std::make_integer_sequence<int, lanes>());
     }
   }
 
-  [[gnu::always_inline]] static typename Tile::Sum scaled(Scalar factor, typename Tile::Sum row) {
+  /// Leaves each member's dot products, as far as `sum_each` takes this many, `step` apart. All the
+  /// indices are read before anything is stored, or each load might wait for an address.
+  template <int group>
+  [[gnu::always_inline]] void add(Offset p, Part* dots, Offset step) const {
+    Offset starts[group];
+    const Scalar* x[group];
     SPADIX_UNROLL
-    for (int v = 0; v < Tile::vector_count; ++v) row.part[v] *= factor;
-    return row;
+    for (int k = 0; k < group; ++k) {
+      starts[k] = rows_[p + k] * sums_.row_stride;
+      x[k] = x_.first.row(columns_[p + k]).data;
+    }
+    Part products[count][group];
+    SPADIX_UNROLL
+    for (int k = 0; k < group; ++k) {
+      Sum sum = tile_.load({sums_.data + starts[k], 1});
+      const Sum left = tile_.load({u_ + starts[k], 1});
+      SPADIX_UNROLL
+      for (int m = 0; m < count; ++m) {
+        const Sum right = tile_.load({x[k] + m * x_.member_stride, 1});
+        tile_.add_scaled(sum, values_.row(m).data[p + k], right);
+        products[m][k] = times(left, right);
+      }
+      tile_.store(sums_.data + starts[k], sum);
+    }
+    if (dots_.data == nullptr) return;
+    SPADIX_UNROLL
+    for (int m = 0; m < count; ++m) dots[m * step] = sum_each<Scalar, lanes, group>(products[m]);
   }
 
   /// Its lanes add up to the dot product.
-  [[gnu::always_inline]] auto times(typename Tile::Row left,
-                                    const typename Tile::Sum& right) const {
+  [[gnu::always_inline]] Part times(const Sum& left, const Sum& right) const {
     static_assert(Tile::vector_count <= 2);
-    auto product = tile_.part_of(left, 0) * right.part[0];
+    Part product = left.part[0] * right.part[0];
     if constexpr (Tile::vector_count == 2)
-      product += tile_.without_overlap(tile_.part_of(left, 1) * right.part[1]);
+      product += tile_.without_overlap(left.part[1] * right.part[1]);
     return product;
   }
 
@@ -104,7 +119,7 @@ class TileSweep {
   Strided<const Scalar> values_;
   Strided<Scalar> dots_;
   StridedBatch<const Scalar> x_;
-  Strided<const Scalar> u_;
+  const Scalar* u_;  // with the strides of the sums, which stand in if no dots are wanted
   Strided<Scalar> sums_;
 };
 

@@ -20,6 +20,8 @@ bool try_sweep(const Context& ctx, const SweptProducts& in) {
     for (const Array* array : {&in.a.values, &in.x, in.y, &in.u, in.s}) {
       if (array != nullptr && !array->has_unit_col_stride()) return false;
     }
+    const Offset stride = summed > 1 ? shape.width : in.y->row_stride;
+    if (in.s != nullptr && in.u.row_stride != stride) return false;
   }
 
   const auto plan = in.y != nullptr && !support.transposed && !support.is_whole_rows()
