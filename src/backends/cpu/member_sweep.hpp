@@ -40,6 +40,8 @@ struct MemberSweep : SweepShape {
   Scalar beta;
   /// Whether y is one matrix, for the sum over the members.
   bool adds_members;
+  /// Whether the rows of neighbouring entries lie all over y.
+  bool is_scattered;
 
   void run(const Context& ctx, const char* label) const;
 };

@@ -3,6 +3,7 @@
 
 #include <spadix/backends/cpu/chained_rows.hpp>
 #include <spadix/backends/cpu/member_sweep.hpp>
+#include <spadix/backends/cpu/row_blocks.hpp>
 #include <spadix/backends/cpu/simd.hpp>
 
 namespace spadix::detail {
@@ -20,7 +21,9 @@ class TileSweep {
               1},
         x_{job.x.member(first), job.x.member_stride},
         u_(job.dots.data != nullptr ? job.u.member(first).data : sums.data),
-        sums_(sums) {}
+        sums_(sums),
+        reads_far_(job.is_scattered &&
+                   job.rows * job.width * Offset{sizeof(Scalar)} > 2 * core_cache_bytes) {}
 
   [[gnu::always_inline]] void run(Offset entries, Offset rows, ChainedRows<Scalar>& chained) const {
     constexpr Offset chunk = 256;
@@ -33,7 +36,10 @@ class TileSweep {
       chained.reach(last + 1);
       chained.add(
           begin, end, [&](Offset p, Offset stop) __attribute__((always_inline)) {
-            for (; p + lanes <= stop; p += lanes) add_vector(p);
+            for (; p + lanes <= stop; p += lanes) {
+              if (p + stream_distance < entries) look_ahead(p);
+              add_vector(p);
+            }
             SPADIX_ROLLED
             for (; p < stop; ++p) {
               Part dots[count] = {};
@@ -51,6 +57,27 @@ class TileSweep {
   static constexpr int lanes = Tile::lane_count;
   /// The lanes within which shuffles are cheapest.
   static constexpr int near = 16 / sizeof(Scalar);
+  /// How many entries ahead the arrays that are read in order are prefetched.
+  static constexpr Offset stream_distance = 256;
+
+  [[gnu::always_inline]] void look_ahead(Offset p) const {
+    prefetch(rows_ + p + stream_distance);
+    prefetch(columns_ + p + stream_distance);
+    const Scalar* x = x_.first.row(columns_[p + stream_distance / 2]).data;
+    SPADIX_UNROLL
+    for (int m = 0; m < count; ++m) {
+      prefetch(values_.row(m).data + p + stream_distance);
+      if (dots_.data != nullptr) prefetch(dots_.row(m).data + p + stream_distance);
+      prefetch(x + m * x_.member_stride);
+    }
+    if (!reads_far_) return;
+    SPADIX_UNROLL
+    for (int k = 0; k < lanes; ++k) {
+      const Offset start = rows_[p + 2 * prefetch_distance + k] * sums_.row_stride;
+      prefetch(u_ + start);
+      prefetch(sums_.data + start);
+    }
+  }
 
   /// A vector's worth of dot products share their last additions.
   [[gnu::always_inline]] void add_vector(Offset p) const {
@@ -121,6 +148,7 @@ class TileSweep {
   StridedBatch<const Scalar> x_;
   const Scalar* u_;  // with the strides of the sums, which stand in if no dots are wanted
   Strided<Scalar> sums_;
+  bool reads_far_;
 };
 
 }  // namespace spadix::detail

@@ -28,6 +28,8 @@ bool try_sweep(const Context& ctx, const SweptProducts& in) {
                         ? row_plan(ctx, support)
                         : nullptr;
   const bool is_by_rows = plan && !plan->order;
+  const bool is_scattered =
+      shape.width > 1 && !support.is_whole_rows() && row_plan(ctx, support.flipped())->is_scattered;
   const StructurePtr at = as_coordinates(ctx, support);
   std::shared_ptr<const LongColumns> long_rows;
   if (in.y != nullptr && !is_by_rows) {
@@ -53,7 +55,8 @@ bool try_sweep(const Context& ctx, const SweptProducts& in) {
                                     values_by_member<Scalar>(s),
                                     static_cast<Scalar>(in.alpha),
                                     static_cast<Scalar>(in.beta),
-                                    summed > 1};
+                                    summed > 1,
+                                    is_scattered};
     sweep.run(ctx, in.y != nullptr ? "spadix::spmm::batch_sweep" : "spadix::sddmm::batch_sweep");
   });
   return true;
