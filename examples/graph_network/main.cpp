@@ -90,6 +90,7 @@ void train(const Settings& settings) {
     weights.push_back(
         random_matrix(rows, cols, std::uniform_real_distribution(-glorot, glorot), random));
   }
+  for (const std::int64_t length : model.biases) weights.emplace_back("bias", 1, length);
 
   const auto loss = spadix::value_and_grad(exec, [&](const Exprs& w) {
     const auto drop = [&](const Expr& x) { return dropout(x, model.dropout, random()); };

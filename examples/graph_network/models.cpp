@@ -29,7 +29,8 @@ Model convolution(const Graph& graph) {
     return matmul(graph.adjacency, matmul(drop(H), w[1]));
   };
   const auto penalty = [](const Exprs& w) { return decay(w[0]); };
-  return {{{graph.features.cols(), hidden}, {hidden, graph.classes}}, logits, penalty, 0.5, 0.01};
+  return {
+      {{graph.features.cols(), hidden}, {hidden, graph.classes}}, {}, logits, penalty, 0.5, 0.01};
 }
 
 Model attention(const Graph& graph, std::int64_t heads) {
@@ -42,16 +43,19 @@ Model attention(const Graph& graph, std::int64_t heads) {
     };
     const Expr projected = by_head(matmul(drop(graph.features), w[0]), nodes);
     const Expr attended = attend(graph, projected, by_head(w[2], width), drop);
-    const Expr H = elu(reshape(permute(attended, {1, 0, 2}), {nodes, -1}));
-    return attend(graph, matmul(drop(H), w[1]), w[3], drop);
+    const Expr H = elu(reshape(permute(attended, {1, 0, 2}), {nodes, -1}) + w[4]);
+    return attend(graph, matmul(drop(H), w[1]), w[3], drop) + w[5];
   };
   const auto penalty = [](const Exprs& w) {
-    return decay(w[0]) + decay(w[1]) + decay(w[2]) + decay(w[3]);
+    Expr total = 0;
+    for (const Expr& weights : w) total += decay(weights);
+    return total;
   };
   return {{{graph.features.cols(), heads * width},
            {heads * width, graph.classes},
            {width, 2 * heads},
            {graph.classes, 2}},
+          {heads * width, graph.classes},
           logits,
           penalty,
           0.6,

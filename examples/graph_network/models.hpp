@@ -14,6 +14,7 @@ using Drop = std::function<spadix::Expr(const spadix::Expr&)>;
 
 struct Model {
   std::vector<std::pair<std::int64_t, std::int64_t>> shapes;  // of the weights
+  std::vector<std::int64_t> biases;  // the lengths of rows that follow them, and start at 0
   std::function<spadix::Expr(const Exprs& weights, const Drop& drop)> logits;
   std::function<spadix::Expr(const Exprs& weights)> penalty;
   double dropout;

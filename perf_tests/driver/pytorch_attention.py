@@ -11,12 +11,15 @@ from torch.nn import functional
 Attend = Callable[[Tensor, Tensor, Tensor, float], Tensor]
 
 
-def steps(o: Operands, dropout: float, learning_rate: float, decayed: slice) -> Routes:
+def steps(
+    o: Operands, dropout: float, learning_rate: float, decayed: slice, has_biases: bool
+) -> Routes:
     width, a = 8, o.sparse("A", "adjacency")
     scorers = o.flat("w2").view(width, -1, 2), o.flat("w3").view(-1, 1, 2)
     hidden = width * scorers[0].shape[1]
     start = [o.dense("w0", hidden), o.flat("w1").view(hidden, -1)]
     start += [s[:, :, end].t().contiguous() for s in scorers for end in (0, 1)]
+    start += [o.flat("w4"), o.flat("w5")] if has_biases else []
     x = o.sparse("X", "features", len(start[0]))
     nodes, labels = o.flat("nodes").long(), o.flat("labels").long()
     rows, columns = a.to_sparse_coo().indices().long().clone()
@@ -60,8 +63,10 @@ def steps(o: Operands, dropout: float, learning_rate: float, decayed: slice) -> 
     def step(project: Callable[..., Tensor], attend: Attend, compiles: bool = False) -> Job:
         def loss(w: list[Tensor], rate: float) -> Tensor:
             h = project(functional.dropout(counts, rate), w[0]).view(o.rows, -1, width)
-            h = functional.dropout(functional.elu(attend(h, w[2], w[3], rate)), rate)
+            h = attend(h, w[2], w[3], rate)
+            h = functional.dropout(functional.elu(h + w[6] if has_biases else h), rate)
             logits = attend((h @ w[1])[:, None], w[4], w[5], rate)
+            logits = logits + w[7] if has_biases else logits
             first, *more = (matrix.square().sum() for matrix in w[decayed])
             return functional.cross_entropy(logits[nodes], labels) + 5e-4 / 2 * sum(more, first)
 
@@ -80,7 +85,8 @@ def steps(o: Operands, dropout: float, learning_rate: float, decayed: slice) -> 
             value = timed(leaves, 0.0)
             d = torch.autograd.grad(value, leaves)
             d2, d3 = (torch.stack([d[k].t(), d[k + 1].t()], 2).flatten() for k in (2, 4))
-            return {"loss": value, "d0": d[0], "d1": d[1], "d2": d2, "d3": d3}
+            ordered = d[0], d[1], d2, d3, *d[6:]
+            return {"loss": value} | {f"d{k}": part for k, part in enumerate(ordered)}
 
         return Job(call, check)
 
@@ -93,12 +99,12 @@ def steps(o: Operands, dropout: float, learning_rate: float, decayed: slice) -> 
 
 
 def attention(o: Operands) -> Routes:
-    return steps(o, 0.5, 0.01, slice(1))
+    return steps(o, 0.5, 0.01, slice(1), has_biases=False)
 
 
 def heads(o: Operands) -> Routes:
     """GATConv has no dropout on the projected features, so these routes are spared that."""
-    return steps(o, 0.6, 0.005, slice(None))
+    return steps(o, 0.6, 0.005, slice(None), has_biases=True)
 
 
 WORKS = attention, heads

@@ -51,14 +51,16 @@ Expr attention_logits(const graph_network::Graph& graph, const std::vector<Expr>
 
 /// A step of Adam, with the shapes, the dropout and the learning rate of `model`.
 Job attention_step(const graph_network::Graph& graph, const graph_network::Model& model) {
-  const auto start = [shapes = model.shapes] {
+  const auto start = [shapes = model.shapes, biases = model.biases] {
     const double sizes[] = {0.06, 0.4, 0.6, 0.8};
     std::vector<Dense> weights;
-    weights.reserve(shapes.size());
+    weights.reserve(shapes.size() + biases.size());
     for (int k = 0; k < 4; ++k) {
       weights.push_back(
           random_dense(shapes[k].first, shapes[k].second, k + 1, -sizes[k], sizes[k]));
     }
+    for (const std::int64_t length : biases)
+      weights.push_back(random_dense(1, length, 5, -0.1, 0.1));
     return weights;
   };
   const auto gradient = [nodes = graph.train, model](double rate) {
@@ -156,7 +158,7 @@ Job attention_job(const std::string& folder) {
     return attention_logits(graph, w, drop);
   };
   const auto penalty = [](const std::vector<Expr>& w) { return 5e-4 / 2 * sum(square(w[0])); };
-  return attention_step(graph, {attention(graph, 4).shapes, logits, penalty, 0.5, 0.01});
+  return attention_step(graph, {attention(graph, 4).shapes, {}, logits, penalty, 0.5, 0.01});
 }
 
 Job heads_job(const std::string& folder, int heads) {
