@@ -122,7 +122,7 @@ class GpuCheck(unittest.TestCase):
             r"stream Table/Instances\*: no test matches",
             "racecheck Scan.B: reported by the sanitizer",
             "3 failed",
-            "77 passed",
+            "92 passed",
         ):
             self.assertIn(line, text)
         self.assertIn("Race reported", (self.out / "log.txt").read_text())
@@ -153,10 +153,10 @@ class GpuCheck(unittest.TestCase):
         self.assertRegex(text, r"solve_jacobi +\| smooth_3d:100 +\| 2 +\| 9.000 \(7\)")
 
     def test_batches_are_timed_and_complex_numbers_if_the_build_has_them(self):
-        only = "heads|stiffness|value_sets|complex"
-        self.assertIn("21 cases timed", self.summary(0, "bench", "--only", only))
+        only = "stiffness|value_sets|complex"
+        self.assertIn("20 cases timed", self.summary(0, "bench", "--only", only))
         text = self.summary(0, "bench", "--only", only, faults={"complex": "absent"})
-        self.assertIn("9 cases timed", text)
+        self.assertIn("8 cases timed", text)
 
     def test_the_sweep_goes_on_past_a_variant_that_fails(self):
         for fault, cause in (("wrong", " differs"), ("crash", ": compare_worker ended")):

@@ -9,6 +9,7 @@ SOLVERS = ("SolveTriangular.*", "KrylovPanels.*", "IncompleteLu.*", "Multigrid.*
 OTHER_KERNELS = (
     *("Sort.*", "Search.*", "Convert.*", "SparseProduct.*", "Stored.*", "Sums.*", "Indexing.*"),
     *("Optimizers.*", "RoundTrips.*", "Dirichlet.*", "Lookups.*", "RowSoftmax.*", *SOLVERS),
+    *("BatchedProducts.*", "BatchedGemm.*", "Determinants.*", "FusedMembers.*", "ComplexKernels.*"),
 )
 TOOLS = ("memcheck", "racecheck", "synccheck")
 
