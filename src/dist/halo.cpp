@@ -55,6 +55,8 @@ Offsets number_columns(const Context& ctx, Halo& halo, const Integers& row_offse
   return ghosts;
 }
 
+}  // namespace
+
 std::optional<Overlap> overlap_of(const Context& ctx, const Halo& halo) {
   if (halo.ghosts == 0) return std::nullopt;
   const auto groups = row_groups(ctx, halo.pattern);
@@ -109,8 +111,6 @@ std::optional<Overlap> overlap_of(const Context& ctx, const Halo& halo) {
   overlap.first_entries = list_of(ctx, first_entries);
   return overlap;
 }
-
-}  // namespace
 
 std::shared_ptr<const Block> own_block(const Context& ctx, const Halo& halo, bool only_diagonal) {
   const auto build = [&] {

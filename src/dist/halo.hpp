@@ -71,7 +71,19 @@ struct Halo : Links {
   Support pattern;  // canonical
   /// None if there are no ghosts, or too few interior entries to repay doing the edge twice.
   std::optional<Overlap> overlap;
+
+  /// 2 for the real form of a complex matrix, as in ops/solvers/real_form.hpp, which has the rest.
+  int parts = 1;
+  Support complex_pattern;
+  /// Collects the values from those of the four places in a block, by rows, one place after
+  /// another.
+  EntryMapPtr from_blocks;
+  mutable std::shared_ptr<const Halo> real_form;  // once `real_halo` has made it
 };
+
+/// The halo of the real form. It takes no communication, and is found once.
+const std::shared_ptr<const Halo>& real_halo(const Context& ctx, const Halo& halo);
+std::optional<Overlap> overlap_of(const Context& ctx, const Halo& halo);
 
 /// The entries in the own columns, over those alone, and the map that collects their values.
 struct Block {

@@ -5,6 +5,7 @@
 #include <spadix/dist/halo.hpp>
 #include <spadix/dist/mail.hpp>
 #include <spadix/error.hpp>
+#include <spadix/io/file_values.hpp>
 #include <spadix/io/memory.hpp>
 #include <spadix/io/part_reader.hpp>
 
@@ -97,8 +98,7 @@ struct ListedEntries {
     for (const FileEntry<Scalar>& entry : entries) {
       visit(entry);
       if (header.symmetry == Symmetry::general || entry.row == entry.column) continue;
-      const Scalar value = header.symmetry == Symmetry::skew ? -entry.value : entry.value;
-      visit(FileEntry<Scalar>{entry.column, entry.row, value});
+      visit(FileEntry<Scalar>{entry.column, entry.row, mirror_image(header, entry.value)});
     }
   }
 
@@ -203,11 +203,12 @@ OwnRows compress_rows(const Context& ctx, std::vector<FileEntry<Scalar>> entries
   std::vector<Scalar> values;
   values.reserve(entries.size());
   rows.columns.reserve(entries.size());
-  double sum = 0;
+  using Wide = std::conditional_t<is_complex_scalar<Scalar>, Kokkos::complex<double>, double>;
+  Wide sum = 0;
   for (std::size_t k = 0; k < entries.size(); ++k) {
     const FileEntry<Scalar>& entry = entries[k];
     if (k > 0 && !precedes(entries[k - 1], entry)) {
-      values.back() = static_cast<Scalar>(sum += entry.value);
+      values.back() = static_cast<Scalar>(sum += Wide(entry.value));
       continue;
     }
     ++offsets[entry.row - first + 1];
@@ -260,7 +261,9 @@ std::pair<std::shared_ptr<const Halo>, Array> read_rows(const Context& ctx,
 std::pair<std::shared_ptr<const Halo>, Array> read_share(const Context& ctx,
                                                          const std::string& path, ScalarType type) {
   const Region region("spadix::dist::read");
-  return (type == ScalarType::float32 ? read_rows<float> : read_rows<double>)(ctx, path);
+  std::pair<std::shared_ptr<const Halo>, Array> share;
+  with_file_scalar(type, [&](auto zero) { share = read_rows<decltype(zero)>(ctx, path); });
+  return share;
 }
 
 }  // namespace spadix::detail

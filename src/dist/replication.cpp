@@ -4,9 +4,11 @@
 #include <spadix/dist/replication.hpp>
 #include <spadix/error.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/given.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/moduli.hpp>
+#include <spadix/grad/rules/reshapes.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -80,12 +82,13 @@ Expr on_values(const char* op, const Expr& x) {
   const Expr variable = variable_of(x);
   const auto lower = [op](const Setting& setting, const Values& in) {
     group_of(setting.ctx, op);
-    const Term& term = in[0].term;
-    return Value{make_term<OpType>(Terms(1, term), term->rows, term->cols, Lineage{}),
-                 in[0].support};
+    const Term& own = in[0].term;
+    const Term all = own->members == 1 ? own : term::member_rows(own);
+    const Term result = make_term<OpType>(Terms(1, all), all->rows, all->cols, Lineage{});
+    return Value{term::regroup(result, own->members, own->rows, own->cols), in[0].support};
   };
-  return from_variable(formula_of(x)->given,
-                       make_expr(op, shape_of(variable), Exprs(1, variable), lower));
+  return from_variable(formula_of(x)->given, make_expr(op, shape_of(variable), Exprs(1, variable),
+                                                       lower, Linearity::linear));
 }
 
 }  // namespace
@@ -144,14 +147,18 @@ Expr sum_over_ranks(const Expr& x) {
 Expr sum(const Expr& x) { return sum_over_ranks(spadix::sum(x)); }
 
 Expr dot(const Expr& a, const Expr& b) {
-  if (shape_of(a) == shape_of(b)) return dist::sum(a * b);
-  return make_expr("dist::dot", {0, 1, 1}, {a, b}, [a, b](const Setting&, const Values&) {
-    check_same_shape("dist::dot", a, b);  // only now can the other ranks be told
-    return Value{};
-  });
+  if (shape_of(a) == shape_of(b)) return dist::sum(conj_expr(a) * b);
+  return make_expr(
+      "dist::dot", {0, 1, 1}, {a, b},
+      [a, b](const Setting&, const Values&) {
+        check_same_shape("dist::dot", a, b);  // only now can the other ranks be told
+        return Value{};
+      },
+      Linearity::own);
 }
 
 Expr norm(const Expr& x) {
+  if (is_complex(x)) return dist::norm(abs(x));
   // As for spadix::norm, a power of two keeps the squares in range.
   const Expr scale = make_expr("dist::norm", {0, 1, 1}, Exprs(1, dist::sum(abs(x))),
                                [](const Setting&, const Values& in) {

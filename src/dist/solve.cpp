@@ -58,15 +58,29 @@ class SpreadSolve {
 
   void hand_over(const SpreadSolver& solver, const Array& x) const {
     const Context& ctx = space_.ctx;
-    const Operand rows = in_row_order(ctx, {halo_.pattern, matrix_.values()});
+    const bool transposed = problem_.transposed;
+    const Operand rows = in_row_order(
+        ctx, halo_.parts == 1 ? Operand{halo_.pattern, matrix_.values()} : complex_rows());
     const auto supplied = [&](const Array& given, const Array& result) {
       halo_.group->call_out(
-          op_, [&] { solver.callback(ctx, rows, problem_.transposed, given, result); });
+          op_, [&] { call_solver(ctx, solver.callback, rows, transposed, given, result); });
     };
     solve_and_judge(op_, system_, supplied, solver.tolerance, problem_.b, x);
   }
 
  private:
+  /// From the left column of each block of the real form.
+  Operand complex_rows() const {
+    const Context& ctx = space_.ctx;
+    const Offset nnz = halo_.complex_pattern.nnz();
+    const Array blocks = scratch_array(ctx, "spadix::solve::blocks", space_.type, 1, 4 * nnz);
+    const Array values =
+        scratch_array(ctx, "spadix::solve::values", complex_type(space_.type), 1, nnz);
+    distribute(ctx, *halo_.from_blocks, matrix_.values(), blocks);
+    for (const int k : {0, 1}) copy(ctx, blocks.columns(2 * k * nnz, nnz), values.part(k));
+    return {halo_.complex_pattern, values};
+  }
+
   bool serves_both_ways(const SolveOptions& options) const {
     if (options.preconditioner != Preconditioner::amg || options.method == Krylov::cg ||
         options.method == Krylov::minres) {
@@ -85,13 +99,14 @@ class SpreadSolve {
     if (!system_.is_finite) fail_iteration(op_, "the matrix holds NaN or infinity", options.method);
     if (const auto row = space_.first_coordinate(first_bad_pivot(ctx, in_row_order(ctx, block)))) {
       fail_iteration(op_,
-                     join("multigrid has a zero pivot in row ", *row,
+                     join("multigrid has a zero pivot in row ", *row / halo_.parts,
                           ", so it needs another preconditioner or order of rows"),
                      options.method);
     }
     const Array values =
         options.method == Krylov::minres ? with_positive_trace() : matrix_.values();
-    return make_boomer_amg(ctx, op_, halo_, values, problem_.transposed, options.block_size);
+    return make_boomer_amg(ctx, op_, halo_, values, problem_.transposed,
+                           halo_.parts * options.block_size);
   }
 
   /// MINRES needs a positive definite preconditioner for a negative definite matrix too.
@@ -142,8 +157,9 @@ void check_spread_solve(const Context& ctx, const char* op, ScalarType type, con
   }
   if (const auto* options = std::get_if<SolveOptions>(&method)) {
     check_solve_options(op, *options);
+    const Offset parts = is_complex(type) ? 2 : 1;
     if (options->preconditioner == Preconditioner::amg)
-      check_boomer_amg(op, halo.rows, halo.pattern.nnz(), *options);
+      check_boomer_amg(op, parts * halo.rows, parts * parts * halo.pattern.nnz(), *options);
     return;
   }
   const auto& solver = std::get<SpreadSolver>(method);

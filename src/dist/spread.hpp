@@ -9,7 +9,9 @@ namespace spadix::detail {
 class SpreadVectors final : public VectorSpace {
  public:
   SpreadVectors(const Context& its_ctx, ScalarType its_type, const Halo& halo)
-      : VectorSpace(its_ctx, its_type, halo.own_rows), halo_(halo) {}
+      : VectorSpace(its_ctx, its_type, halo.own_rows), halo_(halo) {
+    parts = halo.parts;
+  }
 
   Offset dimension() const override { return halo_.rows; }
   Offset longest_share() const override { return halo_.most_own_rows; }

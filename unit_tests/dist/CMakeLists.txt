@@ -1,4 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(NOT SPADIX_ENABLE_COMPLEX)
+  list(FILTER sources EXCLUDE REGEX "/complex_[^/]*$")
+endif()
 add_executable(dist_tests ${sources})
 target_link_libraries(dist_tests PRIVATE spadix::dist GTest::gmock)
 if(spadix_has_HYPRE)
