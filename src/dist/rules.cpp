@@ -27,8 +27,8 @@ struct Exchange final : Collective {
   bool folds;
 };
 
-struct Product final : HaloOp {
-  Product(const Lineage& its_lineage, HaloPtr its_halo, std::size_t its_target)
+struct HaloProduct final : HaloOp {
+  HaloProduct(const Lineage& its_lineage, HaloPtr its_halo, std::size_t its_target)
       : HaloOp(its_lineage, std::move(its_halo)), target(its_target) {}
 
   static Term make(const Lineage& lineage, const HaloPtr& halo, std::size_t target,
@@ -37,7 +37,7 @@ struct Product final : HaloOp {
     const Offset cols = target == of_values ? halo->pattern.nnz()
                         : target == of_y    ? next->cols
                                             : last->cols;
-    return make_term<Product>({next, last}, rows, cols, lineage, halo, target);
+    return make_term<HaloProduct>({next, last}, rows, cols, lineage, halo, target);
   }
 
   const char* name() const override {
@@ -119,7 +119,7 @@ Expr as_vectors(const Expr& columns) {
 }  // namespace
 
 Term outer_product_at(const Lineage& lineage, const HaloPtr& halo, const Term& y, const Term& x) {
-  return Product::make(lineage, halo, of_values, y, x);
+  return HaloProduct::make(lineage, halo, of_values, y, x);
 }
 
 Expr summed_at_owners(const std::shared_ptr<const AssemblyPlan>& plan, const Expr& contributions) {
@@ -162,7 +162,8 @@ Expr matmul(const MatrixExpr& a, const Expr& x) {
       op, dense.result_shape(halo->own_rows), {Halo::local_of(a), x},
       [=](const Setting& setting, const Values& in) {
         const Term columns = dense.columns(setting, *halo, in[1]);
-        return dense.result(Product::make({}, halo, of_y, columns, values_of(op, *halo, in[0])));
+        return dense.result(
+            HaloProduct::make({}, halo, of_y, columns, values_of(op, *halo, in[0])));
       },
       Linearity::bilinear);
 }
@@ -183,7 +184,8 @@ Expr transposed_matmul(const MatrixExpr& a, const Expr& y) {
       op, dense.result_shape(halo->own_cols), {Halo::local_of(a), y},
       [=](const Setting& setting, const Values& in) {
         const Term columns = dense.columns(setting, *halo, in[1]);
-        return dense.result(Product::make({}, halo, of_x, values_of(op, *halo, in[0]), columns));
+        return dense.result(
+            HaloProduct::make({}, halo, of_x, values_of(op, *halo, in[0]), columns));
       },
       Linearity::bilinear);
 }
@@ -202,7 +204,7 @@ Expr sddmm(const MatrixExpr& a, const Expr& u, const Expr& v) {
            ", but they must have the same number of columns");
     }
     return Value{
-        is_local ? term::sddmm(halo->pattern, y, x) : Product::make({}, halo, of_values, y, x),
+        is_local ? term::sddmm(halo->pattern, y, x) : HaloProduct::make({}, halo, of_values, y, x),
         halo->pattern};
   };
   return make_expr(op, batched(op, {2, halo->pattern.rows(), halo->pattern.cols()}, {u, v}),
