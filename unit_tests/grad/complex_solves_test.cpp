@@ -61,7 +61,7 @@ Expr complex_columns(const ComplexList& list, int rows) {
   return filled(Dense<Complex>("b", rows, list.size() / rows), list);
 }
 
-ComplexList solution_list(const Expr& x) {
+ComplexList complex_solution(const Expr& x) {
   return x.rank() == 3 ? list_of(spadix::evaluate<Batch<Complex>>(exec(), x))
                        : list_of(spadix::evaluate<Dense<Complex>>(exec(), x));
 }
@@ -78,7 +78,7 @@ void expect_solves(const ComplexSystem& s, const SolveBy& by, int columns = 3) {
   for (const bool transposed : {true, false}) {
     const Expr b = complex_columns(s.times(x, transposed), s.real.rows);
     const Expr a = transposed ? transpose(s.matrix()) : s.matrix();
-    EXPECT_LT(distance_between(solution_list(by(a, b)), x), 1e-6) << transposed;
+    EXPECT_LT(distance_between(complex_solution(by(a, b)), x), 1e-6) << transposed;
   }
 }
 
@@ -140,7 +140,7 @@ TEST(ComplexSolves, GiveTheKnownAnswerAndGradients) {
     EXPECT_LT(distance_between(list_of(db), {{0, -2}, {-1, 3}}), 1e-12);
     EXPECT_LT(distance_between(list_of(dv), {{0, -2}, {2, 2}, {-2, -4}}), 1e-12);
     EXPECT_EQ(options.report->setups, 1);
-    EXPECT_LT(distance_between(solution_list(by(a, b)), {-1, {1, 1}}), 1e-12);
+    EXPECT_LT(distance_between(complex_solution(by(a, b)), {-1, {1, 1}}), 1e-12);
   }
 }
 
@@ -250,7 +250,7 @@ TEST(ComplexSolves, WorkInFloatAndFromAGuess) {
   options.report = std::make_shared<spadix::SolveReport>();
   const Expr b = complex_columns(s.times(x, true), 64);
   const Expr guess = complex_columns(x, 64);
-  EXPECT_LT(distance_between(solution_list(solve(transpose(s.matrix()), b, options, guess)), x),
+  EXPECT_LT(distance_between(complex_solution(solve(transpose(s.matrix()), b, options, guess)), x),
             1e-12);
   EXPECT_EQ(options.report->iterations, 0);
   EXPECT_ERROR(solve(matrix_of<double>(s.real), real(b), options, guess), "the guess is complex");
@@ -280,9 +280,9 @@ TEST(ComplexSolves, CallTheUsersSolverWithComplexViews) {
       },
       parts);
   const Expr a = spadix::make_complex(parts[0], parts[1]);
-  EXPECT_ERROR(solution_list(solve(a, parts[2], spadix::Solver<double>{})),
+  EXPECT_ERROR(complex_solution(solve(a, parts[2], spadix::Solver<double>{})),
                "hold Kokkos::complex<double> but the solver takes double");
-  EXPECT_ERROR(solution_list(solve(a, parts[2], spadix::Solver<Complex>{cramer(true), nullptr})),
+  EXPECT_ERROR(complex_solution(solve(a, parts[2], spadix::Solver<Complex>{cramer(true), nullptr})),
                "left a relative residual");
 }
 
@@ -298,9 +298,9 @@ TEST(ComplexSolves, FixUnknowns) {
   for (const Expr& a : {spadix::make_complex(x[0], x[1]), spadix::make_complex(0, x[1]),
                         spadix::make_complex(hollow, hollow), x[0]}) {
     const Expr found = solution(a, b, Complex(2, -1));
-    ComplexList left = solution_list(matmul(a, found) - b);
-    left[2] = solution_list(found)[2] - Number(2, -1);
-    left[3] = solution_list(found)[3] - Number(2, -1);
+    ComplexList left = complex_solution(matmul(a, found) - b);
+    left[2] = complex_solution(found)[2] - Number(2, -1);
+    left[3] = complex_solution(found)[3] - Number(2, -1);
     EXPECT_LT(distance_between(left, ComplexList(6)), 1e-12);
   }
   expect_right_derivatives(
@@ -327,7 +327,7 @@ TEST(ComplexSolves, TakeBatches) {
   for (const SolveBy& by : {solving_by(spadix::Automatic{}), solving_by(SolveOptions{}), kept}) {
     for (const Expr& a :
          {batch, transpose(batch), s.matrix(), spadix::real(batch) + pattern, Expr(pattern)})
-      EXPECT_LT(distance_between(solution_list(by(a, matmul(a, known))), x), 1e-8);
+      EXPECT_LT(distance_between(complex_solution(by(a, matmul(a, known))), x), 1e-8);
   }
   const Exprs parts{real(complex_columns(values, 2)), imag(complex_columns(values, 2)), real(known),
                     imag(known)};
@@ -341,7 +341,7 @@ TEST(ComplexSolves, TakeBatches) {
 }
 
 TEST(ComplexSolves, SayWhatIsWrongInTheCallersTerms) {
-  const auto fails = [](const Expr& x) { solution_list(x); };
+  const auto fails = [](const Expr& x) { complex_solution(x); };
   const Expr b = complex_columns(complex_noise(9), 9);
   EXPECT_ERROR(fails(solve(damped_waves(3).matrix(), b, {Krylov::cg})),
                "CG needs a Hermitian matrix, but this one is complex symmetric");
@@ -376,8 +376,8 @@ TEST_F(ComplexSolvesWithData, ReachASmallBackwardError) {
     const auto n = static_cast<int>(given.rows());
     const Expr b = complex_columns(complex_noise(n), n);
     for (const Expr& a : {Expr(given), transpose(Expr(given))}) {
-      const ComplexList x = solution_list(solve(a, b));
-      const double residual = largest(solution_list(matmul(a, complex_columns(x, n)) - b));
+      const ComplexList x = complex_solution(solve(a, b));
+      const double residual = largest(complex_solution(matmul(a, complex_columns(x, n)) - b));
       EXPECT_LT(residual / (largest(list_of(given)) * largest(x) + 1), 1e-14) << name;
     }
   }

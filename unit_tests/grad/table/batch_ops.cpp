@@ -97,6 +97,8 @@ std::vector<Variation> variations() {
       {"logsumexp(a)", tall}, {"stored::logsumexp(a)", tall},
       {"stored::max(a)", tall}, {"stored::min(a)", tall}, {"stored::mean(a)", tall},
       {"checkpoint(f)", tall},
+      {"permute(a, axes)", each, ON_BATCH(permute(x[0], {0, 2, 1}))},
+      {"reshape(to_dense(a), extents)", each, ON_BATCH(reshape(to_dense(x[0]), {x[0].extent(0), x[0].extent(2), x[0].extent(1)}))},
       ALONG_EACH_AXIS(sum), ALONG_EACH_AXIS(mean), ALONG_EACH_AXIS(norm),
       ALONG_EACH_AXIS(softmax), ALONG_EACH_AXIS(log_softmax),
       ALONG_EACH_AXIS(stored::softmax), ALONG_EACH_AXIS(stored::log_softmax),

@@ -21,6 +21,7 @@ struct RefusingRows {
 
 const std::vector<RefusingRows> refusing_rows{{"a > b", "operator< or >"},
                                               {"a >= b", "operator<= or >="},
+                                              {"make_complex", "make_complex"},
                                               {"softplus", "softplus"},
                                               {"log_sigmoid", "log_sigmoid"},
                                               {"erf", "erf"},

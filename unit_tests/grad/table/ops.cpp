@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "element_ops.hpp"
 #include "row_ops.hpp"
 #include "simulation_ops.hpp"
 #include "system_ops.hpp"
@@ -128,6 +129,14 @@ const std::vector<TableOp>& table_ops() {
       {"c * matmul(a, square b)", {R::m_by_n, R::m_by_n, R::n_by_n}, FUNCTION(x[0] * matmul(x[1], x[2]))},
       {"R A P", {R::m_by_n, R::n_by_n}, FUNCTION(matmul(matmul(x[0], x[1]), transpose(x[0])))},
       {"transpose(a)", one, FUNCTION(transpose(x[0]))},
+      {"permute(a, axes)", one, FUNCTION(permute(x[0], {1, 0}))},
+      {"reshape(to_dense(a), extents)", one, FUNCTION(reshape(to_dense(x[0]), {x[0].extent(1), x[0].extent(0)})), fills_in},
+      {"det(to_dense(a))", {R::n_by_n}, FUNCTION(det(to_dense(x[0]) / 12)), fills_in | invertible | is_small},
+      {"inv(to_dense(a))", {R::n_by_n}, FUNCTION(inv(to_dense(x[0]) / 12)), fills_in | invertible | is_small},
+#ifndef SPADIX_NO_COMPLEX
+      {"make_complex(a, b): real, imag, conj", two, FUNCTION(real(make_complex(x[0], x[1])) + 2 * imag(conj(make_complex(x[0], x[1]))))},
+      {"make_complex(a, b): angle", two, FUNCTION(angle(make_complex(x[0] + 5, x[1]))), fills_in},
+#endif
 
       {"sum(a)", one, FUNCTION(sum(x[0]))},
       {"sum(a, 0)", one, FUNCTION(sum(x[0], 0))},
@@ -199,6 +208,7 @@ const std::vector<TableOp>& table_ops() {
       {"assemble(like, v)", one, FUNCTION(assemble(x[0], exp(values(x[0]))))},
       {"dirichlet(a, b, rows, values)", {R::n_by_n, R::vector_of_n}, FUNCTION(with_fixed_ends(x[0], x[1]))},
       {"block_matrix", {R::m_by_n, R::n_by_n}, FUNCTION(block_matrix({{x[1], transpose(x[0])}, {x[0], 0}}))},
+      {"block_diagonal", {R::m_by_n, R::n_by_n}, FUNCTION(block_diagonal({x[0], transpose(x[1])}))},
       {"solve_triangular, lower", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::lower, Diagonal::stored)), invertible},
       {"solve_triangular, upper", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::upper, Diagonal::stored)), invertible},
       {"solve_triangular, lower, unit", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::lower, Diagonal::unit))},

@@ -31,7 +31,8 @@ enum Traits : unsigned {
   is_product = 4,     // at most one of the last two operands is sparse
   needs_columns = 8,  // it has no meaning if n is 0 and m is not
   invertible = 16,    // the first operand gets a dominant diagonal
-  one_tangent = 32    // forward over forward mode is an error
+  one_tangent = 32,   // forward over forward mode is an error
+  is_small = 64       // it refuses a large matrix
 };
 
 struct TableOp {

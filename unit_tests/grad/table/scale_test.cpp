@@ -59,7 +59,10 @@ TEST_P(AtAMillion, CostsWhatTheEntriesDoOrIsRefused) {
     return sum(square(op.function.on_exprs(a)));
   };
   if ((op.traits & fills_in) != 0) {
-    EXPECT_ERROR(evaluated(loss(x)), "refusing to allocate a dense array of 1000000 x 1000000");
+    const char* refusal = (op.traits & is_small) != 0
+                              ? "the order may be at most"
+                              : "refusing to allocate a dense array of 1000000 x 1000000";
+    EXPECT_ERROR(evaluated(loss(x)), refusal);
     return;
   }
 

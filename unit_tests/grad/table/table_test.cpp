@@ -114,6 +114,7 @@ using OpTablePage = testing::TestWithParam<int>;
 
 TEST_P(OpTablePage, ListsTheCellsThatPassed) {
   if (runs_in_part()) GTEST_SKIP() << "the page needs every cell";
+  if (!spadix::detail::has_complex) GTEST_SKIP() << "the page has rows for complex numbers";
   std::string text =
       "# The op table\n\n"
       "Each cell lists the modes that pass for an op whose first operand has that format:\n"
@@ -123,7 +124,9 @@ TEST_P(OpTablePage, ListsTheCellsThatPassed) {
       "finite\n"
       "differences. \"Result\" is for sparse operands. \"Sparse cost\" ops also run, with their "
       "first and\n"
-      "second derivatives, at 1,000,000 x 1,000,000; the guard refuses the others at that size.\n\n"
+      "second derivatives, at 1,000,000 x 1,000,000; the others are refused at that size.\n"
+      "Samples of each row also run on [batches](batches.md) and on [complex "
+      "numbers](complex.md).\n\n"
       "The tests generate this page: `SPADIX_UPDATE_DOCS=1 scripts/test -R '^Table$'`.\n\n"
       "| Op | Result | Sparse cost |";
   for (const Form form : table_forms) text += " " + form_names.at(form) + " |";
