@@ -411,12 +411,12 @@ TEST(ComplexGraphs, MaskASparseProductWithoutItsPattern) {
   const auto mask = few_of_many(n);
   const auto loss = [&](const Expr& x) {
     const Expr product = matmul(x, transpose(x));
-    return real(sum(mask * product) + sum(mask * sin(product)) + sum(mask * pow(product, 3)));
+    return real(sum(mask * product) + sum(mask * sin(product)) + sum(mask * pow(product, 1.5)));
   };
   const auto [value, da] = spadix::value_and_grad(exec(), loss)(a);
   const Z p = entry * entry;
-  EXPECT_NEAR(value, (Z(4, 4) * (p + std::sin(p) + p * p * p)).real(), 1e-13);
-  const Z slope = Z(4, 4) * (1.0 + std::cos(p) + 3.0 * p * p) * 2.0 * entry;
+  EXPECT_NEAR(value, (Z(4, 4) * (p + std::sin(p) + std::pow(p, 1.5))).real(), 1e-13);
+  const Z slope = Z(4, 4) * (1.0 + std::cos(p) + 1.5 * std::sqrt(p)) * 2.0 * entry;
   EXPECT_TRUE(are_close(complex_elements(sum(Expr(da))), {std::conj(slope)}));
 }
 

@@ -97,6 +97,12 @@ Term values_of(const Context& ctx, const Term& x, const Support& support) {
       return concat_at(ctx, x, support);
     case Code::stop_gradient:
       return stop_gradient(restrict_to(x->inputs[0], support));
+    case Code::surrogate: {
+      if (x->inputs.size() == 2) return nullptr;  // the others are functions of single elements
+      Terms inputs = inputs_at(x, support);
+      const TensorType type{x->scalar, 1, support.nnz(), common_members(inputs)};
+      return std::make_shared<Node>(x->op, std::move(inputs), type);
+    }
     case Code::repeat:
       return restrict_to(x->inputs[0], support);
     case Code::member_sum:

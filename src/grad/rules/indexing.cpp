@@ -124,8 +124,11 @@ Expr padded_bags(const char* op, const Expr& table, const IndexView& indices,
     return stored_product(setting, {values_at({in[1].term, {}}, kept.places), kept.bags}, rows,
                           reduce);
   };
-  return indexed_expr(op, batched(op, {2, shape_of(bags).rows, from.cols}, {table, bags}),
-                      {table, bags}, indices, lower);
+  const Shape shape = batched(op, {2, shape_of(bags).rows, from.cols}, {table, bags});
+  const auto formula = std::make_shared<Formula>(
+      *formula_of(indexed_expr(op, shape, {table, bags}, indices, lower)));
+  formula->linearity = Linearity::bilinear;
+  return expr_of(formula);
 }
 
 }  // namespace
@@ -166,6 +169,7 @@ Expr take_rows(const Expr& a, const IndexView& indices) {
 Expr embedding_bag(const Expr& table, const IndexView& indices, const IndexView& offsets,
                    Reduce reduce, const Expr& weights) {
   const char* op = "embedding_bag";
+  if (reduce == Reduce::max || reduce == Reduce::min) check_real(op, {table, weights});
   if (indices.integers.ignored) return padded_bags(op, table, indices, offsets, reduce, weights);
   const Expr rows = to_dense(rows_expr(op, table, indices));
   return stored::matmul(bags_expr(op, offsets, indices.shape.cols, weights), rows, reduce);

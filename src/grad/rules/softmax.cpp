@@ -123,6 +123,7 @@ Expr stored::log_softmax(const Expr& a, int axis) {
 }
 
 Expr cross_entropy(const Expr& logits, const IndexView& labels) {
+  check_real("cross_entropy", {logits});
   const char* op = "cross_entropy";
   const Shape& shape = shape_of(logits);
   const double samples = samples_of(shape);
@@ -144,6 +145,7 @@ Expr cross_entropy(const Expr& logits, const IndexView& labels) {
 }
 
 Expr cross_entropy(const Expr& logits, const Expr& targets) {
+  check_real("cross_entropy", {logits, targets});
   const char* op = "cross_entropy";
   const Shape shape = batched(op, shape_of(logits), {logits, targets});
   const double samples = samples_of(shape);
