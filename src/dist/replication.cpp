@@ -158,17 +158,13 @@ Expr dot(const Expr& a, const Expr& b) {
 }
 
 Expr norm(const Expr& x) {
-  if (is_complex(x)) return dist::norm(abs(x));
   // As for spadix::norm, a power of two keeps the squares in range.
   const Expr scale = make_expr("dist::norm", {0, 1, 1}, Exprs(1, dist::sum(abs(x))),
                                [](const Setting&, const Values& in) {
                                  return Value{term::binade(in[0].term), {}};
                                });
-  const Expr squares = dist::sum(square(x / scale));
-  const Expr norm =
-      make_expr("dist::norm", {0, 1, 1}, {x, scale * where(squares, sqrt(squares), 0)},
-                [](const Setting&, const Values& in) { return in[1]; });
-  return as_modulus(norm, "dist::norm",
+  const Expr squares = dist::sum(square_of_modulus(x / scale));
+  return as_modulus(scale * where(squares, sqrt(squares), 0), x, "dist::norm",
                     [](const Expr& a) { return dist::sum(square_of_modulus(a)); });
 }
 
