@@ -82,6 +82,21 @@ TEST(Reshape, LeavesAPullbackItsOwnCopy) {
   EXPECT_THAT(list_of(std::get<0>(pullback(y))), ElementsAre(2, 4, 6, 8));
 }
 
+TEST(Reshape, LeavesAPullbackItsOwnCopyWhereTwoCancel) {
+  const auto x = view_of<double>({1, 2, 3, 4});
+  const auto cubes = [](const Expr& batch) {
+    const Expr flat = reshape(batch, {4});
+    return sum(flat * flat * flat);
+  };
+  const auto slopes = [&](const Expr& own) {
+    return std::get<0>(spadix::grad(exec(), cubes)(reshape(own, {2, 1, 2})));
+  };
+  const auto [y, pullback] = spadix::vjp<Batch<double>>(exec(), slopes)(x);
+  fill(x, 0);
+  filled(y, {1, 1, 1, 1});
+  EXPECT_THAT(list_of(std::get<0>(pullback(y))), ElementsAre(6, 12, 18, 24));
+}
+
 TEST(Batches, NameTheShapesThatDoNotFit) {
   const Expr x = counting(2, 2, 3);
   EXPECT_ERROR(x + counting(3, 2, 3), "2 x 2 x 3 and 3 x 2 x 3, whose batches do not broadcast");

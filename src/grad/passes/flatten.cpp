@@ -97,7 +97,12 @@ Terms flatten(const Terms& roots) {
     results.push_back(
         x->contains(codes(Code::batch)) ? flattened(x, graph.select(results, x->inputs)) : x);
   }
-  return graph.select(results, roots);
+  Terms flat = graph.select(results, roots);
+  // Reshapes may cancel down to an input, but a computed result must not share the caller's memory.
+  for (std::size_t k = 0; k < flat.size(); ++k) {
+    if (viewed(flat[k])->is_view() && !viewed(roots[k])->is_view()) flat[k] = term::copy(flat[k]);
+  }
+  return flat;
 }
 
 }  // namespace spadix::detail
