@@ -97,6 +97,20 @@ TEST(Reshape, LeavesAPullbackItsOwnCopyWhereTwoCancel) {
   EXPECT_THAT(list_of(std::get<0>(pullback(y))), ElementsAre(6, 12, 18, 24));
 }
 
+TEST(Reshape, GivesAnEmptyBatchMembersOfAnySize) {
+  const auto loss = [](const Expr& batch, const Expr& shared) {
+    return sum(reshape(batch * shared, {0, 1, 3}) * counting(1, 1, 3));
+  };
+  for (const int cols : {0, 2}) {
+    const auto [value, d_batch, d_shared] =
+        spadix::value_and_grad(exec(), loss)(counting(0, 2, cols), counting(1, 2, cols));
+    EXPECT_EQ(value, 0);
+    EXPECT_EQ(d_batch.size(), 0U);
+    EXPECT_EQ(list_of(d_shared), std::vector<double>(d_shared.size(), 0));
+    EXPECT_EQ(d_shared.extent_int(2), cols);
+  }
+}
+
 TEST(Batches, NameTheShapesThatDoNotFit) {
   const Expr x = counting(2, 2, 3);
   EXPECT_ERROR(x + counting(3, 2, 3), "2 x 2 x 3 and 3 x 2 x 3, whose batches do not broadcast");

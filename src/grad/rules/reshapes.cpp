@@ -76,7 +76,8 @@ Term exchange(const Term& x) {
 
 Term regroup(const Term& given, Offset members, Offset rows, Offset cols) {
   const Term& x = unshaped(given);
-  if (x->members == members) return reshape(x, rows, cols);
+  // The members of empty batches may differ in size, and one that stood for them all could not.
+  if (x->members == members && x->rows * x->cols == rows * cols) return reshape(x, rows, cols);
   if (const Term one = only_element(x)) return repeated(broadcast(one, rows, cols), members);
   if (!is_flat(x->members, x->rows, x->cols) || !is_flat(members, rows, cols))
     return make_batch_term<Reshape>({x}, {x->scalar, rows, cols, members}, Code::regroup);
