@@ -111,6 +111,11 @@ TEST(Reshape, GivesAnEmptyBatchMembersOfAnySize) {
   }
 }
 
+TEST(Batches, NameTheOpThatWouldNeedThemDense) {
+  const Expr u = counting(200, 2000, 1);
+  EXPECT_ERROR(evaluated(sum(exp(matmul(u, transpose(u))))), "200 x 2000 x 2000 for exp:");
+}
+
 TEST(Batches, NameTheShapesThatDoNotFit) {
   const Expr x = counting(2, 2, 3);
   EXPECT_ERROR(x + counting(3, 2, 3), "2 x 2 x 3 and 3 x 2 x 3, whose batches do not broadcast");

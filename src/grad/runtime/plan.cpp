@@ -3,6 +3,7 @@
 #include <spadix/formats/structure/operand.hpp>
 #include <spadix/grad/rules/chain.hpp>
 #include <spadix/grad/rules/member_chain.hpp>
+#include <spadix/grad/rules/reshapes.hpp>
 #include <spadix/grad/runtime/plan.hpp>
 #include <utility>
 
@@ -23,13 +24,15 @@ std::string extents_text(const TensorType& type) {
   return to_string(Shape{type.members == 1 ? 2 : 3, type.rows, type.cols, type.members});
 }
 
-/// The name of the kernel that first reads the k-th step.
+/// The name of the kernel that first reads the k-th step. Reshapes are passed over, since `flatten`
+/// puts them where the user wrote none.
 const char* reader_of(const Ordered<Node>& steps, std::size_t k) {
   const auto reads = [&](const Term& input) { return viewed(input) == steps[k]; };
   for (std::size_t later = k + 1; later < steps.size(); ++later) {
     const Node& step = *steps[later];
-    if (!step.is_view() && std::any_of(step.inputs.begin(), step.inputs.end(), reads))
-      return step.op->name();
+    if (step.is_view() || std::none_of(step.inputs.begin(), step.inputs.end(), reads)) continue;
+    if (!term::is_reshape(steps[later])) return step.op->name();
+    k = later;
   }
   return "the result";
 }
