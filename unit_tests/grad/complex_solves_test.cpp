@@ -192,6 +192,18 @@ TEST(ComplexSolves, HaveTheComplexPreconditionersAndKrylovSpaces) {
   };
   EXPECT_EQ(iterations(chain(4, 0), Krylov::gmres, Preconditioner::jacobi), 1);
   EXPECT_EQ(iterations(chain(4, 1), Krylov::gmres, Preconditioner::ilu), 1);
+  // Every other diagonal entry is zero or absent, and the pivots there are imaginary or oblique.
+  for (const bool is_stored : {true, false}) {
+    std::vector<systems::Entry> entries;
+    for (int i = 0; i < 30; ++i) {
+      for (int j = std::max(i - 1, 0); j < std::min(i + 2, 30); ++j)
+        if (i != j || i % 2 == 0 || is_stored) entries.push_back({i, j, 1});
+    }
+    const ComplexSystem saddle(systems::from_entries(30, entries), [](int i, int j, double) {
+      return i != j ? 1 : i % 2 == 1 ? 0 : Number(i % 4, 4);
+    });
+    EXPECT_EQ(iterations(saddle, Krylov::gmres, Preconditioner::ilu), 1) << is_stored;
+  }
   // Four eigenvalues, to which the real form would add their conjugates.
   EXPECT_EQ(iterations(chain({2, 1}, 0), Krylov::gmres, Preconditioner::none), 4);
   EXPECT_LE(iterations(chain({2, 1}, 0), Krylov::bicgstab, Preconditioner::none), 5);

@@ -1,6 +1,10 @@
 #include <algorithm>
+#include <cmath>
 #include <spadix/error.hpp>
+#include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/entry_loops.hpp>
+#include <spadix/formats/structure/reformat.hpp>
+#include <spadix/formats/structure/selection.hpp>
 #include <spadix/ops/solvers/real_form.hpp>
 
 namespace spadix::detail {
@@ -60,6 +64,7 @@ struct EntryModuli {
   }
 };
 
+/// For a real form that has all its diagonal blocks.
 template <class Scalar>
 struct TurnRow {
   const Offset* offsets;
@@ -68,22 +73,60 @@ struct TurnRow {
   Scalar* values;
   Scalar* phases;
 
+  struct Number {
+    double re;
+    double im;
+
+    KOKKOS_FUNCTION Number times(Number z) const {
+      return {re * z.re - im * z.im, re * z.im + im * z.re};
+    }
+  };
+
+  /// How far into its rows the block (i, j) starts, or -1.
+  KOKKOS_FUNCTION Offset place_of(Offset i, Offset j) const {
+    const Index* own = columns + offsets[2 * i];
+    const Offset length = offsets[2 * i + 1] - offsets[2 * i];
+    const Offset at = bisect(length, [&](Offset k) { return own[k] >= 2 * j; });
+    return at < length && own[at] == 2 * j ? at : -1;
+  }
+  KOKKOS_FUNCTION Number entry(Offset i, Offset at) const {
+    if (at < 0) return {0, 0};
+    return {given[offsets[2 * i] + at], given[offsets[2 * i + 1] + at]};
+  }
+
+  /// What elimination would leave on a zero diagonal if the earlier rows were their own pivots.
+  KOKKOS_FUNCTION Number fill_of(Offset i) const {
+    Number fill{0, 0};
+    for (Offset p = offsets[2 * i]; p < offsets[2 * i + 1] && columns[p] < 2 * i; p += 2) {
+      const Offset k = columns[p] / 2;
+      const Number pivot = entry(k, place_of(k, k));
+      const double size = length_of_pair(pivot.re, pivot.im);
+      if (size == 0) continue;
+      const Number left = entry(i, p - offsets[2 * i]).times({pivot.re / size, -pivot.im / size});
+      const Number term = Number{left.re / size, left.im / size}.times(entry(k, place_of(k, i)));
+      fill = {fill.re - term.re, fill.im - term.im};
+    }
+    return fill;
+  }
+
   KOKKOS_FUNCTION void operator()(Offset i) const {
     const Offset upper = offsets[2 * i];
     const Offset lower = offsets[2 * i + 1];
     const Offset length = lower - upper;
-    const Offset at = bisect(length, [&](Offset k) { return columns[upper + k] >= 2 * i; });
-    const bool is_stored = at < length && columns[upper + at] == 2 * i;
-    const double size = is_stored ? length_of_pair(given[upper + at], given[lower + at]) : 0;
-    const double c = size > 0 ? given[upper + at] / size : 1;
-    const double s = size > 0 ? given[lower + at] / size : 0;
+    const Offset at = place_of(i, i);
+    Number pivot = entry(i, at);
+    if (pivot.re == 0 && pivot.im == 0) pivot = fill_of(i);
+    const double size = length_of_pair(pivot.re, pivot.im);
+    const bool has_phase = size > 0 && size < INFINITY;
+    const double c = has_phase ? pivot.re / size : 1;
+    const double s = has_phase ? pivot.im / size : 0;
     phases[2 * i] = static_cast<Scalar>(c);
     phases[2 * i + 1] = static_cast<Scalar>(s);
     for (Offset k = 0; k < length; ++k) {
       values[upper + k] = static_cast<Scalar>(c * given[upper + k] + s * given[lower + k]);
       values[lower + k] = static_cast<Scalar>(c * given[lower + k] - s * given[upper + k]);
     }
-    if (is_stored) values[upper + at + 1] = values[lower + at] = 0;
+    values[upper + at + 1] = values[lower + at] = 0;
   }
 };
 
@@ -133,6 +176,18 @@ StructurePtr find_real_pattern(const Context& ctx, const Support& support) {
   for_entries(ctx, label, support.structure, BlockColumns{given, columns.get()});
   return Structure::compressed(ctx, rows, 2 * support.cols(), 4 * support.nnz(), offsets, columns,
                                Structure::Order::canonical);
+}
+
+/// ILU keeps a pivot for a row without a diagonal entry, but would drop its imaginary part.
+Operand with_diagonal_blocks(const Context& ctx, const Operand& real) {
+  const Offset n = real.rows() / 2;
+  const Support blocks{*real.support.structure->cached(
+      ctx, [&] { return find_real_pattern(ctx, {diagonal_positions(ctx, n, n)}); })};
+  const Support both = united(ctx, real.support, blocks);
+  if (both == real.support) return real;
+  const Array values = scratch_array(ctx, "spadix::solve::turned", real.values.type, 1, both.nnz());
+  collect(ctx, *lookup(ctx, real.support, both), real.values, values);
+  return in_row_order(ctx, {both, values});
 }
 
 }  // namespace
@@ -188,10 +243,11 @@ MatrixProfile complex_profile(const Context& ctx, const Operand& a, const Operan
   return profile;
 }
 
-TurnedRows::TurnedRows(const Context& ctx, const Operand& real)
-    : matrix{real.support,
-             scratch_array(ctx, "spadix::solve::turned", real.values.type, 1, real.support.nnz())},
-      phases(scratch_array(ctx, "spadix::solve::phases", real.values.type, real.rows(), 1)) {
+TurnedRows::TurnedRows(const Context& ctx, const Operand& given) {
+  const Operand real = with_diagonal_blocks(ctx, given);
+  const ScalarType type = real.values.type;
+  matrix = {real.support, scratch_array(ctx, "spadix::solve::turned", type, 1, real.support.nnz())};
+  phases = scratch_array(ctx, "spadix::solve::phases", type, real.rows(), 1);
   const auto groups = row_groups(ctx, real.support);
   with_scalar(phases.type, [&](auto zero) {
     using Scalar = decltype(zero);

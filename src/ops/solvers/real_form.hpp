@@ -39,10 +39,11 @@ Operand real_form(const Context& ctx, const Operand& a);
 /// moduli. Fences.
 MatrixProfile complex_profile(const Context& ctx, const Operand& a, const Operand& real);
 
-/// A real form with each complex row divided by the phase of its diagonal entry, if it has one.
-/// Jacobi and ILU then pivot on the moduli, and so are those of the complex matrix.
+/// A real form with each complex row divided by the phase of its diagonal entry or, where that is
+/// zero or absent, of an estimate of its pivot. Jacobi and ILU then pivot on the moduli, and so are
+/// those of the complex matrix.
 struct TurnedRows {
-  TurnedRows(const Context& ctx, const Operand& real);
+  TurnedRows(const Context& ctx, const Operand& given);
 
   Operand matrix;
   Array phases;  // in real form
