@@ -138,6 +138,12 @@ TEST(BatchSolves, TakeTheShapesOfMatmul) {
   EXPECT_TRUE(near(all_elements(solve(batch, vector, options, answer)), {2, 2, 1, 2}, 1e-9));
   EXPECT_EQ(options.report->iterations, 0);
   EXPECT_TRUE(near(all_elements(solve(batch, vector, options, vector)), {2, 2, 1, 2}, 1e-9));
+  const Expr three = tensor(Reals(12), 3, 2);
+  EXPECT_ERROR(solve(three, sum(three, 2)),
+               "For a vector in each member, write reshape(b, {3, 2, 1})");
+  SolveOptions multigrid{Krylov::gmres, spadix::Preconditioner::amg};
+  multigrid.near_null_space = Batch<double>("vectors", 2, 2, 1);
+  EXPECT_ERROR(all_elements(solve(batch, vector, multigrid)), "near_null_space is 2 x 2 x 1, but");
   EXPECT_ERROR(solve(batch, vector, options, dense), "the guess is 2 x 2 x 2");
   all_elements(solve(a, dense, options));
   EXPECT_EQ(options.report->setups, 1);
@@ -190,6 +196,12 @@ TEST(BatchSolves, NameTheMemberThatFails) {
   sides[4 * 32 + 1] = infinity;
   EXPECT_ERROR(all_elements(by_lower_triangle(sound.matrices(), tensor(sides, 5, 16))),
                "member 4: the solution holds");
+  for (const BatchSolve& by : {with_options(spadix::Automatic{}), with_options(SolveOptions{})}) {
+    EXPECT_THAT(
+        [&] { all_elements(by(matrix_of<double>(sound.members[0]), tensor(sides, 5, 16))); },
+        testing::ThrowsMessage<spadix::Error>(
+            testing::ContainsRegex("member 4: the right-hand side holds .*right-hand side 1")));
+  }
   sides[4 * 32 + 1] = 1;
   EXPECT_THAT(
       [&] { all_elements(solve(matrix_of<double>(singular.members[3]), tensor(sides, 5, 16))); },

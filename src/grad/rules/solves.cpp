@@ -123,8 +123,13 @@ Expr solve_expr(const char* op, const Expr& a, const Expr& b, const Expr* guess,
   const bool is_vector = shape.rank == 1;
   if (matrix.rank < 2 || matrix.rows != matrix.cols || shape.rank == 0 ||
       (is_vector ? shape.cols : shape.rows) != matrix.rows) {
+    const bool may_list_members = matrix.rank == 3 && matrix.rows == matrix.cols &&
+                                  shape == Shape{2, matrix.members, matrix.rows};
     fail(op, "A is ", to_string(matrix), " and b is ", to_string(shape),
-         ", but A must be square and b have as many rows");
+         ", but A must be square and b have as many rows",
+         may_list_members ? join(". For a vector in each member, write reshape(b, {", shape.rows,
+                                 ", ", shape.cols, ", 1})")
+                          : "");
   }
   const Shape all = batched(op, shape.member(), {a, b});
   const bool has_parts = is_complex(a) || is_complex(b);

@@ -12,6 +12,9 @@ std::string member_label(Offset member, Offset members);
 /// Runs `body`, and names the member in a SolveFailure that it throws.
 void in_member(Offset member, Offset members, const std::function<void()>& body);
 
+/// Throws if `b` holds NaN or infinity, and names the column if it has several.
+void require_finite_sides(const char* op, const VectorSpace& space, const Array& b);
+
 /// How the caller's right-hand sides became the columns of one solve: member after member, each
 /// with `parts` times its `count`, since real and imaginary parts may be solved for apart.
 struct SideLayout {

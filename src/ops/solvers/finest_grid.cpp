@@ -123,7 +123,7 @@ std::optional<Array> checked_candidates(const Context& ctx, Offset rows, int par
   }
   if (given.support) fail(op, "near_null_space is sparse, but must be a dense view");
   const Array vectors = given.rank == 1 ? given.values.transposed() : given.values;
-  if (vectors.rows != rows || vectors.cols < 1) {
+  if (given.rank == 3 || vectors.rows != rows || vectors.cols < 1) {
     fail(op, "near_null_space is ", to_string(given.shape()), ", but must have the matrix's ", rows,
          " rows, and a column for each vector");
   }

@@ -3,6 +3,7 @@
 #include <spadix/formats/structure/reformat.hpp>
 #include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/ops/solvers/automatic.hpp>
+#include <spadix/ops/solvers/failures.hpp>
 #include <spadix/ops/solvers/prepared.hpp>
 #include <spadix/ops/solvers/real_form.hpp>
 #include <spadix/ops/solvers/refinement.hpp>
@@ -276,8 +277,7 @@ class PreparedSolver::State {
 
   void solve_in_double(const Context& ctx, Problem problem, const Array& x,
                        const Reporter& reporter) {
-    if (!std::isfinite(largest_magnitude(ctx, problem.b)))
-      fail_solve(problem.op, "the right-hand side holds NaN or infinity");
+    require_finite_sides(problem.op, problem.system.space, problem.b);
     if (sign_ != 1 || x.type != type()) problem.b = scaled_copy(ctx, problem.b, type(), sign_);
     require_balance(problem.op, problem.system, *profile_, problem.transposed, precision_,
                     problem.b);

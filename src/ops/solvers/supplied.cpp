@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
+#include <spadix/ops/solvers/failures.hpp>
 #include <spadix/ops/solvers/real_form.hpp>
 #include <spadix/ops/solvers/supplied.hpp>
 #include <spadix/ops/solvers/verdict.hpp>
@@ -91,8 +92,7 @@ void solve_and_judge(const char* op, const LinearSystem& system, const SuppliedS
                      double tolerance, const Array& b, const Array& x) {
   const Context& ctx = system.space.ctx;
   if (!system.is_finite) fail_solve(op, "the matrix holds NaN or infinity");
-  if (!std::isfinite(system.space.largest(b)))
-    fail_solve(op, "the right-hand side holds NaN or infinity");
+  require_finite_sides(op, system.space, b);
   const Array result = zeros_like(ctx, b);
   solve(contiguous(ctx, b), result);
   const auto require_small = [&](const Answer& answer) {
