@@ -123,7 +123,8 @@ std::shared_ptr<const Block> own_block(const Context& ctx, const Halo& halo, boo
     for (Offset i = 0; i < halo.own_rows; ++i) {
       for (Offset p = all_offsets[i]; p < all_offsets[i + 1]; ++p) {
         const Offset j = all_columns[p] - halo.lower;
-        if (only_diagonal ? j != i : j < 0 || j >= halo.own_cols) continue;
+        if (j < 0 || j >= halo.own_cols) continue;
+        if (only_diagonal && j / halo.parts != i / halo.parts) continue;
         columns.push_back(static_cast<Index>(j));
         entries.push_back(p);
       }

@@ -135,6 +135,19 @@ TEST(ComplexRanks, ReadAndSolveAHermitianFile) {
               HasSubstr("Kokkos::complex"));
 }
 
+TEST(ComplexRanks, GiveJacobiAnImaginaryDiagonal) {
+  const World world = everyone();
+  const File file(
+      "%%MatrixMarket matrix coordinate complex symmetric\n"
+      "3 3 5\n1 1 0 4\n2 1 1 0\n2 2 0 5\n3 2 1 0\n3 3 0 3\n");
+  const auto a = dist::read_matrix_market<Complex>(world, file.path);
+  const std::vector<Complex> sums{{1, 4}, {2, 5}, {1, 3}};
+  const auto b = to_view(std::vector<Complex>(sums.begin() + a.first_row(),
+                                              sums.begin() + a.first_row() + a.own_rows()));
+  const Expr x = dist::solve(a, b, {Krylov::gmres, Preconditioner::jacobi, 1e-13});
+  EXPECT_LT(spadix::evaluate<double>(world, dist::norm(x - 1)), 1e-11);
+}
+
 TEST(ComplexRanks, GiveAnApplicationsSolverComplexViews) {
   const World world = everyone();
   const Complex entry(my_rank(), 2);

@@ -453,6 +453,8 @@ TEST(ComplexEagerForms, WriteToTheCallersContainers) {
   EXPECT_THAT(list_of(out), ElementsAre(Z(0, -1), 1.0, Z(1, -1)));
   spadix::conj_adjoint(exec(), a, a, out);
   EXPECT_THAT(list_of(out), ElementsAre(Z(0, -1), 1.0, Z(1, -1)));
+  spadix::conj(exec(), spadix::transposed(a), spadix::conjugate_transposed(out));
+  EXPECT_THAT(list_of(out), ElementsAre(Z(0, 1), 1.0, Z(1, 1)));
   spadix::real(exec(), a, parts);
   EXPECT_THAT(list_of(parts), ElementsAre(0, 1, 1));
   spadix::real_adjoint(exec(), a, parts, out);

@@ -1,5 +1,6 @@
 #include <spadix/error.hpp>
 #include <spadix/grad/ir/formula.hpp>
+#include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/given.hpp>
 #include <spadix/grad/rules/shapes.hpp>
 #include <spadix/grad/trace/eager_calls.hpp>
@@ -22,8 +23,8 @@ void write_outputs(const Context& ctx, const char* op, const Exprs& expressions,
     for (std::size_t i = 0; i < k; ++i) {
       check_operands(ctx, op, {{"another output", outputs[i]}}, {{name.c_str(), output}});
     }
-    const Expr x =
-        fitted(op, "the result", expressions[k], ("output " + name).c_str(), output.shape());
+    const Expr stored = output.conjugated ? conj_expr(expressions[k]) : expressions[k];
+    const Expr x = fitted(op, "the result", stored, ("output " + name).c_str(), output.shape());
     const bool is_own = formula_of(x)->given == output.support;
     variables.push_back(
         variable_on(output.support, are_cotangents && !is_own ? with_repeats_once(x) : x));
