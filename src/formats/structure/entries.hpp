@@ -3,10 +3,24 @@
 // may have one member for all.
 #pragma once
 
+#include <mutex>
 #include <spadix/formats/structure/array.hpp>
 #include <spadix/formats/structure/structure.hpp>
 
 namespace spadix::detail {
+
+/// What ops/products/scatter_plan keeps on a map, which threads may share. A copy starts empty.
+struct KeptInverse {
+  KeptInverse() = default;
+  KeptInverse(const KeptInverse& /*other*/) noexcept {}
+  KeptInverse& operator=(const KeptInverse& other) noexcept {
+    if (this != &other) plan = nullptr;
+    return *this;
+  }
+
+  std::mutex mutex;
+  std::shared_ptr<const void> plan;
+};
 
 /// Which source entries add up to each target entry. No source is used twice, so neither
 /// direction needs atomics.
@@ -16,7 +30,7 @@ struct EntryMap {
   Buffer<Offset> source;  // -1 stands for none
   Buffer<Offset> starts;  // target t has source[starts[t] .. starts[t + 1]); if null, source[t]
   Offset width = 1;       // each source and target stands for this many consecutive entries
-  mutable std::shared_ptr<const void> inverse = nullptr;  // kept by ops/products/scatter_plan
+  mutable KeptInverse inverse = {};
 };
 using EntryMapPtr = std::shared_ptr<const EntryMap>;
 

@@ -95,17 +95,16 @@ bool can_scatter(const EntryMap& map) {
 
 std::shared_ptr<const ScatterPlan> scatter_plan(const Context& ctx, const EntryMap& map,
                                                 const std::vector<Offset>& bounds) {
-  static std::mutex mutex;  // threads may share a pattern, and so its maps
   std::shared_ptr<const ScatterPlan> kept;
   {
-    const std::lock_guard lock(mutex);
-    kept = std::static_pointer_cast<const ScatterPlan>(map.inverse);
+    const std::lock_guard lock(map.inverse.mutex);
+    kept = std::static_pointer_cast<const ScatterPlan>(map.inverse.plan);
   }
   if (kept && kept->bounds == bounds) return kept;
   auto plan = std::make_shared<const ScatterPlan>(build_scatter_plan(ctx, map, bounds));
   ctx.fence();
-  const std::lock_guard lock(mutex);
-  map.inverse = plan;
+  const std::lock_guard lock(map.inverse.mutex);
+  map.inverse.plan = plan;
   return plan;
 }
 
