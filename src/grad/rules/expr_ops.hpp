@@ -313,12 +313,14 @@ Expr cross_entropy(const Expr& logits, const detail::IndexView& labels, IgnoredI
 // from call to call.
 
 /// result[i][j] = a[indices[i][j]][j] for axis 0, and a[i][indices[i][j]] for axis 1. The indices
-/// have the rank of `a`, and along the other axis at most its extent. Dense.
+/// have the rank of `a`, and along the other axis at most its extent. Dense. The members of a
+/// batch may share a matrix of indices.
 Expr gather(const Expr& a, int axis, const detail::IndexView& indices);
 /// `a`, with each element of `source` added where `gather` would read it. `source` has the shape of
 /// the indices, or is a scalar. Sparse if `a` is.
 Expr scatter_add(const Expr& a, int axis, const detail::IndexView& indices, const Expr& source);
 /// The listed rows of a matrix, as in an embedding, or elements of a vector. Sparse if `a` is.
+/// For a dense matrix and e x k indices, it is a batch of e members with k rows each.
 Expr take_rows(const Expr& a, const detail::IndexView& indices);
 
 /// Over no entries, each gives 0. Tied extremes share the gradient equally.
@@ -379,14 +381,16 @@ Expr concat_rows(detail::AnyExpr a, detail::AnyExpr b) {
 // Values and formats. `like` is a Csr, a Coo or a Hybrid, an argument that stands for one, or a
 // result of `with_values`; only its pattern is read. A dense one stores all its elements.
 
-/// The stored values in the caller's order: a vector, or a Hybrid's block.
+/// The stored values in the caller's order: a vector, or a Hybrid's block. For a batch they have
+/// one more axis in front.
 Expr values(const Expr& like);
 /// The values that give `a` on the pattern of `like`. Where an entry repeats, the first has it all.
 Expr values(const Expr& a, const Expr& like);
-/// The matrix with these values on the pattern of `like`.
+/// The matrix with these values on the pattern of `like`, or with one more axis in front, a batch.
 Expr with_values(const Expr& like, const Expr& values);
 /// Finite-element assembly: `with_values` for contributions of any shape, taken by rows, such as
-/// elements x local entries. Those at one position add up.
+/// elements x local entries. Those at one position add up. It is a batch only if the contributions
+/// number their leading extent times the entries, and that extent is above 1.
 Expr assemble(const Expr& like, const Expr& contributions);
 
 /// Every element is present in the result.
