@@ -25,7 +25,7 @@ function(spadix_compile_options target)
   endforeach()
 
   # A unity build compiles each folder as one file, so only neighbours' private names must differ.
-  # The product kernels stay apart: they would gain little, and .ci/cuda inspects them by file.
+  # The products that .ci/cuda inspects by file stay apart.
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
@@ -33,7 +33,7 @@ function(spadix_compile_options target)
     cmake_path(GET path PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY "${PROJECT_SOURCE_DIR}")
     string(MAKE_C_IDENTIFIER "${folder}" group)
-    if(NOT folder STREQUAL "src/ops/products")
+    if(NOT path MATCHES "/src/ops/products/(spmm|sddmm|masked_spmm|max_product|spgemm|complex_spmm)")
       set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${group}")
     endif()
   endforeach()

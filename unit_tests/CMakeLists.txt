@@ -56,12 +56,17 @@ add_test(NAME Table COMMAND unit_tests --gtest_filter=Table/* --gtest_brief=1)
 set_tests_properties(Table PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
 add_test(NAME Scale COMMAND unit_tests --gtest_filter=Scale/* --gtest_brief=1)
 if(NOT Kokkos_ENABLE_CUDA)
+  # On a host, the GPU's schedule takes long over the largest cases.
+  set(largest TimeLoop.* JobD.*Million* JobE.* Growth.* SolveOnData.* Rewriter.RandomGraphs*)
+  list(JOIN largest : largest)
+  add_test(NAME teams.Largest COMMAND unit_tests --teams --gtest_filter=${largest} --gtest_brief=1)
+  set_tests_properties(teams.Largest PROPERTIES LABELS slow)
   gtest_discover_tests(
     unit_tests
     DISCOVERY_MODE PRE_TEST NO_PRETTY_TYPES
     EXTRA_ARGS --teams
     TEST_PREFIX teams.
-    TEST_FILTER -Table/*:Scale/*:TableInputs.*:Example*:Parse.*:Tunings/*:IndexedRoundTrips.*)
+    TEST_FILTER -${largest}:Table/*:Scale/*:TableInputs.*:Example*:Parse.*:Tunings/*:IndexedRoundTrips.*)
   add_test(NAME teams.Table COMMAND unit_tests --teams --gtest_filter=Table/* --gtest_brief=1)
   set_tests_properties(teams.Table PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
 

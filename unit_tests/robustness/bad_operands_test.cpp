@@ -31,7 +31,8 @@ TEST_P(BadOperands, AreRefusedAndTheOthersStayUsable) {
       const auto run = [&] { evaluated(op.function.on_exprs(x)); };
       x[k] = Expr();
       EXPECT_ERROR(run(), "default-constructed");
-      if (arrays == 1 || (k == 0 && sizes_its_indices)) continue;  // any shape will do
+      if (arrays == 1 || name == "block_diagonal" || (k == 0 && sizes_its_indices))
+        continue;  // any shape will do
       x[k] = expr_of(random.sample(samples[k].form, is_matrix(op.roles[k]) ? 2 : 1, 2));
       EXPECT_THAT(run, ThrowsMessage<spadix::Error>(ContainsRegex(
                            "^spadix::[a-z_:]+: .*(2 x [12]|vector of 2|has 2 rows)")));
