@@ -54,7 +54,15 @@ gtest_discover_tests(unit_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_TYPES TEST_FIL
 add_test(NAME Table COMMAND unit_tests --gtest_filter=Table/* --gtest_brief=1)
 # Its operands are too small for a second thread to get any work.
 set_tests_properties(Table PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
-add_test(NAME Scale COMMAND unit_tests --gtest_filter=Scale/* --gtest_brief=1)
+
+# A test for every `shards`-th case, and a slow one for them all.
+function(spadix_add_sampled_test name shards)
+  add_test(NAME ${name}.Sample COMMAND unit_tests ${ARGN} --gtest_brief=1)
+  add_test(NAME ${name} COMMAND unit_tests ${ARGN} --gtest_brief=1)
+  set_tests_properties(${name}.Sample PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=0")
+  set_tests_properties(${name} PROPERTIES LABELS slow)
+endfunction()
+spadix_add_sampled_test(Scale 2 --gtest_filter=Scale/*) # one or two of each op's three formats
 if(NOT Kokkos_ENABLE_CUDA)
   # On a host, the GPU's schedule takes long over the largest cases.
   set(largest TimeLoop.* JobD.*Million* JobE.* Growth.* SolveOnData.* Rewriter.RandomGraphs*)
@@ -67,8 +75,8 @@ if(NOT Kokkos_ENABLE_CUDA)
     EXTRA_ARGS --teams
     TEST_PREFIX teams.
     TEST_FILTER -${largest}:Table/*:Scale/*:TableInputs.*:Example*:Parse.*:Tunings/*:IndexedRoundTrips.*)
-  add_test(NAME teams.Table COMMAND unit_tests --teams --gtest_filter=Table/* --gtest_brief=1)
-  set_tests_properties(teams.Table PROPERTIES ENVIRONMENT OMP_NUM_THREADS=1)
+  spadix_add_sampled_test(teams.Table 3 --teams --gtest_filter=Table/*)
+  set_property(TEST teams.Table teams.Table.Sample APPEND PROPERTY ENVIRONMENT OMP_NUM_THREADS=1)
 
   # The runs above take a thread for each core. These leave out what only repeats work at more cost.
   set(repeats Table/* Scale/* ExampleOnData.* JobD.* *Large.* *RandomGraphs* Range/* TimeLoop.* Growth.*
@@ -81,7 +89,8 @@ if(NOT Kokkos_ENABLE_CUDA)
   set_tests_properties(Threads1 Threads2 PROPERTIES LABELS slow)
 
   # The kernels again, at the widths that this processor may not have chosen.
-  set(kernels Vectors.* Spmm* Sddmm* Strategy* *LongSums* ExpLog* Eager* Optimizer* Range/*)
+  set(kernels Vectors.* Spmm* Sddmm* Strategy* *LongSums* ExpLog* Eager* Optimizer* Range/* BatchedProducts.*
+              BatchedGemm.* FusedMembers.* ComplexKernels.*)
   list(JOIN kernels : kernels)
   foreach(bits 128 256 512)
     add_test(NAME Vectors${bits} COMMAND unit_tests --gtest_brief=1 --gtest_filter=${kernels})

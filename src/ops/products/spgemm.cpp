@@ -211,8 +211,13 @@ void multiply_sparse(const Context& ctx, const Operand& a, const Operand& b, con
                                values_by_member<Scalar>(right).row_stride,
                                c.support.nnz(),
                                summed};
-    if (ctx.schedule() == Schedule::teams)
-      return for_pieces(ctx, "spadix::spgemm::rows", c.values.size(), piece, work, rows);
+    if (ctx.schedule() == Schedule::teams) {
+      constexpr int resident = 3;  // left to itself, a GPU's compiler spills to fit more teams
+      const Offset pieces = ceil_div(c.values.size(), piece);
+      const ItemTeams<BlockBody<AddRows<Scalar>>> body{{rows, c.values.size(), piece}, pieces};
+      return for_teams<resident>(ctx, "spadix::spgemm::rows", ceil_div(pieces, most_team_threads),
+                                 most_team_threads, body);
+    }
     add_rows_in_windows(ctx, rows, c, a.support.nnz() + b.support.nnz() + c.support.nnz(), work);
   });
   if (ctx.schedule() == Schedule::teams && has_long_rows(ctx, a.support))

@@ -22,6 +22,7 @@ void in_member(Offset member, Offset members, const std::function<void()>& body)
   try {
     body();
   } catch (const SolveFailure& error) {
+    if (typeid(error) != typeid(SolveFailure)) throw;  // its class tells its catcher more
     rethrow_with(error.what(), member_label(member, members));
   }
 }
