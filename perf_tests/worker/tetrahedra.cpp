@@ -61,7 +61,8 @@ struct AssembleElement {
     const Geometry t(coordinates, elements + 4 * e);
     const int* place = places + 16 * e;
     for (int a = 0; a < 4; ++a) {
-      add_to<is_atomic>(stiffness[place[5 * a]], t.volume * Geometry::dot(t.g[a], t.g[a]));
+      add_to<is_atomic>(stiffness[place[std::ptrdiff_t{5} * a]],
+                        t.volume * Geometry::dot(t.g[a], t.g[a]));
       for (int b = 0; b < a; ++b) {
         const double entry = t.volume * Geometry::dot(t.g[a], t.g[b]);
         add_to<is_atomic>(stiffness[place[4 * a + b]], entry);
@@ -143,8 +144,8 @@ Tetrahedra::Tetrahedra(int cells_a_side) {
   const int n = cells_a_side;
   const int side = n + 1;
   const std::array<int, 3> steps{1, side, side * side};
-  coordinates = decltype(coordinates)("coordinates", side * side * side, 3);
-  elements = decltype(elements)("elements", 6 * n * n * n, 4);
+  coordinates = decltype(coordinates)("coordinates", std::int64_t{side} * side * side, 3);
+  elements = decltype(elements)("elements", std::int64_t{6} * n * n * n, 4);
   const auto points = Kokkos::create_mirror_view(coordinates);
   const auto corners = Kokkos::create_mirror_view(elements);
   std::mt19937_64 random(1);

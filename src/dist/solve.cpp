@@ -77,7 +77,7 @@ class SpreadSolve {
     const Array values =
         scratch_array(ctx, "spadix::solve::values", complex_type(space_.type), 1, nnz);
     distribute(ctx, *halo_.from_blocks, matrix_.values(), blocks);
-    for (const int k : {0, 1}) copy(ctx, blocks.columns(2 * k * nnz, nnz), values.part(k));
+    for (const int k : {0, 1}) copy(ctx, blocks.columns(2 * nnz * k, nnz), values.part(k));
     return {halo_.complex_pattern, values};
   }
 

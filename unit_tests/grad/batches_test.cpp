@@ -202,7 +202,7 @@ TEST(Batches, HaveEveryEntryThatOneMemberHas) {
 }
 
 TEST(Batches, DropOtherElementsOfEachMember) {
-  constexpr std::ptrdiff_t size = 20 * 30;
+  constexpr std::ptrdiff_t size = std::ptrdiff_t{20} * 30;
   const Expr x = Expr(counting(3, 20, 30)) * 0 + 1;
   const std::vector<double> mask = batch_elements(dropout(x, 0.5, 9));
   const auto of_member = [&](int b) {

@@ -30,7 +30,8 @@ TEST(ComplexDeterminants, KeepTheirPhaseAndInversesInvert) {
     const ComplexList ones =
         list_of(spadix::evaluate<Batch<Complex>>(exec(), matmul(inv(Expr(a)), a)));
     for (int b = 0; b < 9; ++b) {
-      const std::complex<double> expected = complex_laplace(all.data() + b * n * n, n);
+      const std::complex<double> expected =
+          complex_laplace(all.data() + std::ptrdiff_t{b} * n * n, n);
       EXPECT_LT(std::abs(dets[b] - expected), 1e-13);
       EXPECT_LT(std::abs(in_float[b] / expected - 1.0), 1e-6);
       for (int k = 0; k < n * n; ++k)

@@ -385,8 +385,8 @@ TEST(ComplexGraphs, AreRestrictedToASparseFactor) {
     double expected = 0;
     ComplexList slopes;
     for (int k = 0; k < 5; ++k) {
-      const Wide factor = right[(k * 7 + 1) % 5 * (n / 5)];
-      const Wide z = Wide(left[k * (n / 5)]) * factor + 3.0L;
+      const Wide factor = right[static_cast<std::size_t>((k * 7 + 1) % 5) * (n / 5)];
+      const Wide z = Wide(left[static_cast<std::size_t>(k) * (n / 5)]) * factor + 3.0L;
       const Wide entry = list_of(t)[k];
       expected += static_cast<double>((entry * f.reference(z)).real());
       slopes.emplace_back(
@@ -567,6 +567,7 @@ spadix::CustomOp<T> square_times_conjugate(bool is_pointwise, int* calls = nullp
   using Input = const typename Op::Input&;
   const auto write = [](const typename Op::Output& out, const auto& element) {
     std::vector<T> all;
+    all.reserve(out.size());
     for (std::size_t k = 0; k < out.size(); ++k) all.push_back(element(k));
     upload(out.data(), all.data(), all.size() * sizeof(T));
   };

@@ -140,7 +140,7 @@ TEST(Determinants, AndInversesMatchAnExpansion) {
       const auto expected = static_cast<double>(laplace(first, n));
       EXPECT_NEAR(dets[b], expected, 1e-14);
       EXPECT_NEAR(in_float[b], expected, 1e-7 * std::abs(expected));
-      const Numbers cofactors = cofactors_of(Numbers(first, first + n * n), n);
+      const Numbers cofactors = cofactors_of(Numbers(first, first + std::ptrdiff_t{n} * n), n);
       for (int k = 0; k < n * n; ++k)
         EXPECT_NEAR(inverse[b * n * n + k] * expected, cofactors[k % n * n + k / n], 1e-11);
     }
@@ -292,6 +292,7 @@ struct Helix {
     std::vector<int> nodes;
     std::vector<int> rows;
     std::vector<int> cols;
+    nodes.reserve(std::size_t{4} * count);
     for (int k = 0; k < 4 * count; ++k) nodes.push_back(k % 12 == 0 ? 0 : k / 4 + k % 4);
     for (int k = 0; k < 16 * count; ++k) {
       rows.push_back(nodes[k / 4]);

@@ -113,11 +113,12 @@ void expect_file(const std::string& text, const ComplexList& expected) {
   SCOPED_TRACE(text);
   const Folder folder;
   const std::string path = folder.write("m.mtx", banner + text);
-  const auto expect_as = [&](auto kind) {
-    const auto matrix = read_matrix_market<decltype(kind)>(exec(), path);
+  const auto expect_as = [&](const auto& kind) {
+    using Kind = std::decay_t<decltype(kind)>;
+    const auto matrix = read_matrix_market<Kind>(exec(), path);
     EXPECT_EQ(elements(matrix), expected);
     write_matrix_market(exec(), folder / "copy.mtx", matrix);
-    EXPECT_EQ(elements(read_matrix_market<decltype(kind)>(exec(), folder / "copy.mtx")), expected);
+    EXPECT_EQ(elements(read_matrix_market<Kind>(exec(), folder / "copy.mtx")), expected);
   };
   expect_as(Csr<Complex>());
   expect_as(Coo<Narrow>());
@@ -204,7 +205,7 @@ TEST(ComplexFiles, AreWrittenInTheStandardForm) {
 }
 
 TEST(ComplexFiles, ReadBackBitForBitWholeAndInParts) {
-  constexpr int count = 5000;  // several of the pieces that threads parse
+  constexpr std::size_t count = 5000;  // several of the pieces that threads parse
   std::vector<double> parts{-0.0, infinity, 5e-324, -0.0};
   std::mt19937_64 random(1);
   while (parts.size() < 2 * count) {
@@ -252,8 +253,10 @@ TEST_F(ComplexForms, EveryFileReadsAsSciPyReadsIt) {
     EXPECT_EQ(A.nnz(), std::stol(row.at(6)));
     const ComplexList all = elements(A);
     std::complex<double> weighted = 0;
-    for (std::size_t k = 0; k < all.size(); ++k)
-      weighted += all[k] * static_cast<double>(k / A.cols() + 2 * (k % A.cols()) + 3);
+    for (std::size_t k = 0; k < all.size(); ++k) {
+      const auto row = k / A.cols();
+      weighted += all[k] * static_cast<double>(row + 2 * (k % A.cols()) + 3);
+    }
     EXPECT_EQ(weighted, std::complex(std::stod(row.at(10)), std::stod(row.at(11))));
   }
   EXPECT_GE(files, 5);

@@ -156,7 +156,8 @@ template <int width, class T>
     T* to = slots + lane;
     for (Offset i = 0; i < rows; ++i, to += cols * member_lanes) {
       Index row = list[i];
-      if (__builtin_expect(row < 0, 0) && (row = seams[~row]) < 0) {
+      if (__builtin_expect(row < 0, 0)) row = seams[~row];
+      if (__builtin_expect(row < 0, 0)) {
         for (Offset j = 0; j < cols; ++j) to[j * member_lanes] = 0;
       } else {
         for (Offset j = 0; j < cols; ++j) to[j * member_lanes] = table(row, j);

@@ -31,9 +31,8 @@ class MemberGroups {
     Terms results(steps_.size());
     for (std::size_t k = 0; k < steps_.size(); ++k) {
       if (!is_fused(k)) {
-        Terms inputs = steps_.select(results, steps_[k]->inputs);
-        results[k] =
-            inputs == steps_[k]->inputs ? steps_[k] : copy_on(steps_[k], std::move(inputs));
+        const Terms inputs = steps_.select(results, steps_[k]->inputs);
+        results[k] = inputs == steps_[k]->inputs ? steps_[k] : copy_on(steps_[k], inputs);
       } else if (const Group& group = groups_[facts_[k].group]; k == group.steps.back()) {
         make_kernel(group, results);
       }

@@ -85,7 +85,9 @@ void members_by_entries(const Context& ctx, const Structure& coordinates,
   stored.columns = coordinates.columns;
   for_ranges(ctx, batch_entries_label, members * nnz, width + 2, [&](Offset begin, Offset end) {
     Scalar buffer[run];
-    for_member_runs(begin, end, nnz, [&](Offset member, Span entries) {
+    for (Offset member = begin / nnz; member * nnz < end; ++member) {
+      const Span entries{std::max<Offset>(begin - member * nnz, 0),
+                         std::min(end - member * nnz, nnz)};
       MemberSddmm<Scalar> own = kernel;
       own.advance(member);
       const Strided<const Scalar> u = own.u.first;
@@ -98,7 +100,7 @@ void members_by_entries(const Context& ctx, const Structure& coordinates,
         const Offset bounds[] = {p, stop};
         own.run_block(ctx, stored, {bounds, -1, 0, 1}, width, own.is_plain() ? nullptr : buffer);
       }
-    });
+    }
   });
 }
 

@@ -140,6 +140,7 @@ ComplexList continued_oracle(const Function& function, const ComplexPoint& point
     }
     std::vector<Mat> matrices;
     const ComplexPoint own = point.moved_along({point.im, point.im, 0}, node(j));
+    matrices.reserve(own.re.size());
     for (const Sample& x : own.re) matrices.push_back(x.dense());
     const Mat y = function.on_oracle(matrices);
     total.resize(y.elements.size());
@@ -171,6 +172,7 @@ class ComplexChecker {
 
   void check_value() const {
     std::vector<Mat> matrices;
+    matrices.reserve(point_.re.size());
     for (const Sample& x : point_.re) matrices.push_back(x.dense());
     const Mat real_result = op_.function.on_oracle(matrices);
     const Expr y = op_.function.on_exprs(inputs_);
