@@ -254,8 +254,8 @@ TEST_F(ComplexForms, EveryFileReadsAsSciPyReadsIt) {
     const ComplexList all = elements(A);
     std::complex<double> weighted = 0;
     for (std::size_t k = 0; k < all.size(); ++k) {
-      const auto row = k / A.cols();
-      weighted += all[k] * static_cast<double>(row + 2 * (k % A.cols()) + 3);
+      const auto i = k / A.cols();
+      weighted += all[k] * static_cast<double>(i + 2 * (k % A.cols()) + 3);
     }
     EXPECT_EQ(weighted, std::complex(std::stod(row.at(10)), std::stod(row.at(11))));
   }
