@@ -4,7 +4,7 @@
 
 function kernel_of(line) {
   gsub(/spadix::(detail::)?|\(anonymous namespace\)::/, "", line)
-  return match(line, /[A-Za-z]+Teams<[A-Za-z]+<[^<>]*>(, [0-9]+)+>/) ? substr(line, RSTART, RLENGTH) : ""
+  return match(line, /[A-Za-z]+Teams<[A-Za-z]+<[^<>]*>(, ([0-9]+|true|false))+>/) ? substr(line, RSTART, RLENGTH) : ""
 }
 
 function problem(text) {
@@ -25,7 +25,7 @@ match($0, /REG:[0-9]+/) {
 / (LD|ST)\.E[. ]/ { ++generic[kernel] }
 
 END {
-  format = "%-42s %9s %9s %9s %9s\n"
+  format = "%-48s %9s %9s %9s %9s\n"
   printf format, "kernel", "registers", "occupancy", "read-only", "16-byte"
   for (k = 1; k <= count; ++k) {
     kernel = order[k]
