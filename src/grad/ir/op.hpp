@@ -10,6 +10,7 @@
 namespace spadix::detail {
 
 struct Node;
+class Reach;
 /// A handle to a node.
 using Term = std::shared_ptr<const Node>;
 using Terms = std::vector<Term>;
@@ -102,6 +103,9 @@ class Op {
   virtual Term adjoint(const Term& self, const Term& g, std::size_t input) const = 0;
   /// False if the result is piecewise constant in that input, and `adjoint` is never asked.
   virtual bool has_derivative(std::size_t /*input*/) const { return true; }
+  /// Says which elements of one input each element of the result can depend on, for the pattern of
+  /// a Jacobian. If it says nothing, that is all those of its member.
+  virtual void tell_reach(const Node& /*self*/, std::size_t /*input*/, Reach& /*reach*/) const {}
 
   const Kind kind;
   const Code code;
