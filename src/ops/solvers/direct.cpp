@@ -174,6 +174,14 @@ const char* DirectFactor::method() const {
   return state_->plan->pattern.is_symmetric ? "ldlt" : "lu";
 }
 
+Offset DirectFactor::negative_pivots() const {
+  if (!state_) return 0;
+  const MumpsPattern& pattern = state_->plan->pattern;
+  if (!pattern.is_symmetric || pattern.is_complex)
+    fail(state_->op.c_str(), "only the factors of a real symmetric matrix count its eigenvalues");
+  return state_->mumps->negative_pivots() / state_->use.parts;
+}
+
 }  // namespace spadix::detail
 
 #endif

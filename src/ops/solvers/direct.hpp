@@ -46,6 +46,11 @@ class DirectFactor {
   /// "cholesky", "ldlt" or "lu".
   const char* method() const;
 
+  /// How many eigenvalues are negative, of a real matrix that was factored as symmetric. For the
+  /// real form of a Hermitian one, with `parts` of 2, it counts those of the complex matrix. One
+  /// that is 0 up to rounding may count either way. Throws Error for any other factors.
+  Offset negative_pivots() const;
+
  private:
   struct State;
   std::shared_ptr<const State> state_;

@@ -32,6 +32,8 @@ void DirectFactor::solve(const Context&, bool, const Array&, const Array&) const
 
 const char* DirectFactor::method() const { refuse_without_mumps("solve"); }
 
+Offset DirectFactor::negative_pivots() const { refuse_without_mumps("solve"); }
+
 }  // namespace spadix::detail
 
 #endif

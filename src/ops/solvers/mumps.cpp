@@ -136,9 +136,10 @@ int Mumps::factor(const double* values, double room, bool pivots) {
 }
 
 bool Mumps::is_positive_definite() const {
-  return state_->parts == 1 && state_->id.sym != 0 &&
-         state_->infog(12) == 0;  // the negative pivots
+  return state_->parts == 1 && state_->id.sym != 0 && negative_pivots() == 0;
 }
+
+Offset Mumps::negative_pivots() const { return state_->infog(12); }
 
 std::optional<Index> Mumps::zero_pivot() const {
   if (state_->infog(28) <= 0 || state_->id.pivnul_list == nullptr) return std::nullopt;

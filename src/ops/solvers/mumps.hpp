@@ -63,6 +63,8 @@ class Mumps {
   /// the factors can be trusted only if they are positive definite.
   int factor(const double* values, double room, bool pivots = true);
   bool is_positive_definite() const;
+  /// Of a real symmetric matrix. Each 2 x 2 pivot counts by its eigenvalues.
+  Offset negative_pivots() const;
   /// After a factorization, a row whose pivot was zero, counted from 0.
   std::optional<Index> zero_pivot() const;
   /// In place, on `count` columns that lie one after another.
