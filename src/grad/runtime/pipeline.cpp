@@ -4,7 +4,6 @@
 #include <spadix/grad/passes/bounds.hpp>
 #include <spadix/grad/passes/complex_products.hpp>
 #include <spadix/grad/passes/differentiate.hpp>
-#include <spadix/grad/passes/factor.hpp>
 #include <spadix/grad/passes/flatten.hpp>
 #include <spadix/grad/passes/fuse.hpp>
 #include <spadix/grad/passes/fuse_chains.hpp>
@@ -14,6 +13,7 @@
 #include <spadix/grad/passes/merge.hpp>
 #include <spadix/grad/passes/numbers.hpp>
 #include <spadix/grad/passes/reuse.hpp>
+#include <spadix/grad/passes/rounds.hpp>
 #include <spadix/grad/passes/share.hpp>
 #include <spadix/grad/passes/simplify.hpp>
 #include <spadix/grad/passes/walks.hpp>
@@ -30,19 +30,8 @@
 namespace spadix::detail {
 namespace {
 
-/// One round for each order. A function is simplified first, or the adjoints of its sums and
-/// restrictions would be as large as the arrays that those avoid.
-Terms differentiated(const Setting& setting, Terms graph, bool* was_factored = nullptr) {
-  while (contain(graph, codes(Code::pullback))) {
-    const Terms factored = factor(setting, graph);
-    if (was_factored != nullptr && factored != graph) *was_factored = true;
-    graph = differentiate(setting.ctx, simplify(setting, factored));
-  }
-  return graph;
-}
-
-/// The same with each op as it was written, and the products in that order. Patterns follow from
-/// this graph, which never runs.
+/// `differentiated`, with each op as it was written, and the products in that order. Patterns
+/// follow from this graph, which never runs.
 Terms as_written(const Setting& setting, const Terms& roots) {
   Terms graph = without_rewrites(roots);
   while (contain(graph, codes(Code::pullback)))
@@ -52,10 +41,6 @@ Terms as_written(const Setting& setting, const Terms& roots) {
 
 Terms runnable(const Computed& computed, const Terms& graph) {
   return reuse(computed, without_scaffolding(graph));
-}
-
-Terms simplified(const Setting& setting, const Terms& graph) {
-  return simplify(setting, factor(setting, graph));
 }
 
 Plan planned(const Setting& setting, const Terms& graph) {
