@@ -8,4 +8,7 @@ namespace spadix::detail {
 /// may still hold requests for derivatives. The value can be differentiated like any other.
 Value jacobian_value(const Setting& setting, const char* op, const Term& y, const Term& x);
 
+/// The same where y is a gradient by x. Pattern and values are exactly symmetric.
+Value hessian_value(const Setting& setting, const char* op, const Term& y, const Term& x);
+
 }  // namespace spadix::detail

@@ -1,0 +1,47 @@
+// How few products with a matrix, and with its transpose, give all its entries. A colour's seed has
+// ones at the lines of that colour, and each entry of those lines stands alone in the product.
+#pragma once
+
+#include <functional>
+#include <spadix/formats/structure/entries.hpp>
+
+namespace spadix::detail {
+
+/// The colours of the columns, or of the rows.
+struct LineColours {
+  Offset count = 0;
+  Offset lines = 0;
+  Buffer<Index> colour;  // of each line, or -1
+  /// Collects the entries from the products, one after another. Those of the other side are 0.
+  EntryMapPtr entries;
+};
+
+struct Colouring {
+  Offset count() const { return columns.count + rows.count; }
+
+  LineColours columns;
+  LineColours rows;
+  /// A symmetric matrix needs no colours for rows. Its `entries` are one of each pair, and this
+  /// distributes them to both.
+  EntryMapPtr mirror;
+};
+
+/// Of a canonical structure, and kept with it. It is found on the host, and depends on nothing but
+/// the pattern. check(count) may throw, to spare the search: it takes at least that many colours.
+std::shared_ptr<const Colouring> colouring_of(const Context& ctx, const StructurePtr& structure,
+                                              bool is_symmetric = false,
+                                              const std::function<void(Offset)>& check = nullptr);
+
+/// Some of one side's colours.
+struct ColourGroup {
+  Array seeds;  // a member of one row for each
+  EntryMapPtr entries;
+};
+
+/// All the colours of a side of the structure's colouring, at most `width` to a group. Kept too.
+std::shared_ptr<const std::vector<ColourGroup>> colour_groups(const Context& ctx,
+                                                              const StructurePtr& structure,
+                                                              const LineColours& side,
+                                                              ScalarType type, Offset width);
+
+}  // namespace spadix::detail

@@ -1,0 +1,60 @@
+// Sparse Jacobians and Hessians.
+//
+// The pattern follows from the function's ops, and holds for all values. It is coloured, and all
+// colours go through the function in one batch. A function object keeps pattern and colours for as
+// long as the function keeps its form; otherwise it is as those of transforms.hpp.
+#pragma once
+
+#include <spadix/formats/csr.hpp>
+#include <spadix/grad/trace/eager_calls.hpp>
+#include <spadix/grad/trace/jacobians.hpp>
+#include <spadix/grad/transforms.hpp>
+
+namespace spadix {
+namespace detail::exposed {
+
+template <bool is_hessian, class MemorySpace, class Function>
+struct JacobianFunction : Transform<Function> {
+  using Transform<Function>::Transform;
+
+  template <class X>
+  auto operator()(const X& x) const try {
+    static_assert(std::is_same_v<X, Expr> || (is_operand<X> && !is_sparse<X>),
+                  "the one argument is a Kokkos::View or an Expr; capture anything else");
+    constexpr bool nested = is_nested<X>;
+    using Matrix = std::conditional_t<nested, Expr, Csr<ScalarOf<X>, MemorySpace>>;
+    const char* op = is_hessian ? "hessian" : "jacobian";
+    const Region region(is_hessian ? "spadix::hessian::call" : "spadix::jacobian::call");
+    const Trace trace(x);
+    const Expr& own = trace.arguments[0];
+    check_unknowns(op, own);
+    const Expr y = trace.call<X>(this->function_, trace.arguments);
+    return std::get<0>(this->template deliver<std::tuple<Matrix>, nested>(
+        op, Exprs(1, is_hessian ? hessian_expr(y, own) : jacobian_expr(y, own)),
+        std::vector<Wanted>(1, wanted_value<Matrix>(true)), trace));
+  } catch (...) {
+    this->workspace_.rethrow();
+  }
+};
+
+}  // namespace detail::exposed
+
+/// For a function from a real vector to a real vector: a function object that takes a view x, and
+/// returns a Csr with df_i/dx_j in row i and column j. Given an Expr, it returns a sparse Expr,
+/// which can be differentiated. One column counts as a vector, and a scalar result gives one row.
+/// Throws Error for other shapes, and if the guard refuses a matrix that is not sparse.
+template <class Exec, class Function, detail::IfInstance<Exec> = 0>
+auto jacobian(const Exec& exec, Function function, const Options& options = {}) {
+  return detail::exposed::JacobianFunction<false, typename Exec::memory_space, Function>(
+      {detail::make_context(exec), options}, std::move(function));
+}
+
+/// The same for the second derivatives of a function with a scalar result. Pattern and values are
+/// exactly symmetric.
+template <class Exec, class Function, detail::IfInstance<Exec> = 0>
+auto hessian(const Exec& exec, Function function, const Options& options = {}) {
+  return detail::exposed::JacobianFunction<true, typename Exec::memory_space, Function>(
+      {detail::make_context(exec), options}, std::move(function));
+}
+
+}  // namespace spadix
