@@ -4,6 +4,8 @@
 #include <functional>
 #include <optional>
 #include <spadix/formats/dense.hpp>
+#include <spadix/optim/box.hpp>
+#include <spadix/optim/line_search.hpp>
 #include <spadix/optim/parameters.hpp>
 
 namespace spadix {
@@ -23,7 +25,8 @@ struct LbfgsOptions {
 };
 
 /// Limited-memory BFGS, with a line search for the strong Wolfe conditions (Nocedal and Wright,
-/// Numerical Optimization).
+/// Numerical Optimization). Under bounds it models the curvature of the elements that no bound
+/// holds, and searches along the projection of that line.
 class Lbfgs {
  public:
   enum class Status {
@@ -36,7 +39,7 @@ class Lbfgs {
   struct Progress {
     Status status;
     double loss;
-    double gradient_norm;
+    double gradient_norm;      // without the elements that a bound holds
     std::int64_t evaluations;  // so far
   };
 
@@ -67,7 +70,18 @@ class Lbfgs {
     });
   }
 
-  /// Forgets the history. Call it after changing the objective or the parameters between steps.
+  /// From the next step on, keeps each value of the real parameter of that position, from 0, within
+  /// [lower, upper]: that step moves it there before it calls the objective. A bound is a number,
+  /// which may be infinite, or a view of the parameter's shape, which is copied; for a sparse
+  /// parameter, of the shape of its values(). If this throws, the bounds stay as they were.
+  /// Collective with a dist::Communicator. Fences.
+  template <class Lower, class Upper>
+  void set_bounds(std::int64_t parameter, const Lower& lower, const Upper& upper) {
+    bound(parameter, detail::bound_of(lower), detail::bound_of(upper));
+  }
+
+  /// Forgets the history, but not the bounds. Call it after changing the objective or the
+  /// parameters between steps.
   void reset();
 
  private:
@@ -79,6 +93,7 @@ class Lbfgs {
     detail::Array x;
     detail::Array gradient;
     double loss;
+    detail::Array projected;  // the gradient, with 0 where a bound holds against it
   };
   struct Pair {
     detail::Array s;  // a step
@@ -90,6 +105,9 @@ class Lbfgs {
         std::vector<detail::Operand> parameters);
 
   void check_arguments();
+  void bound(std::int64_t parameter, const detail::Bound& lower, const detail::Bound& upper);
+  bool is_replicated(std::size_t parameter) const;
+  void start(const Evaluate& evaluate);
   Progress iterate(const Evaluate& evaluate);
   detail::Array new_row() const;
   detail::Array part(const detail::Array& row, std::size_t parameter) const;
@@ -98,7 +116,11 @@ class Lbfgs {
   void check_agreement(const Point& point) const;
   void move_to(const detail::Array& x) const;
   Point evaluate_at(const Evaluate& evaluate, const detail::Array& x);
+  double first_scale() const;
+  double scale_of(const Pair& pair) const;
+  detail::Array newton_step(const detail::Array* free, double otherwise) const;
   detail::Array direction() const;
+  detail::Trial trial_of(const Point& point, const detail::Array& d, double length) const;
   std::optional<Point> search(const Evaluate& evaluate);
   double scale_of_point() const;
   bool is_stationary(bool has_stalled) const;
@@ -107,6 +129,7 @@ class Lbfgs {
   LbfgsOptions options_;
   std::vector<detail::Operand> parameters_;
   std::vector<std::int64_t> starts_{0};  // of each parameter in a row, and then its length
+  std::optional<detail::Box> box_;
   Point point_{};
   std::deque<Pair> history_;
   double first_norm_ = 0;

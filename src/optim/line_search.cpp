@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <spadix/optim/line_search.hpp>
 
 namespace spadix::detail {
@@ -37,12 +36,14 @@ void search_line(const Trial& start, double first_length, int most_trials,
       length *= growth * growth;  // the step is too short to show in the loss
       continue;
     }
-    if (!is_finite || trial.loss > start.loss + decrease * length * start.slope ||
-        trial.loss >= best.loss) {
+    const double most = trial.bent_change ? start.loss + decrease * *trial.bent_change
+                                          : start.loss + decrease * length * start.slope;
+    if (!is_finite || trial.loss > most || trial.loss >= best.loss) {
       beyond = trial;
     } else {
       keep();
       if (std::abs(trial.slope) <= -flatness * start.slope) return;
+      if (trial.bent_change && trial.slope > 0) return;
       if (trial.slope * (beyond ? beyond->length - best.length : 1) >= 0) beyond = best;
       best = trial;
     }

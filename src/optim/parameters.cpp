@@ -56,6 +56,14 @@ std::vector<Operand> checked_gradients(const Context& ctx, const char* op,
   return gradients;
 }
 
+Array shaped_like(const Array& reals, const Array& like) {
+  Array shaped = reals.reshaped(like.rows, like.cols);
+  shaped.type = like.type;
+  shaped.members = like.members;
+  shaped.member_stride = like.rows * like.cols;
+  return shaped;
+}
+
 Array gradient_values(const Context& ctx, const Operand& parameter, const Operand& gradient) {
   if (gradient.conjugated)
     return gradient_values(ctx, parameter, without_conjugation(ctx, gradient));

@@ -42,6 +42,9 @@ std::vector<Operand> checked_gradients(const Context& ctx, const char* op,
                                        const std::vector<Operand>& parameters,
                                        std::vector<Operand> gradients);
 
+/// A row of reals, with the type and the shape of `like`.
+Array shaped_like(const Array& reals, const Array& like);
+
 /// The gradient of each of the parameter's values, in the shape of those.
 Array gradient_values(const Context& ctx, const Operand& parameter, const Operand& gradient);
 

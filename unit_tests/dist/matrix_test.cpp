@@ -258,6 +258,33 @@ TEST(Lbfgs, TakesTheStepsOfOneProcess) {
   }
 }
 
+TEST(Lbfgs, TakesTheBoundedStepsOfOneProcess) {
+  spadix::LbfgsOptions options;
+  options.replicated.push_back(1);
+  for (int partition = 0; partition < partitions; ++partition) {
+    const Fit fit(everyone(), partition, Random(5));
+    spadix::Lbfgs spread(fit.world, options, fit.x, fit.w);
+    spadix::Lbfgs whole(Exec(), {}, fit.all_x, fit.all_w);
+    for (spadix::Lbfgs* lbfgs : {&spread, &whole}) {
+      lbfgs->set_bounds(0, -0.25, 0.5);
+      lbfgs->set_bounds(1, 0.5, 2);
+    }
+    EXPECT_THAT(error_of([&] { spread.set_bounds(1, is_last_rank() ? 3 : 0, 2); }),
+                HasSubstr("the lower bound 3"));
+    if (rank_count() > 1) {
+      EXPECT_THAT(error_of([&] { spread.set_bounds(1, -my_rank(), 2); }),
+                  HasSubstr("of a replicated parameter: the options differ"));
+    }
+    for (int step = 0; step < 5; ++step) {
+      const auto found = spread.step([&] { return fit.spread()(fit.x, fit.w); });
+      const auto expected = whole.step([&] { return fit.whole()(fit.all_x, fit.all_w); });
+      EXPECT_EQ(found.evaluations, expected.evaluations);
+      EXPECT_NEAR(found.gradient_norm, expected.gradient_norm, 1e-8);
+    }
+    fit.expect_same_parameters();
+  }
+}
+
 TEST(Lbfgs, RefusesRanksThatDisagree) {
   const Fit fit(everyone(), 0, Random(6));
   spadix::LbfgsOptions options;

@@ -26,6 +26,15 @@ TEST_F(Manual, MinimizesWithLbfgs) {
   EXPECT_TRUE(holds(x, {1, 2}, 1e-6));
 }
 
+TEST_F(Manual, MinimizesWithinBounds) {
+  const auto A = make<Sparse>(Mat{{2, 1, 0}, {0, 4, 0}, {0, 0, 1}});
+  const auto b = view_of<double>({4, 8, -1});
+  const auto x = view_of<double>({0, 0, 5});
+  const auto most = view_of<double>({9, 1, 9});
+#include "manual/optimizers/bounds.inc"
+  EXPECT_TRUE(holds(x, {1.5, 1, 0}, 1e-6));
+}
+
 TEST_F(Manual, ResumesTraining) {
   const test::Folder scratch;
   const std::string folder = scratch.path();

@@ -410,6 +410,7 @@ TEST(ComplexOptimizers, IncludeLbfgs) {
            sum(square(v - 4));
   });
   spadix::Lbfgs lbfgs(exec(), {}, x, z);
+  EXPECT_ERROR(lbfgs.set_bounds(1, 0, 1), "parameter 1 is complex");
   for (int step = 0; step < 60; ++step) lbfgs.step([&] { return f(x, z); });
   EXPECT_NEAR(list_of(x)[0], 4, 1e-6);
   for (std::size_t k = 0; k < z.size(); ++k)
