@@ -31,6 +31,8 @@ class Pattern {
  private:
   template <class Values>
   friend class detail::exposed::SparseMatrix;
+  template <class Scalar, class Exec>
+  friend struct CustomOp;
   detail::StructurePtr structure_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <spadix/formats/dense.hpp>
+#include <spadix/formats/pattern.hpp>
 #include <spadix/grad/rules/custom.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 
@@ -27,6 +28,7 @@ struct CustomOp {
   using Output = Dense<Scalar, typename Exec::memory_space>;
   using Inputs = std::vector<Input>;
   using Outputs = std::vector<Output>;
+  using Patterns = std::vector<Pattern<typename Exec::memory_space>>;
 
   /// The name appears in errors and in `explain`.
   explicit CustomOp(std::string name) : name_(std::move(name)) {}
@@ -57,13 +59,19 @@ struct CustomOp {
   /// are sparse then so is y, on the union of their patterns.
   std::vector<int> keeps_zeros_of;
 
+  /// For `jacobian`, `hessian` and `find_root`: where J can be other than zero, for any values.
+  /// Each operand has a pattern, with a row for each element of y and a column for each of its own,
+  /// both counted by rows. `Pattern()` stands for a dense one, and so do all if this is not set. A
+  /// pattern that lacks an entry gives wrong Jacobians. For a batch, `x` is as for `shape`.
+  std::function<Patterns(const std::vector<Expr>& x)> pattern;
+
   template <class... Operands>
   Expr operator()(const Operands&... operands) const {
     static_assert(sizeof...(Operands) > 0, "an op needs an operand");
     std::vector<Expr> x;
     (x.push_back(operands), ...);
     return detail::custom_expr(
-        kernels(), x, shape ? std::optional(shape(detail::as_members(name_, x))) : std::nullopt);
+        kernels(x), x, shape ? std::optional(shape(detail::as_members(name_, x))) : std::nullopt);
   }
 
  private:
@@ -89,7 +97,16 @@ struct CustomOp {
     };
   }
 
-  detail::CustomKernels kernels() const {
+  std::optional<std::vector<detail::StructurePtr>> structures(const std::vector<Expr>& x) const {
+    if (!pattern) return std::nullopt;
+    const Patterns stated = pattern(detail::as_members(name_, x));
+    std::vector<detail::StructurePtr> all;
+    all.reserve(stated.size());
+    for (const auto& own : stated) all.push_back(own.structure_);
+    return all;
+  }
+
+  detail::CustomKernels kernels(const std::vector<Expr>& operands) const {
     using In = const Inputs&;
     using Out = const Outputs&;
     return {
@@ -103,7 +120,8 @@ struct CustomOp {
                [](auto& f, auto& exec, In x, In dy, In v, Out h) { f(exec, x, dy[0], v, h); }),
         passes_result,
         is_pointwise,
-        keeps_zeros_of};
+        keeps_zeros_of,
+        structures(operands)};
   }
 
   std::string name_;

@@ -1,5 +1,6 @@
 #include <spadix/error.hpp>
 #include <spadix/grad/ir/node.hpp>
+#include <spadix/grad/ir/reach.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -19,6 +20,7 @@ struct Repeat final : ViewOp {
     return in[0].repeated(self.members);
   }
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
+  void tell_reach(const Node&, std::size_t, Reach& reach) const override { reach.same(); }
 };
 
 }  // namespace

@@ -27,10 +27,18 @@ class PatternMemo {
   StructurePtr fixed(const Key& key, const Build& build);
 
   /// For one that follows from indices too, which `validate` turns into a list or bags, given the
-  /// last such or null. The n-th request with a key is compared with the n-th of the call before.
-  /// Unless that is assumed, it fences.
+  /// last such or null. The n-th view with a key is compared with the n-th of the call before, so
+  /// the steps of a loop over one view share a structure. Unless that is assumed, it fences.
   StructurePtr indexed(const Context& ctx, const char* op, const Key& key, const IndexView& indices,
                        const Derive& validate, const Derive& build);
+
+  /// All that a relation follows from, and the owners of what that names by address.
+  struct Description {
+    std::vector<std::uint64_t> words;
+    std::vector<std::weak_ptr<const void>> named;
+  };
+  /// For a relation, which is kept while they live. Equal ones are one structure.
+  StructurePtr described(const Context& ctx, Description description, const Build& build);
 
   /// Lets the requests up to the next `confirm` assume indices that have not changed of late.
   void assume_unchanged() { is_assuming_ = true; }
@@ -47,7 +55,8 @@ class PatternMemo {
   struct Slot {
     StructurePtr validated;
     StructurePtr built;
-    Offset doubts = 0;  // the calls without a change that it takes to be assumed again
+    Offset doubts = 0;   // the calls without a change that it takes to be assumed again
+    Integers view = {};  // where the indices lay: only a hint, since they are still compared
   };
   struct Entry {
     std::vector<Slot> slots;
@@ -55,7 +64,16 @@ class PatternMemo {
     Offset idle_rounds = 0;
   };
 
+  struct Described {
+    bool is_stale() const;
+
+    std::vector<std::weak_ptr<const void>> named;
+    StructurePtr relation;
+    Offset idle_rounds = 0;
+  };
+
   std::map<Key, Entry> entries_;
+  std::map<std::vector<std::uint64_t>, Described> described_;
   bool is_assuming_ = false;
   bool has_assumed_ = false;
   Array flags_;  // of a change: in any indices that were assumed, and in those compared last

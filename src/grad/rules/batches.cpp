@@ -1,4 +1,5 @@
 #include <spadix/error.hpp>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/entries.hpp>
@@ -17,6 +18,10 @@ struct MemberSum final : KernelOp {
     fail(name(), "the graph has not been flattened");
   }
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
+  void tell_reach(const Node& self, std::size_t, Reach& reach) const override {
+    const Node& x = *self.inputs[0];
+    reach.via({Link::to_lines(x.members, x.rows * x.cols, {true, false}).inverse()});
+  }
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/diagonal_blocks.hpp>
 #include <spadix/grad/ir/pattern_memo.hpp>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/block_diagonal.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/given.hpp>
@@ -26,6 +27,11 @@ struct JoinBlocks final : KernelOp {
   Term adjoint(const Term&, const Term& parts, std::size_t input) const override {
     return output_of(parts, input);
   }
+  void tell_reach(const Node& self, std::size_t input, Reach& reach) const override {
+    Offset first = 0;
+    for (std::size_t k = 0; k < input; ++k) first += self.inputs[k]->cols;
+    reach.placed(first, 0);
+  }
 
   StructurePtr pattern;
 };
@@ -40,6 +46,11 @@ struct SplitBlocks final : TupleOp {
   }
   Term adjoint(const Term&, const Term& g, std::size_t) const override {
     return make_term<JoinBlocks>(g->inputs, 1, pattern->nnz, pattern);
+  }
+  void tell_reach(const Node& self, std::size_t, Reach& reach) const override {
+    Offset first = 0;
+    for (std::size_t k = 0; k < reach.output; ++k) first += self.outputs[k].cols;
+    reach.picked(first, 0);
   }
 
   StructurePtr pattern;

@@ -1,6 +1,7 @@
 // Slicing and concatenating columns, which are each other's adjoints.
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/selection.hpp>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/columns.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
@@ -28,6 +29,11 @@ struct Concat final : KernelOp {
     for (std::size_t k = 0; k < input; ++k) first += self->inputs[k]->cols;
     return slice(g, first, self->inputs[input]->cols);
   }
+  void tell_reach(const Node& self, std::size_t input, Reach& reach) const override {
+    Offset first = 0;
+    for (std::size_t k = 0; k < input; ++k) first += self.inputs[k]->cols;
+    reach.placed(first, self.cols);
+  }
 };
 
 struct Slice final : ViewOp {
@@ -39,6 +45,9 @@ struct Slice final : ViewOp {
   }
   Term adjoint(const Term& self, const Term& g, std::size_t) const override {
     return mosaic({{g, 0, first}}, g->rows, self->inputs[0]->cols);
+  }
+  void tell_reach(const Node& self, std::size_t, Reach& reach) const override {
+    reach.picked(first, self.inputs[0]->cols);
   }
 
   Offset first;

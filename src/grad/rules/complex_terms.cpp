@@ -1,6 +1,7 @@
 // Where a function's parts are smooth formulas in those of z = x + i y, the chain rule gives their
 // derivatives. The others are kernels, whose adjoints follow from the complex slope.
 #include <cmath>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/complex_terms.hpp>
 #include <spadix/grad/rules/entries.hpp>
@@ -107,6 +108,7 @@ struct PowerPart final : Identity {
     const Term own = through_slope(at ? g->inputs[0] : g, slope, is_imag, input % 2 == 0);
     return at ? densify(at, own) : own;
   }
+  void tell_reach(const Node&, std::size_t, Reach& reach) const override { reach.same(); }
 
   bool is_imag;
 };

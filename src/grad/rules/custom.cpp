@@ -2,6 +2,7 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/grad/ir/formula.hpp>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/custom.hpp>
 #include <spadix/grad/rules/custom_terms.hpp>
@@ -226,6 +227,25 @@ struct Custom final : TupleOp {
     return input < count ? derivative(both->inputs[0], input)
                          : derivative(both->inputs[1], input - primals());
   }
+  void tell_reach(const Node&, std::size_t input, Reach& reach) const override {
+    if (is_pointwise()) return reach.same();
+    reach.remedy = "Set the op's `pattern`";
+    const auto& patterns = definition->kernels.patterns;
+    if (!patterns) return;
+    // Every derivative of an element of y reads only what that element does.
+    const auto stated = [&](std::size_t term) { return (*patterns)[term / definition->parts()]; };
+    std::vector<Link> links;
+    if (has_dy) {
+      if (!stated(reach.output)) return;
+      links.push_back(Link::to_columns(stated(reach.output)).inverse());
+    }
+    if (input < primals() || input >= first_v()) {
+      const StructurePtr own = stated(input < primals() ? input : input - first_v());
+      if (!own) return;
+      links.push_back(Link::to_columns(own));
+    }
+    reach.via(std::move(links));
+  }
 
   DefinitionPtr definition;
   bool has_dy;
@@ -238,6 +258,25 @@ Shape shape_from(const char* op, const std::vector<std::int64_t>& extents) {
   if (shape.rank > 2 || shape.rows < 0 || shape.cols < 0)
     fail(op, "`shape` must give at most two extents, none negative");
   return shape;
+}
+
+void check_patterns(const CustomKernels& kernels, const Shape& result, const Exprs& operands) {
+  if (!kernels.patterns) return;
+  const char* op = kernels.name.c_str();
+  const std::vector<StructurePtr>& patterns = *kernels.patterns;
+  if (patterns.size() != operands.size()) {
+    fail(op, "`pattern` must give one pattern for each operand, but it gives ", patterns.size(),
+         " for ", operands.size());
+  }
+  for (std::size_t k = 0; k < patterns.size(); ++k) {
+    const Shape operand = shape_of(operands[k]).member();
+    const Offset rows = result.rows * result.cols;
+    const Offset cols = operand.rows * operand.cols;
+    if (!patterns[k] || (patterns[k]->rows == rows && patterns[k]->cols == cols)) continue;
+    fail(op, "`pattern` gives ", patterns[k]->rows, " x ", patterns[k]->cols, " for operand ", k,
+         ", but that is ", to_string(operand), " and the result ", to_string(result),
+         ", so it must be ", rows, " x ", cols);
+  }
 }
 
 /// `y`, with the op's result on these inputs as its terms.
@@ -348,11 +387,14 @@ Expr custom_expr(CustomKernels kernels, const Exprs& operands,
     fail(kernels.name.c_str(),
          "a pointwise op has the shape that its operands broadcast to: leave `shape` unset");
   }
+  if (kernels.is_pointwise && kernels.patterns)
+    fail(kernels.name.c_str(), "the pattern of a pointwise op is known: leave `pattern` unset");
   if (kernels.is_pointwise) return pointwise_custom_expr(std::move(kernels), operands);
   if (!kernels.keeps_zeros_of.empty())
     fail(kernels.name.c_str(), "`keeps_zeros_of` is for a pointwise op: set `is_pointwise` too");
   const Shape shape =
       extents ? shape_from(kernels.name.c_str(), *extents) : shape_of(operands[0]).member();
+  check_patterns(kernels, shape, operands);
   const bool is_vector = shape.rank == 1;
   const auto definition = std::make_shared<const Definition>(
       Definition{std::move(kernels), operands.size(), is_vector ? shape.cols : shape.rows,

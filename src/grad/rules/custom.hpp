@@ -23,6 +23,8 @@ struct CustomKernels {
   bool passes_result;  // to all but `forward`, after the operands
   bool is_pointwise;
   std::vector<int> keeps_zeros_of;
+  /// If the op states them: one for each operand, or null where that is dense.
+  std::optional<std::vector<StructurePtr>> patterns;
 };
 
 /// For `shape`: the operands, with something of one member's shape in place of each batch.

@@ -2,6 +2,7 @@
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/selection.hpp>
 #include <spadix/grad/ir/pattern_memo.hpp>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -22,6 +23,9 @@ struct Restrict final : SupportOp {
   Term adjoint(const Term&, const Term& g, std::size_t) const override {
     return densify(support(), g);
   }
+  void tell_reach(const Node&, std::size_t, Reach& reach) const override {
+    reach.via({Link::to_elements(support())});
+  }
 };
 
 /// The values of one support at another. The map is found, or recalled, when it runs.
@@ -41,6 +45,9 @@ struct Lookup final : SupportOp {
   Term adjoint(const Term&, const Term& g, std::size_t) const override {
     return make_term<Lookup>({g}, 1, source.nnz(), support(), source);
   }
+  void tell_reach(const Node&, std::size_t, Reach& reach) const override {
+    reach.via({Link::to_same_positions(support(), source)});
+  }
 
   Support source;
 };
@@ -56,6 +63,9 @@ struct Densify final : SupportOp {
   Term adjoint(const Term&, const Term& g, std::size_t) const override {
     return restrict_to(g, support());
   }
+  void tell_reach(const Node&, std::size_t, Reach& reach) const override {
+    reach.via({Link::to_elements(support()).inverse()});
+  }
 };
 
 struct Remap final : KernelOp {
@@ -68,6 +78,9 @@ struct Remap final : KernelOp {
   }
   Term adjoint(const Term&, const Term& g, std::size_t) const override {
     return collecting ? distribute(map, g) : collect(map, g);
+  }
+  void tell_reach(const Node&, std::size_t, Reach& reach) const override {
+    reach.via({collecting ? Link::to_sources(map) : Link::to_sources(map).inverse()});
   }
 
   EntryMapPtr map;

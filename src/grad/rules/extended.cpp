@@ -1,3 +1,4 @@
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/extended.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -41,6 +42,7 @@ struct Cast final : KernelOp {
   Term adjoint(const Term& self, const Term& g, std::size_t) const override {
     return converted(g, self->inputs[0]->scalar);
   }
+  void tell_reach(const Node&, std::size_t, Reach& reach) const override { reach.same(); }
 };
 
 }  // namespace

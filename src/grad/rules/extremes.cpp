@@ -1,3 +1,4 @@
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/extremes.hpp>
@@ -31,6 +32,9 @@ struct Peak final : KernelOp {
     const Term ties = sum(hits, {self->rows != x->rows, self->cols != x->cols});
     return keep_if(broadcast(shared_among(g, ties), x->rows, x->cols), hits);
   }
+  void tell_reach(const Node& self, std::size_t, Reach& reach) const override {
+    reach.along({self.rows == 1, self.cols == 1});
+  }
 };
 
 /// Terms shaped like the values of a, like x and like y, as in ops/max_product.hpp.
@@ -56,6 +60,9 @@ struct Winners final : SupportOp, AddsMembers {
                    (target + input - 2) % 3);
   }
   bool has_derivative(std::size_t input) const override { return input >= 3; }
+  void tell_reach(const Node&, std::size_t input, Reach& reach) const override {
+    reach.product(support(), target, (target + input - 2) % 3);
+  }
 
   std::size_t target;
 };
@@ -84,6 +91,9 @@ struct MaxProduct final : SupportOp {
   Term adjoint(const Term& self, const Term& share, std::size_t input) const override {
     const Terms& in = self->inputs;
     return winners(support(), {in[0], in[1], self}, {in[0], in[1], share}, input);
+  }
+  void tell_reach(const Node&, std::size_t input, Reach& reach) const override {
+    reach.product(support(), 2, input);
   }
 };
 

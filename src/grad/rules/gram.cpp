@@ -1,3 +1,4 @@
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/extended.hpp>
 #include <spadix/grad/rules/extremes.hpp>
@@ -123,6 +124,9 @@ struct GramSquares final : Identity {
     if (!sparse.support) return product;
     return add(product,
                spmm(which == 0 ? sparse.support : sparse.support.flipped(), sparse.term, other));
+  }
+  void tell_reach(const Node&, std::size_t, Reach& reach) const override {
+    reach.name = is_norm ? "norm" : "sum";
   }
 
   Support entries;

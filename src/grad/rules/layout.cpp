@@ -1,3 +1,4 @@
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/inputs.hpp>
@@ -61,6 +62,7 @@ struct Copy final : KernelOp {
     detail::copy(ctx, in[0], out);
   }
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
+  void tell_reach(const Node&, std::size_t, Reach& reach) const override { reach.same(); }
 };
 
 struct StopGradient final : Identity {
@@ -73,6 +75,7 @@ struct Surrogate final : Identity {
   Surrogate() : Identity(Code::surrogate) {}
   bool has_derivative(std::size_t input) const override { return input == 1; }
   Attributes attributes() const override { return {}; }
+  void tell_reach(const Node&, std::size_t, Reach& reach) const override { reach.same(); }
 };
 
 struct Transpose final : ViewOp {
@@ -81,6 +84,9 @@ struct Transpose final : ViewOp {
   Attributes attributes() const override { return {}; }
   Array view(const Node&, const Arrays& in) const override { return in[0].transposed(); }
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return transpose(g); }
+  void tell_reach(const Node& self, std::size_t, Reach& reach) const override {
+    reach.picked(0, 1, self.rows);
+  }
 };
 
 struct Broadcast final : ViewOp {
@@ -94,9 +100,16 @@ struct Broadcast final : ViewOp {
     const Term& x = self->inputs[0];
     return sum(g, {x->rows == 1, x->cols == 1});
   }
+  void tell_reach(const Node& self, std::size_t, Reach& reach) const override {
+    reach.along({self.inputs[0]->rows == 1, self.inputs[0]->cols == 1});
+  }
 };
 
 }  // namespace
+
+void Identity::tell_reach(const Node& /*self*/, std::size_t input, Reach& reach) const {
+  if (input == 0) reach.same();
+}
 
 Term input(const Array& array) {
   return make_batch_term<Input>({}, {array.type, array.rows, array.cols, array.members}, array);

@@ -11,6 +11,7 @@ struct Identity : ViewOp {
   const char* name() const override { return "identity"; }
   Array view(const Node&, const Arrays& in) const override { return in[0]; }
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return g; }
+  void tell_reach(const Node& self, std::size_t input, Reach& reach) const override;
 };
 
 Term input(const Array& array);

@@ -1,5 +1,6 @@
 // log(sum(exp(x))) = m + log(sum(exp(x - m))) for the peak m. Its slope is the softmax.
 #include <cmath>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/entries.hpp>
@@ -23,6 +24,10 @@ struct LogSumExp final : term::Identity {
   Term adjoint(const Term& self, const Term& g, std::size_t) const override {
     const Value x{self->inputs[1], entries};
     return term::times_if_both(spread(x, g, axes), normalized(x, axes, false).term);
+  }
+  void tell_reach(const Node& self, std::size_t, Reach& reach) const override {
+    reach.name = "logsumexp";
+    reach.via({Link::to_lines(entries, *self.inputs[1], axes).inverse()});
   }
 
   Support entries;

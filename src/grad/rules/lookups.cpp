@@ -2,6 +2,7 @@
 #include <spadix/formats/structure/lookups.hpp>
 #include <spadix/formats/structure/row_moves.hpp>
 #include <spadix/formats/structure/selection.hpp>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/lookups.hpp>
@@ -67,6 +68,10 @@ struct Take final : KernelOp {
     inputs[0] = g;
     return make_term<TakeAdjoint>(std::move(inputs), table->rows, table->cols, reading);
   }
+  void tell_reach(const Node&, std::size_t input, Reach& reach) const override {
+    if (reading.product) return reach.product(support(), 2, 1 - input);
+    reach.via({Link::to_elements(support())});
+  }
 
   Reading reading;
 };
@@ -101,10 +106,13 @@ struct Accumulate final : KernelOp {
     collect_rows(ctx, *map, sources, out);
   }
 
+  const Part& part_of_input(std::size_t input) const {
+    return *std::partition_point(parts.rbegin(), parts.rend(),
+                                 [&](const Part& other) { return other.input > input; });
+  }
   Term prepared(const Term&, const Term& g) const override { return distribute(map, g); }
   Term adjoint(const Term& self, const Term& all, std::size_t input) const override {
-    const Part& part = *std::partition_point(
-        parts.rbegin(), parts.rend(), [&](const Part& other) { return other.input > input; });
+    const Part& part = part_of_input(input);
     const Reading& reading = part.reading;
     const Term own = slice(all, part.first * map->width, reading.count() * map->width);
     const Term& g = self->inputs[part.input];
@@ -112,6 +120,19 @@ struct Accumulate final : KernelOp {
     const Term rows = reshape(own, reading.count(), map->width);
     return input == part.input ? spmm(reading.spread, self->inputs[input + 1], rows)
                                : sddmm(reading.spread, g, rows);
+  }
+  void tell_reach(const Node&, std::size_t input, Reach& reach) const override {
+    const Part& part = part_of_input(input);
+    const Offset count = part.reading.count();
+    const Offset width = map->width;
+    std::vector<Link> links{
+        Link::to_sources(map),
+        Link::strided(1, count, {map->sources, part.first, 0, 1}).inverse().widened(width)};
+    if (part.reading.product) {
+      links.push_back(input == part.input ? Link::to_rows(part.reading.spread).widened(width)
+                                          : Link::to_lines(count, width, {false, true}));
+    }
+    reach.via(std::move(links));
   }
 
   EntryMapPtr map;

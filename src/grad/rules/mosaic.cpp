@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/columns.hpp>
 #include <spadix/grad/rules/entries.hpp>
@@ -61,6 +62,9 @@ struct Mosaic final : KernelOp {
     return block.rows == g->rows
                ? columns
                : transpose(slice(transpose(columns), corners[input].top, block.rows));
+  }
+  void tell_reach(const Node& self, std::size_t input, Reach& reach) const override {
+    reach.placed(corners[input].top * self.cols + corners[input].left, self.cols);
   }
 
   std::vector<Corner> corners;

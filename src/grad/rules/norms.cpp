@@ -1,5 +1,6 @@
 // |x| = s |x / s|, where s is a power of two near the sum of the magnitudes. The scaling is exact,
 // and keeps the squares in range.
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -25,6 +26,10 @@ struct Norm final : term::Identity {
     const Term divisor = add(root, keep_unless(filled_like(root, 1), root));
     return times(spread(scaled, keep_if(g, root), axes),
                  over(scaled.term, spread(scaled, divisor, axes)));
+  }
+  void tell_reach(const Node& self, std::size_t, Reach& reach) const override {
+    reach.name = "norm";
+    reach.via({Link::to_lines(entries, *self.inputs[1], axes).inverse()});
   }
 
   Support entries;

@@ -1,3 +1,4 @@
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/pairs.hpp>
@@ -16,6 +17,9 @@ struct PairedRows final : KernelOp {
   Term adjoint(const Term&, const Term& g, std::size_t input) const override {
     return unpaired_rows(g, static_cast<int>(input));
   }
+  void tell_reach(const Node& self, std::size_t input, Reach& reach) const override {
+    reach.placed(static_cast<Offset>(input) * self.cols, 2 * self.cols);
+  }
 };
 
 struct UnpairedRows final : ViewOp {
@@ -26,6 +30,9 @@ struct UnpairedRows final : ViewOp {
   Term adjoint(const Term&, const Term& g, std::size_t) const override {
     const Term zeros = filled_like(g, 0);
     return part == 0 ? paired_rows(g, zeros) : paired_rows(zeros, g);
+  }
+  void tell_reach(const Node& self, std::size_t, Reach& reach) const override {
+    reach.picked(part * self.cols, 2 * self.cols);
   }
 
   int part;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/complex_functions.hpp>
 #include <spadix/grad/rules/entries.hpp>
@@ -33,6 +34,7 @@ struct Pointwise final : KernelOp {
   bool has_derivative(std::size_t input) const override {
     return (input == 0 ? rule.da : rule.db) != nullptr;
   }
+  void tell_reach(const Node&, std::size_t, Reach& reach) const override { reach.same(); }
 
   const Rule& rule;
 };

@@ -1,6 +1,7 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/selection.hpp>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
@@ -36,6 +37,10 @@ struct Gemm final : KernelOp, AddsMembers {
     }
     return input == 0 ? gemm(g, transpose(b)) : gemm(transpose(a), g);
   }
+  void tell_reach(const Node&, std::size_t input, Reach& reach) const override {
+    reach.remedy = "Store a factor that is mostly zeros as a sparse matrix, use jvp() for products";
+    reach.along({input == 1, input == 0});
+  }
 };
 
 struct MaskedAdjoint final : SupportOp, AddsMembers {
@@ -50,6 +55,13 @@ struct MaskedAdjoint final : SupportOp, AddsMembers {
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
     return input == 0 ? masked(mask, self->inputs[1], transpose(g), support())
                       : masked(support(), self->inputs[0], g, mask);
+  }
+  void tell_reach(const Node& self, std::size_t input, Reach& reach) const override {
+    const Offset size = self.rows * self.cols;
+    const Link link =
+        input == 0 ? Link::to_partners(support().flipped(), mask, {}, {size, 0, self.cols, 1})
+                   : Link::to_partners(mask.flipped(), support(), {}, {size, 0, 1, self.cols});
+    reach.via({link.inverse()});
   }
 
   Support mask;
@@ -69,6 +81,11 @@ struct Masked final : SupportOp, AddsMembers {
                ? masked(mask, g, transpose(x), support())
                : make_term<MaskedAdjoint>({self->inputs[0], g}, x->rows, x->cols, support(), mask);
   }
+  void tell_reach(const Node& self, std::size_t input, Reach& reach) const override {
+    if (input == 0) return reach.via({Link::to_rows(mask), Link::to_rows(support()).inverse()});
+    const Node& x = *self.inputs[1];
+    reach.via({Link::to_partners(mask.flipped(), support(), {}, {x.rows * x.cols, 0, 1, x.cols})});
+  }
 
   Support mask;
 };
@@ -85,6 +102,9 @@ struct Spmm final : SupportOp, AddsMembers {
     return input == 0 ? sddmm(support(), g, self->inputs[1])
                       : spmm(support().flipped(), self->inputs[0], g);
   }
+  void tell_reach(const Node&, std::size_t input, Reach& reach) const override {
+    reach.product(support(), 2, input);
+  }
 };
 
 struct Sddmm final : SupportOp, AddsMembers {
@@ -99,6 +119,9 @@ struct Sddmm final : SupportOp, AddsMembers {
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
     return input == 0 ? spmm(support(), g, self->inputs[1])
                       : spmm(support().flipped(), g, self->inputs[0]);
+  }
+  void tell_reach(const Node&, std::size_t input, Reach& reach) const override {
+    reach.product(support(), 0, 2 - input);
   }
 };
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <spadix/error.hpp>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -25,6 +26,7 @@ struct Reshape final : KernelOp {
     return code == Code::regroup ? regroup(g, x.members, x.rows, x.cols)
                                  : reshape(g, x.rows, x.cols);
   }
+  void tell_reach(const Node&, std::size_t, Reach& reach) const override { reach.same(); }
 };
 
 struct Exchange final : ViewOp {
@@ -33,6 +35,10 @@ struct Exchange final : ViewOp {
   Attributes attributes() const override { return {}; }
   Array view(const Node&, const Arrays& in) const override { return in[0].exchanged(); }
   Term adjoint(const Term&, const Term& g, std::size_t) const override { return exchange(g); }
+  void tell_reach(const Node& self, std::size_t, Reach& reach) const override {
+    const Numbering swapped{self.members * self.rows, 0, 1, self.members};
+    reach.via({Link::strided(self.members, self.rows, swapped).widened(self.cols)});
+  }
 };
 
 /// Null unless all the elements of `x` are one, which this then is.

@@ -35,6 +35,7 @@ struct Rewritten final : term::Identity {
       : Identity(Code::rewritten),
         original(std::move(its_original)),
         background(std::move(its_background)) {}
+  bool has_derivative(std::size_t input) const override { return input == 0; }
 
   Original original;
   std::optional<Background> background;

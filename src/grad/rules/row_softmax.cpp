@@ -1,3 +1,4 @@
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/row_softmax.hpp>
 #include <spadix/grad/rules/sums.hpp>
@@ -11,6 +12,15 @@ void RowSoftmax::run(const Context& ctx, const Arrays& in, const Array& out) con
 
 Term RowSoftmax::adjoint(const Term& self, const Term& g, std::size_t /*input*/) const {
   return make_term<RowSoftmaxAdjoint>({g, self}, 1, self->cols, support());
+}
+
+void RowSoftmax::tell_reach(const Node& /*self*/, std::size_t /*input*/, Reach& reach) const {
+  reach.via({Link::to_rows(support()), Link::to_rows(support()).inverse()});
+}
+
+void RowSoftmaxAdjoint::tell_reach(const Node& /*self*/, std::size_t /*input*/,
+                                   Reach& reach) const {
+  reach.via({Link::to_rows(support()), Link::to_rows(support()).inverse()});
 }
 
 void RowSoftmaxAdjoint::run(const Context& ctx, const Arrays& in, const Array& out) const {

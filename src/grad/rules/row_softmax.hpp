@@ -13,6 +13,7 @@ struct RowSoftmax final : SupportOp {
   Attributes attributes() const override { return {number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override;
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override;
+  void tell_reach(const Node& self, std::size_t input, Reach& reach) const override;
 };
 
 /// The inputs are the cotangent and the probabilities.
@@ -23,6 +24,7 @@ struct RowSoftmaxAdjoint final : SupportOp {
   Attributes attributes() const override { return {number_of(support())}; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override;
   Term adjoint(const Term& self, const Term& h, std::size_t input) const override;
+  void tell_reach(const Node& self, std::size_t input, Reach& reach) const override;
 };
 
 inline Term row_softmax(const Support& rows, const Term& logits) {

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
@@ -41,6 +42,11 @@ struct Softmax final : term::Identity {
     // A line's slopes sum to 0. The second time, that recovers the slope of a probability that has
     // rounded to 1 from those of the others.
     return centred(centred(is_log ? g : times_if_both(g, p)));
+  }
+  void tell_reach(const Node& self, std::size_t, Reach& reach) const override {
+    reach.name = "softmax";
+    const Link lines = Link::to_lines(entries, self, axes);
+    reach.via({lines, lines.inverse()});
   }
 
   Support entries;

@@ -2,6 +2,7 @@
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/product.hpp>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/sparse_products.hpp>
@@ -32,6 +33,15 @@ struct Spgemm final : KernelOp, AddsMembers {
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
     return spgemm_term(supports, in_roles(target, g, self->inputs[0], self->inputs[1]),
                        (target + 1 + input) % 3);
+  }
+  void tell_reach(const Node&, std::size_t input, Reach& reach) const override {
+    // As a_ik, b_kj and c_ji, each matrix has the rows of the next as its columns.
+    const Supports ring{supports[0], supports[1], supports[2].flipped()};
+    const Support& own = ring[target];
+    const Support& next = ring[(target + 1) % 3];
+    const Support& last = ring[(target + 2) % 3];
+    reach.via({input == 0 ? Link::to_partners(own.flipped(), last.flipped(), next)
+                          : Link::to_partners(own, next, last.flipped())});
   }
 
   Supports supports;

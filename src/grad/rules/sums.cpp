@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/batches.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/expr_ops.hpp>
@@ -25,6 +26,9 @@ struct Sum final : KernelOp {
   }
   Term adjoint(const Term& self, const Term& g, std::size_t) const override {
     return broadcast(g, self->inputs[0]->rows, self->inputs[0]->cols);
+  }
+  void tell_reach(const Node& self, std::size_t, Reach& reach) const override {
+    reach.along({self.rows == 1, self.cols == 1});
   }
 };
 
