@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 #include <spadix/backends/cpu/one_column.hpp>
 #include <spadix/backends/cpu/one_column_scatter.hpp>
 #include <spadix/backends/primitives/host_loops.hpp>
@@ -24,6 +25,38 @@ void scatter_rows(const RowGroups& groups, const ColumnUpdate<Scalar>& update, O
     }
     for (; p < stop; ++p) sums[columns[p] - least] += element * values[p];
   }
+}
+
+/// A row's products with v are ready a few rows before it is scattered, so that neither waits.
+double gather_and_scatter(const RowGroups& groups, const double* values, const double* v, double* u,
+                          Offset first, Offset end, Offset least, double* sums) {
+  constexpr Offset block = 32;
+  const Offset* offsets = groups.offsets.get();
+  const Index* columns = groups.columns.get();
+  const ColumnUpdate<double> update{values, u, nullptr, nullptr, nullptr, 1, 0, 0};
+  double total = 0;
+  for (; first < end; first += block) {
+    const Offset last = std::min(first + block, end);
+    double squares = 0;
+    for (Offset row = first, p = offsets[first]; row < last; ++row) {
+      double even = -u[row];
+      double odd = 0;
+      const Offset stop = offsets[row + 1];
+      for (; p + 2 <= stop; p += 2) {
+        even += values[p] * v[columns[p]];
+        odd += values[p + 1] * v[columns[p + 1]];
+      }
+      if (p < stop) {
+        even += values[p] * v[columns[p]];
+        ++p;
+      }
+      u[row] = even + odd;
+      squares += (even + odd) * (even + odd);
+    }
+    total += squares;
+    scatter_rows(groups, update, first, last, least, sums);
+  }
+  return total;
 }
 
 }  // namespace
@@ -60,19 +93,16 @@ OneColumnScatter::OneColumnScatter(const Context& ctx, const RowGroups& groups, 
   if (sums <= groups.entries) sums_ = ctx.allocate<char>("spadix::pattern::column_sums", bytes_);
 }
 
-template <class Scalar>
-void OneColumnScatter::multiply(const Context& ctx, const char* label,
-                                const ColumnUpdate<Scalar>& update) {
+template <class Scalar, class Scatter>
+void OneColumnScatter::add_up(const Context& ctx, const char* label,
+                              const ColumnUpdate<Scalar>& update, const Scatter& scatter) {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   const Buffer<char> memory = lock ? sums_ : ctx.scratch(label, bytes_);
   auto* sums = reinterpret_cast<double*>(memory.get());
   for_parts(ctx, label, static_cast<int>(parts_.size()), [&](int k) {
     const Part& part = parts_[k];
     std::fill_n(sums + part.first_sum, part.end_column - part.first_column, 0);
-    vectorised(ctx, [&] {
-      scatter_rows(groups_, update, part.first_row, part.end_row, part.first_column,
-                   sums + part.first_sum);
-    });
+    vectorised(ctx, [&] { scatter(k, sums + part.first_sum); });
   });
   const Offset work = 1 + bytes_ / Offset{sizeof(double)} / std::max<Offset>(cols_, 1);
   for_ranges(ctx, label, cols_, work, [&](Offset begin, Offset end) {
@@ -93,7 +123,43 @@ void OneColumnScatter::multiply(const Context& ctx, const char* label,
     });
   });
 }
+
+template <class Scalar>
+void OneColumnScatter::multiply(const Context& ctx, const char* label,
+                                const ColumnUpdate<Scalar>& update) {
+  add_up(ctx, label, update, [&](int k, double* sums) {
+    const Part& part = parts_[k];
+    scatter_rows(groups_, update, part.first_row, part.end_row, part.first_column, sums);
+  });
+}
 template void OneColumnScatter::multiply(const Context&, const char*, const ColumnUpdate<float>&);
 template void OneColumnScatter::multiply(const Context&, const char*, const ColumnUpdate<double>&);
+
+double OneColumnScatter::multiply_both_ways(const Context& ctx, const char* label,
+                                            const double* values, const double* v, double* u,
+                                            double* w) {
+  std::vector<double> squares(parts_.size());
+  add_up(ctx, label, ColumnUpdate<double>{nullptr, nullptr, nullptr, nullptr, w, 1, 0, 0},
+         [&](int k, double* sums) {
+           const Part& part = parts_[k];
+           squares[k] = gather_and_scatter(groups_, values, v, u, part.first_row, part.end_row,
+                                           part.first_column, sums);
+         });
+  return std::accumulate(squares.begin(), squares.end(), 0.0);
+}
+
+void OneColumnScatter::sum_squares(const Context& ctx, const char* label, const double* values,
+                                   double factor, double* squares) {
+  add_up(ctx, label, ColumnUpdate<double>{nullptr, nullptr, nullptr, nullptr, squares, 1, 0, 0},
+         [&](int k, double* sums) {
+           const Part& part = parts_[k];
+           const Offset* offsets = groups_.offsets.get();
+           const Index* columns = groups_.columns.get();
+           const Offset least = part.first_column;
+           const double own = factor;
+           for (Offset p = offsets[part.first_row], end = offsets[part.end_row]; p < end; ++p)
+             sums[columns[p] - least] += (own * values[p]) * (own * values[p]);
+         });
+}
 
 }  // namespace spadix::detail

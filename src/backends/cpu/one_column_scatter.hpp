@@ -20,6 +20,14 @@ class OneColumnScatter {
   template <class Scalar>
   void multiply(const Context& ctx, const char* label, const ColumnUpdate<Scalar>& update);
 
+  /// u = A v - u and then w = A^T u, in one pass over the rows of A. Returns |u|^2.
+  double multiply_both_ways(const Context& ctx, const char* label, const double* values,
+                            const double* v, double* u, double* w);
+
+  /// For each column, the sum of the squares of `factor` times its values.
+  void sum_squares(const Context& ctx, const char* label, const double* values, double factor,
+                   double* squares);
+
  private:
   struct Part {
     Offset first_row;
@@ -28,6 +36,12 @@ class OneColumnScatter {
     Offset end_column;
     Offset first_sum;
   };
+
+  /// Calls scatter(k, sums) for each part k, with sums of 0 that start at its first column. The
+  /// update then finishes their totals.
+  template <class Scalar, class Scatter>
+  void add_up(const Context& ctx, const char* label, const ColumnUpdate<Scalar>& update,
+              const Scatter& scatter);
 
   RowGroups groups_;
   Offset cols_;

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <spadix/grad/ir/expr.hpp>
+#include <spadix/ops/solvers/lstsq_options.hpp>
+
+namespace spadix::detail {
+
+Expr lstsq_expr(const Expr& a, const Expr& b, const LstsqOptions& options);
+
+}  // namespace spadix::detail

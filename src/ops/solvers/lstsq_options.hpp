@@ -1,0 +1,18 @@
+#pragma once
+
+#include <spadix/ops/solvers/options.hpp>
+
+namespace spadix {
+
+struct LstsqOptions {
+  /// Adds damping^2 |x|^2 to what is minimized.
+  double damping = 0;
+  /// The estimated relative error of x at which the iteration may stop. With 0 it goes on as far as
+  /// rounding lets it.
+  double tolerance = 0;
+  /// After this many, only a factorization can still give an answer.
+  std::int64_t max_iterations = 20'000;
+  std::shared_ptr<SolveReport> report = nullptr;
+};
+
+}  // namespace spadix
