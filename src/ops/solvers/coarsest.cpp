@@ -27,6 +27,7 @@ class DenseElimination {
       for (Offset i = 0; i < k; ++i) length += at(i, k) * at(i, k);
       const double quotient = std::abs(at(k, k)) / length;
       if (quotient > noise) least = std::min(least, quotient);
+      if (quotient > noise && (at(k, k) < 0 || rows_[k] != columns_[k])) is_definite = false;
       eliminate(k, quotient > noise ? at(k, k) : ground);
     }
     return least;
@@ -39,6 +40,8 @@ class DenseElimination {
     }
     return result;
   }
+
+  bool is_definite = true;
 
  private:
   double& at(Offset i, Offset j) { return a_[i * n_ + j]; }
@@ -118,6 +121,7 @@ CoarsestInverse::CoarsestInverse(const Context& ctx, const Grid& grid)
   }
   DenseElimination elimination(std::move(a), n);
   least_quotient = elimination.invert(grid.noise, ground > grid.noise ? ground : 1);
+  is_definite = elimination.is_definite;
   a = elimination.inverse();
   for (Offset k = 0; k < n * n; ++k)
     a[k] *= units[k / n] / scales[k / n] * (units[k % n] / scales[k % n]);

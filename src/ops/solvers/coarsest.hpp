@@ -19,6 +19,8 @@ struct CoarsestInverse {
   Array inverse;
   /// As in Grid, for the vectors that the elimination met.
   double least_quotient = 1;
+  /// Of a symmetric matrix: whether the inverse is positive definite.
+  bool is_definite = true;
 };
 
 }  // namespace spadix::detail

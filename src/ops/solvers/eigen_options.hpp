@@ -17,7 +17,7 @@ struct EigenOptions {
   /// For `block`.
   Preconditioner preconditioner = Preconditioner::amg;
   /// The bound on each pair's residual, beside the size of the wanted eigenvalues; 0 stands for
-  /// 1e-8 in double and 1e-6 in float. Where rounding alone makes it larger, that much is accepted.
+  /// 1e-8 in double and 1e-7 in float. Where rounding alone makes it larger, that much is accepted.
   double tolerance = 0;
   std::int64_t max_iterations = 1000;
   std::shared_ptr<SolveReport> report = nullptr;

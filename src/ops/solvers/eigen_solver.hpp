@@ -23,7 +23,8 @@ struct Spectrum {
   /// The k, ascending.
   std::vector<Value> wanted;
   /// The next ones outside. One that is far from the k is less accurate. There is none where the
-  /// spectrum ends or, for `nearest`, if it is farther from the shift than that on the other side.
+  /// spectrum ends. For `nearest`, the one farther from the shift is only a bound: the mirror image
+  /// of the other.
   std::optional<Value> below;
   std::optional<Value> above;
   /// About the largest magnitude of any eigenvalue.
@@ -51,6 +52,7 @@ class EigenSolver {
 
   /// w is 1 x k, and V is n x k with V^T M V = I, in either precision and with any strides. In each
   /// column, the first element that has at least 0.9 of the largest magnitude is real and positive.
+  /// Equal values get a basis that looks random.
   void write_pairs(const Context& ctx, const Array& w, const Array& v) const;
 
   /// The row of that element, for each column.

@@ -116,6 +116,7 @@ struct Multigrid::Hierarchy {
   Array row_scales;
   Array column_scales;
   std::optional<MultigridCycle> cycle;
+  bool is_definite = true;
 };
 
 void Multigrid::Hierarchy::build(const Context& ctx, const Operand& a,
@@ -155,6 +156,7 @@ void Multigrid::Hierarchy::build(const Context& ctx, const Operand& a,
 
   std::optional<CoarsestInverse> coarsest;
   if (grids.back().a.rows() <= CoarsestInverse::most_rows) coarsest.emplace(ctx, grids.back());
+  is_definite = !coarsest || coarsest->is_definite;
   double least_quotient = coarsest ? coarsest->least_quotient : 1;
   for (const Grid& grid : grids) {
     least_quotient = std::min(least_quotient, grid.least_quotient);
@@ -197,10 +199,11 @@ void Multigrid::apply(const Context& ctx, bool transposed, const Array& r, const
                    : own.cycle->type() == ScalarType::float32 ? run_cycle<double, float>
                                                               : run_cycle<double, double>;
   run(ctx, *own.cycle, transposed, transposed ? own.column_scales : own.row_scales,
-      transposed ? own.row_scales : own.column_scales, r.reshaped(r.rows, r.cols),
-      z.reshaped(r.rows, r.cols));
+      transposed ? own.row_scales : own.column_scales, r, z);
 }
 
 const std::vector<Multigrid::Size>& Multigrid::sizes() const { return hierarchy_->sizes; }
+
+bool Multigrid::is_definite() const { return hierarchy_->is_definite; }
 
 }  // namespace spadix::detail

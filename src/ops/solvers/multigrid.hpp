@@ -20,6 +20,7 @@ class Multigrid final : public Preconditioning {
   /// region that now needs some. That one stays as it is.
   Multigrid(const Context& ctx, const Operand& a, const Multigrid& before);
 
+  /// The arrays may have any strides.
   void apply(const Context& ctx, bool transposed, const Array& r, const Array& z) const override;
 
   struct Size {
@@ -28,6 +29,9 @@ class Multigrid final : public Preconditioning {
   };
   /// Of each level's matrix, from the finest.
   const std::vector<Size>& sizes() const;
+  /// For a symmetric matrix with a positive diagonal: whether the cycle is positive definite. If it
+  /// is not, neither is the matrix.
+  bool is_definite() const;
 
  private:
   struct Hierarchy;
