@@ -7,34 +7,12 @@
 #include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/ops/solvers/batch_solver.hpp>
 #include <spadix/ops/solvers/failures.hpp>
-#include <spadix/ops/solvers/real_form.hpp>
 #include <spadix/ops/solvers/supplied.hpp>
 #include <spadix/ops/solvers/triangular.hpp>
 
 namespace spadix {
 
 using namespace detail;
-
-namespace {
-
-/// For one member.
-void hand_over(const Context& ctx, const char* op, const SolveCallback& callback, double tolerance,
-               Operand a, const Array& b, const Array& x) {
-  const bool transposed = a.support.transposed;
-  const Operand rows = in_row_order(ctx, transposed ? a.transposed() : a);
-  if constexpr (has_complex) {
-    if (is_complex(rows.values.type)) a = real_form(ctx, rows);
-  }
-  a.support.transposed = transposed;
-  const auto supplied = [&](const Array& given, const Array& result) {
-    call_solver(ctx, callback, rows, transposed, given, result);
-  };
-  const VectorSpace space(ctx, x.type, x.rows);
-  const SparseOperator product(ctx, a);
-  solve_and_judge(op, LinearSystem(space, product), supplied, tolerance, b, x);
-}
-
-}  // namespace
 
 Expr solve_triangular(const Expr& a, const Expr& b, Triangle triangle, Diagonal diagonal) {
   const char* op = "solve_triangular";

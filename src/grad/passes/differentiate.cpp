@@ -69,6 +69,10 @@ void take_turn_of(const Node& request, const Terms& gradients, std::int64_t sinc
 /// node's tangent is summed. Without them, the tangent of (a - b) + c could add c first.
 Term joint(const Term& g) { return make_term<term::Identity>({g}, g->rows, g->cols, Code::other); }
 
+const term::JointAdjoint* joint_adjoint_of(const Node& x) {
+  return x.op->calls_user() ? dynamic_cast<const term::JointAdjoint*>(x.op.get()) : nullptr;
+}
+
 /// The outputs of a pullback, or nothing if another must be answered first.
 Terms answer(const Context& ctx, const Node& request,
              const std::unordered_set<const Node*>& all_variables) {
@@ -106,6 +110,16 @@ Terms answer(const Context& ctx, const Node& request,
     Term total = cotangents.total(ctx, k);
     if (!total) continue;
     if (is_for_forward_mode && node->outputs.empty()) total = joint(total);
+    if (const auto* op = joint_adjoint_of(*node)) {
+      std::vector<bool> wanted(graph.arity(k));
+      for (std::size_t i = 0; i < wanted.size(); ++i)
+        wanted[i] = active[graph.input(k, i)] && node->op->has_derivative(i);
+      const Terms all = op->cotangents(node, total, wanted);
+      for (std::size_t i = 0; i < wanted.size(); ++i) {
+        if (wanted[i]) cotangents.add(graph.input(k, i), all[i]);
+      }
+      continue;
+    }
     const bool is_across = (codes(node->op->code) & across_members) != 0;
     const Term g = node->op->prepared(node, is_across ? repeated(total, node->members) : total);
     for (std::size_t i = 0; i < node->inputs.size(); ++i) {

@@ -75,12 +75,14 @@ std::vector<Terms> within_checkpoints(std::vector<Terms> groups) {
 void require_one_edition(const Terms& solves) {
   std::map<SetUpKey, std::uint64_t> editions;
   for (const Term& solve : solves) {
-    const term::SetUp& op = set_up_of(solve);
-    if (op.edition == 0 || editions.try_emplace(op.key, op.edition).first->second == op.edition)
-      continue;
-    fail("solve",
-         "a Factorization was updated between two solves of one call, and both would get "
-         "its last values: call factorize for each matrix, or write both solves after the update");
+    term::for_all_leaves(set_up_of(solve), [&](const term::SetUp& op) {
+      if (op.edition == 0 || editions.try_emplace(op.key, op.edition).first->second == op.edition)
+        return;
+      fail(
+          "solve",
+          "a Factorization was updated between two solves of one call, and both would get "
+          "its last values: call factorize for each matrix, or write both solves after the update");
+    });
   }
 }
 
@@ -103,24 +105,56 @@ Term leaf_for(const Terms& group, bool outlives_call) {
   return leaf;
 }
 
+using Leaves = std::unordered_map<const Node*, Term>;
+
+/// A root's derivatives take over its last set-up. But a time loop's memory should go to its
+/// states, and each live factorization needs an analysis of its own, so those of all but the last
+/// few roots make their own when they run.
+void part_early_roots(Terms steps, Leaves& leaves) {
+  std::stable_sort(steps.begin(), steps.end(), [](const Term& a, const Term& b) {
+    return std::pair(a->height, a->created) < std::pair(b->height, b->created);
+  });
+  std::vector<Terms> groups =
+      grouped(steps, [&](std::size_t k) { return steps[k]->inputs.back().get(); });
+  groups.erase(std::remove_if(groups.begin(), groups.end(),
+                              [](const Terms& group) { return group.size() == 1; }),
+               groups.end());
+  std::stable_sort(groups.begin(), groups.end(),
+                   [](const Terms& a, const Terms& b) { return a[0]->created > b[0]->created; });
+  for (std::size_t k = most_held; k < groups.size(); ++k) {
+    for (auto step = groups[k].begin() + 1; step != groups[k].end(); ++step) {
+      const auto leaf = copy_on((*step)->inputs.back(), {});
+      leaf->is_recomputed = true;  // a pullback then makes it, and does not keep it
+      leaves[step->get()] = leaf;
+    }
+  }
+}
+
 }  // namespace
 
 Terms share_set_ups(const Terms& roots, bool outlive_call) {
   constexpr Codes wanted = codes(Code::set_up);
   if (!contain(roots, wanted)) return roots;
-  Terms solves;
-  Terms matrices;
+  Terms all;
   for (const Term& x : Ordered<Node>(roots, [](const Node& y) { return !y.contains(wanted); })) {
     if (x->inputs.empty() || !x->inputs.back()->is(Code::set_up) || set_up_of(x).is_shared)
       continue;
-    solves.push_back(x);
-    matrices.push_back(matrix_of(x));
+    all.push_back(x);
   }
-  if (solves.empty()) return roots;
-  require_one_edition(solves);
+  if (all.empty()) return roots;
+  require_one_edition(all);
+
+  Terms of_roots;
+  Terms solves;
+  Terms matrices;
+  for (const Term& x : all) {
+    (set_up_of(x).is_of_root ? of_roots : solves).push_back(x);
+    if (!set_up_of(x).is_of_root) matrices.push_back(matrix_of(x));
+  }
+  Leaves leaves;
+  part_early_roots(std::move(of_roots), leaves);
 
   const std::vector<std::size_t> numbers = value_numbers(matrices);
-  std::unordered_map<const Node*, Term> leaves;
   for (const Terms& group : within_checkpoints(grouped(solves, [&](std::size_t k) {
          const Op& op = *solves[k]->op;
          return std::tuple(numbers[k], op.support().structure.get(), std::type_index(typeid(op)),
@@ -129,6 +163,7 @@ Terms share_set_ups(const Terms& roots, bool outlive_call) {
     const Term leaf = leaf_for(group, outlive_call);
     for (const Term& solve : group) leaves[solve.get()] = leaf;
   }
+  if (leaves.empty()) return roots;
   return rewrite(roots, wanted, [&](const Term& x) -> Term {
     const auto found = leaves.find(x.get());
     if (found == leaves.end()) return nullptr;

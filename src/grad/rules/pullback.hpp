@@ -21,4 +21,15 @@ struct Request {
   Terms variables;
 };
 
+/// A second base for an op that `calls_user`, and whose inputs' cotangents come from one piece of
+/// work that depends on which are wanted. `differentiate` asks it in place of `prepared` and
+/// `adjoint`, and sums nothing over members.
+class JointAdjoint {
+ public:
+  virtual ~JointAdjoint() = default;
+  /// One for each input. Only the wanted ones are read.
+  virtual Terms cotangents(const Term& self, const Term& g,
+                           const std::vector<bool>& wanted) const = 0;
+};
+
 }  // namespace spadix::detail::term

@@ -6,6 +6,7 @@
 
 #include <spadix/grad/ir/node.hpp>
 #include <spadix/ops/solvers/options.hpp>
+#include <spadix/ops/solvers/root_options.hpp>
 
 namespace spadix::detail {
 
@@ -41,7 +42,20 @@ struct SetUp final : ViewOp {
   bool is_shared = false;  // whether the pass has been here
   SetUpSlot empty;
   std::optional<Array> kept;  // the slot of an earlier call
+
+  /// Whether it is the leaf of a root, which shares it with its own derivatives alone.
+  bool is_of_root = false;
+  std::shared_ptr<RootReport> root_report;
+  /// The leaves within a root's residual, at any depth.
+  std::vector<std::shared_ptr<const SetUp>> inner;
 };
+
+/// Calls visit(leaf) for the op and for each that it speaks for.
+template <class Visit>
+void for_all_leaves(const SetUp& op, const Visit& visit) {
+  visit(op);
+  for (const auto& inner : op.inner) visit(*inner);
+}
 
 /// The leaf for one solve and its adjoints. The report may be null.
 Term set_up(ScalarType scalar, SetUpKey key, const std::shared_ptr<SolveReport>& report,

@@ -80,13 +80,17 @@ void answer(Setting& whole, const Lowering::Question& question, Lowering& loweri
 
 std::vector<const void*> reset_reports(const Plan& plan, const std::vector<const void*>& earlier) {
   std::vector<const void*> all = earlier;
+  const auto reset = [&](const auto& report) {
+    if (!report || std::find(earlier.begin(), earlier.end(), report.get()) != earlier.end()) return;
+    *report = {};
+    all.push_back(report.get());
+  };
   for (const Term& step : plan.steps) {
     if (!step->is(Code::set_up)) continue;
-    for (const auto& report : op_as<term::SetUp>(step)->reports) {
-      if (std::find(earlier.begin(), earlier.end(), report.get()) != earlier.end()) continue;
-      *report = {};
-      all.push_back(report.get());
-    }
+    term::for_all_leaves(*op_as<term::SetUp>(step), [&](const term::SetUp& leaf) {
+      std::for_each(leaf.reports.begin(), leaf.reports.end(), reset);
+      reset(leaf.root_report);
+    });
   }
   return all;
 }

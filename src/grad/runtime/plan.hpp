@@ -13,10 +13,22 @@ struct Plan {
   Ordered<Node> steps;
 };
 
+struct InnerPlan {
+  const char* name;
+  const Plan* plan;
+};
+
+/// A second base for an op that `calls_user` and runs plans of its own, whose holes it fills.
+class RunsPlans {
+ public:
+  virtual ~RunsPlans() = default;
+  virtual std::vector<InnerPlan> inner_plans() const = 0;
+};
+
 /// Throws if the guard refuses a step's result.
 void check_guard(const Setting& setting, const Plan& plan);
 
-/// One line for each result of a kernel.
+/// One line for each result of a kernel. An inner plan is indented below its op.
 std::string describe(const Setting& setting, const Plan& plan);
 
 }  // namespace spadix::detail

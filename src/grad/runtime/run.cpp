@@ -34,11 +34,18 @@ class Runner {
         steps_(plan.steps),
         readers_(steps_.size()),
         values_(steps_.size()),
-        is_handed_out_(steps_.size()) {
+        is_handed_out_(steps_.size()),
+        is_given_(steps_.size()) {
     for (std::size_t k = 0; k < steps_.size(); ++k) {
       for (std::size_t i = 0; i < steps_.arity(k); ++i) ++readers_[steps_.input(k, i)];
     }
     for (const Term& output : plan.outputs) ++readers_[steps_.index(output)];
+  }
+
+  void give(const Term& hole, const Array& value) {
+    if (!steps_.contains(hole)) return;
+    values_[steps_.index(hole)] = value;
+    is_given_[steps_.index(hole)] = true;
   }
 
   /// An output that has no destination gets memory that no input and no destination shares.
@@ -49,7 +56,8 @@ class Runner {
     if (output->is(Code::transpose)) return place(output->inputs[0], destination.transposed());
     if (output->is(Code::exchange)) return place(output->inputs[0], destination.exchanged());
     const std::size_t k = steps_.index(output);
-    if (output->is_view() || is_handed_out_[k] || !is_packed(destination)) return false;
+    if (output->is_view() || is_handed_out_[k] || is_given_[k] || !is_packed(destination))
+      return false;
     Array& slot = output->op->kind == Op::Kind::output ? output_slot(k) : values_[k];
     if (slot.owner) return false;
     slot = destination;
@@ -64,6 +72,7 @@ class Runner {
   const Arrays& run_all() {
     Arrays inputs;
     for (std::size_t k = 0; k < steps_.size(); ++k) {
+      if (is_given_[k]) continue;
       take_over_inputs(k);
       for (std::size_t i = 0; i < steps_.arity(k); ++i)
         inputs.push_back(values_[steps_.input(k, i)]);
@@ -155,13 +164,16 @@ class Runner {
   std::vector<Offset> readers_;
   Arrays values_;
   std::vector<bool> is_handed_out_;
+  std::vector<bool> is_given_;
   std::map<std::size_t, Arrays> several_;  // the results of the steps that have several
 };
 
 }  // namespace
 
-Arrays run(const Context& ctx, const Plan& plan, const Destinations& destinations) {
+Arrays run(const Context& ctx, const Plan& plan, const Destinations& destinations,
+           const GivenLeaves& given) {
   Runner runner(ctx, plan);
+  for (const auto& [hole, value] : given) runner.give(hole, value);
   for (std::size_t k = 0; k < plan.outputs.size(); ++k) {
     if (k >= destinations.size() || !destinations[k]) runner.hand_out(plan.outputs[k]);
   }

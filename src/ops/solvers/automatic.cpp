@@ -90,7 +90,7 @@ Strategy::Strategy(Operand a, const MatrixProfile& profile, ScalarType precision
       factored_(to_factor(a_, profile, complex)),
       profile_(profile),
       columns_(static_cast<double>(std::max<Offset>(columns, 2))),  // a gradient changes nothing
-      is_symmetric_(profile.asymmetry <= (precision == ScalarType::float32 ? 1e-6 : 1e-10)),
+      is_symmetric_(counts_as_symmetric(profile, precision)),
       iterative_(methods_for(a_, profile, is_symmetric_)) {
   if (has_direct_solver()) {
     direct_ = {Attempt::Kind::direct, Attempt::Kind::shifted};

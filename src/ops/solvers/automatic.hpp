@@ -27,6 +27,11 @@ struct Factored {
 Factored to_factor(const Operand& real, const MatrixProfile& profile,
                    const std::optional<Operand>& complex);
 
+/// Whether the methods for symmetric matrices suit it, given the rounding of its values.
+inline bool counts_as_symmetric(const MatrixProfile& profile, ScalarType precision) {
+  return profile.asymmetry <= (precision == ScalarType::float32 ? 1e-6 : 1e-10);
+}
+
 class Strategy {
  public:
   /// For `columns` right-hand sides in all, and values that were rounded to `precision`.

@@ -124,7 +124,8 @@ Convergence KrylovSolver::solve_panel(Panel& panel) const {
   // What an iteration from 0 leaves unsolved is plain to see, but not what a guess has filled in.
   // And BiCGStab learns little of the condition number. The weakest link stands in for both.
   const bool is_blind = options_.method == Krylov::bicgstab;
-  const double link = is_blind || !panel.guesses.empty() ? system_.weakest_link() : 1;
+  const double link =
+      !is_rough && (is_blind || !panel.guesses.empty()) ? system_.weakest_link() : 1;
   Convergence worst;
   std::vector<std::pair<int, Verdict>> doubts;
   std::vector<Array> residuals;
@@ -132,6 +133,8 @@ Convergence KrylovSolver::solve_panel(Panel& panel) const {
     const Progress& column = run.columns[j];
     const double condition = std::max({column.condition(), preconditioner_.pivot_ratio,
                                        column.is_from_guess || is_blind ? link : 1});
+    worst = worse_of(worst, {column.iterations, column.residual, condition});
+    if (is_rough && !column.failure) continue;
     const Verdict verdict(system_, panel.sides[j].b, x.columns(j, 1), r.columns(j, 1), condition);
     if (column.failure) {
       // BiCGStab can diverge on a regular matrix, so the size of its x then tells nothing.
@@ -140,7 +143,6 @@ Convergence KrylovSolver::solve_panel(Panel& panel) const {
              join(has_diverged ? "" : verdict.remark(column.met_null_vector),
                   preconditioner_.remark, ". ", column.remedy));
     }
-    worst = worse_of(worst, {column.iterations, column.residual, condition});
     if (!verdict.is_in_doubt()) continue;
     doubts.emplace_back(j, verdict);
     residuals.push_back(verdict.exact_residual());

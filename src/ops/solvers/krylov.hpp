@@ -29,6 +29,8 @@ class KrylovSolver {
   /// If set, it is asked once an iteration, with the largest relative residual of the unfinished
   /// columns. True ends the solve as `max_iterations` would. Each panel counts from 1.
   std::function<bool(Offset iterations, double residual)> gives_up;
+  /// For a caller that checks the answer itself: then only the residual counts.
+  bool is_rough = false;
 
  private:
   struct Panel;

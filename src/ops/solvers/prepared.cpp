@@ -43,31 +43,23 @@ class PreparedSolver::State {
         kind_(request.kind),
         precision_(real_type(a.values.type)),
         parts_(is_complex(a.values.type) ? 2 : 1),
-        peers_(use.peers) {
+        peers_(use.peers),
+        columns_(use.columns) {
     adopt(working_matrix(ctx, a, kind_, use.copies_values));
     if (a.rows() == 0) return;
-    const std::shared_ptr<const Preconditioning> before =
-        use.before != nullptr ? use.before->state_->preconditioner() : nullptr;
     if (kind_ == RequestKind::named) {
       require_hermitian(op, request.options.method);
       complex_.reset();
-      set_up(op, {Attempt::Kind::iterative, request.options}, stage_, reporter, before);
-      return;
-    }
-
-    if (!forward_->system.is_finite) fail_solve(op, "the matrix holds NaN or infinity");
-    MatrixProfile& profile = profile_.emplace(whole_profile());
-    if (profile.negative == forward_->a.rows()) {
-      sign_ = -1;
-      std::swap(profile.positive, profile.negative);
-      const Operand& given = complex_ ? *complex_ : forward_->a;
-      adopt({given.support, scaled_copy(ctx, given.values, given.values.type, -1)});
-    }
-    if (kind_ == RequestKind::direct) {
-      set_up(op, {Attempt::Kind::direct}, stage_, reporter);
     } else {
-      stage_.strategy.emplace(forward_->a, profile, precision_, use.columns, complex_);
-      advance(op, stage_, "", reporter, before);
+      survey(op);
+    }
+    const Stage before = use.before != nullptr ? use.before->state_->current_stage() : Stage();
+    if (use.borrows && use.before != nullptr && can_borrow(*use.before->state_, before)) {
+      stage_ = before;
+      stage_.strategy.reset();
+      stage_.is_borrowed = true;
+    } else {
+      stage_ = first_stage(op, request, reporter, before);
     }
   }
 
@@ -77,12 +69,18 @@ class PreparedSolver::State {
     const Reporter reporter(request.options.report.get());
     reporter.set_method(stage_.history());
     const Visit visit(*this, ctx);
-    const Problem problem{op, request.options, system_for(ctx, transposed), transposed, b, guess};
+    const Problem problem{op, request, system_for(ctx, transposed), transposed, b, guess};
     Convergence reached;
-    if (kind_ == RequestKind::named) {
+    const auto attempt = [&] {
+      if (kind_ != RequestKind::named) return solve_in_double(ctx, problem, x, reporter);
       reporter.add_solve(reached = run(stage_, problem, x));
-    } else {
-      solve_in_double(ctx, problem, x, reporter);
+    };
+    try {
+      attempt();
+    } catch (const SolveFailure&) {
+      if (!stage_.is_borrowed) throw;
+      stage_ = first_stage(op, request, reporter, stage_);
+      attempt();
     }
     ctx.fence();
     return reached.condition;
@@ -132,6 +130,11 @@ class PreparedSolver::State {
     std::string method;
     std::string abandoned;  // the methods before it
 
+    Array row_sizes;  // of the matrix that it was made for
+    /// The most iterations that a digit of a solve with that matrix took.
+    double pace = 0;
+    bool is_borrowed = false;
+
     std::string history() const {
       return abandoned.empty() ? method : join(method, " after ", abandoned);
     }
@@ -139,7 +142,7 @@ class PreparedSolver::State {
 
   struct Problem {
     const char* op;
-    const SolveOptions& limits;
+    const SolveRequest& request;
     const LinearSystem& system;
     bool transposed;
     Array b;
@@ -171,6 +174,17 @@ class PreparedSolver::State {
     forward_.emplace(home_, std::move(a), parts_);
   }
 
+  /// Finds the profile, and gives the matrix a positive diagonal if it has a negative one.
+  void survey(const char* op) {
+    if (!forward_->system.is_finite) fail_solve(op, "the matrix holds NaN or infinity");
+    MatrixProfile& profile = profile_.emplace(whole_profile());
+    if (profile.negative != forward_->a.rows()) return;
+    sign_ = -1;
+    std::swap(profile.positive, profile.negative);
+    const Operand& given = complex_ ? *complex_ : forward_->a;
+    adopt({given.support, scaled_copy(home_, given.values, given.values.type, -1)});
+  }
+
   MatrixProfile whole_profile() const {
     if constexpr (has_complex) {
       if (complex_) return complex_profile(home_, *complex_, forward_->a);
@@ -192,9 +206,39 @@ class PreparedSolver::State {
         ". Use Krylov::gmres or Krylov::bicgstab, or leave the choice to solve(A, b)");
   }
 
-  std::shared_ptr<const Preconditioning> preconditioner() {
+  Stage current_stage() {
     const std::lock_guard lock(mutex_);
-    return stage_.preconditioner;
+    return stage_;
+  }
+
+  /// Other set-ups cost too little to be worth it. Each step of refinement costs a good part of a
+  /// factorization, so old factors pay only if one or two will do.
+  bool can_borrow(const State& other, const Stage& stage) const {
+    constexpr double most_change_for_factors = 1e-7;
+    constexpr double most_change_for_multigrid = 0.25;
+    const bool is_multigrid = stage.options.preconditioner == Preconditioner::amg;
+    if (other.sign_ != sign_ || !(stage.factor || is_multigrid)) return false;
+    const bool needs_symmetry = kind_ != RequestKind::named && stage.options.method == Krylov::cg;
+    if (needs_symmetry && !counts_as_symmetric(*profile_, precision_)) return false;
+    const VectorSpace& space = forward_->space;
+    const Array change = space.quotient(forward_->system.row_sizes, stage.row_sizes);
+    axpby(space.ctx, -1, constant_array(space.ctx, space.type, space.length, 1, 1), 1, change);
+    return space.largest(change) <=
+           (stage.factor ? most_change_for_factors : most_change_for_multigrid);
+  }
+
+  Stage first_stage(const char* op, const SolveRequest& request, const Reporter& reporter,
+                    const Stage& before) const {
+    Stage stage;
+    if (kind_ == RequestKind::named) {
+      set_up(op, {Attempt::Kind::iterative, request.options}, stage, reporter, &before);
+    } else if (kind_ == RequestKind::direct) {
+      set_up(op, {Attempt::Kind::direct}, stage, reporter);
+    } else {
+      stage.strategy.emplace(forward_->a, *profile_, precision_, columns_, complex_);
+      advance(op, stage, "", reporter, &before);
+    }
+    return stage;
   }
 
   const LinearSystem& system_for(const Context& ctx, bool transposed) {
@@ -206,11 +250,13 @@ class PreparedSolver::State {
   }
 
   void set_up(const char* op, const Attempt& attempt, Stage& stage, const Reporter& reporter,
-              const std::shared_ptr<const Preconditioning>& before = nullptr) const {
+              const Stage* before = nullptr) const {
     const auto& [a, space, product, system] = *forward_;
     stage.options = attempt.options;
     stage.preconditioner = nullptr;
     stage.factor.reset();
+    stage.row_sizes = system.row_sizes;
+    stage.pace = 0;
     reporter.add_set_up();
     if (attempt.kind != Attempt::Kind::iterative) {
       const bool is_shifted = attempt.kind == Attempt::Kind::shifted;
@@ -222,14 +268,17 @@ class PreparedSolver::State {
       if (stage.strategy) stage.strategy->note_factors();
     } else {
       stage.method = method_name(attempt.options);
-      stage.preconditioner = make_preconditioner(op, system, a, attempt.options, before.get());
+      // A multigrid for CG takes the matrix to be symmetric, and so would one made from it.
+      const bool is_alike = before != nullptr && before->options.method == attempt.options.method;
+      stage.preconditioner = make_preconditioner(op, system, a, attempt.options,
+                                                 is_alike ? before->preconditioner.get() : nullptr);
     }
     reporter.set_method(stage.history());
   }
 
   /// Sets up the next method that can be. `failure` is the message of the one before.
   void advance(const char* op, Stage& stage, std::string failure, const Reporter& reporter,
-               const std::shared_ptr<const Preconditioning>& before = nullptr) const {
+               const Stage* before = nullptr) const {
     while (const auto attempt = stage.strategy->next(forward_->space.ctx)) {
       if (!stage.method.empty())
         stage.abandoned += (stage.abandoned.empty() ? "" : ", ") + stage.method;
@@ -248,16 +297,27 @@ class PreparedSolver::State {
   }
 
   Convergence run(Stage& stage, const Problem& problem, const Array& x) const {
-    const auto& [op, limits, system, transposed, b, guess] = problem;
+    const auto& [op, request, system, transposed, b, guess] = problem;
     if (stage.factor) return {0, stage.factor->solve(op, system, transposed, b, x)};
-    SolveOptions options = stage.strategy ? stage.options : limits;
-    options.tolerance = limits.tolerance;
-    if (stage.strategy && options.tolerance == 0)
+    const bool is_named = kind_ == RequestKind::named;
+    SolveOptions options = is_named ? request.options : stage.options;
+    options.tolerance = request.options.tolerance;
+    if (!is_named && options.tolerance == 0)
       options.tolerance = precision_ == ScalarType::float32 ? 1e-7 : 1e-10;
+    const double digits = -std::log10(tolerance_in(options, type()));
+    if (stage.is_borrowed) {
+      const auto enough = static_cast<Offset>(10 + 2 * stage.pace * digits);
+      options.max_iterations = std::min(options.max_iterations, enough);
+    }
     KrylovSolver solver(op, system, *stage.preconditioner, transposed, options);
     if (stage.strategy)
       solver.gives_up = stage.strategy->patience(system.space.ctx, options.tolerance);
-    return solver.solve(b, guess, x);
+    solver.is_rough = request.is_rough;
+    const Convergence reached = solver.solve(b, guess, x);
+    if (!stage.is_borrowed)
+      stage.pace =
+          std::max(stage.pace, static_cast<double>(reached.iterations) / std::max(digits, 1.0));
+    return reached;
   }
 
   Convergence run_or_fall_back(const Problem& problem, const Array& x, const Reporter& reporter) {
@@ -290,7 +350,7 @@ class PreparedSolver::State {
       fail_solve(problem.op, "the solution overflows float: scale the system, or solve in double");
     require_stable_in_float(
         problem.op, problem.system, problem.b, wide, [&](const Array& r, const Array& d) {
-          run(stage_, {problem.op, problem.limits, problem.system, problem.transposed, r, {}}, d);
+          run(stage_, {problem.op, problem.request, problem.system, problem.transposed, r, {}}, d);
         });
     copy(ctx, wide, x);
   }
@@ -301,6 +361,7 @@ class PreparedSolver::State {
   ScalarType precision_;
   int parts_;
   Offset peers_;
+  Offset columns_;
   std::optional<Operand> complex_;  // if the working matrix is its real form, and may be factored
   double sign_ = 1;  // of the working matrix, whose diagonal is positive if it can be
   std::optional<OwnedSystem> forward_;

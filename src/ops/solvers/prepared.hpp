@@ -20,6 +20,7 @@ struct SolveRequest {
 
   Kind kind;
   SolveOptions options;
+  bool is_rough = false;  // as in KrylovSolver
 };
 
 /// Throws Error for an option out of range, or for Direct in a build without it.
@@ -38,6 +39,9 @@ class PreparedSolver {
     const PreparedSolver* before = nullptr;
     /// The members of the batch that this is one of.
     Offset peers = 1;
+    /// Whether the multigrid or the factors of `before` may serve as they are, if the values have
+    /// changed little. A solve that they fail, or slow down, then makes the set-up after all.
+    bool borrows = false;
   };
   /// b - A x, |A| |x|, and the sums of the rows' magnitudes.
   struct Residuals {

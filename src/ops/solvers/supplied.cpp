@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
+#include <spadix/formats/structure/reformat.hpp>
 #include <spadix/ops/solvers/failures.hpp>
 #include <spadix/ops/solvers/real_form.hpp>
 #include <spadix/ops/solvers/supplied.hpp>
@@ -19,16 +20,30 @@ double relative_residual(const LinearSystem& system, const Array& b, const Array
 
 }  // namespace
 
+void hand_over(const Context& ctx, const char* op, const SolverCallback& callback, double tolerance,
+               Operand a, const Array& b, const Array& x) {
+  const bool transposed = a.support.transposed;
+  const Operand rows = in_row_order(ctx, transposed ? a.transposed() : a);
+  if constexpr (has_complex) {
+    if (is_complex(rows.values.type)) a = real_form(ctx, rows);
+  }
+  a.support.transposed = transposed;
+  const auto supplied = [&](const Array& given, const Array& result) {
+    call_solver(ctx, callback, rows, transposed, given, result);
+  };
+  const VectorSpace space(ctx, x.type, x.rows);
+  const SparseOperator product(ctx, a);
+  solve_and_judge(op, LinearSystem(space, product), supplied, tolerance, b, x);
+}
+
 Array zeros_like(const Context& ctx, const Array& b) {
   Array zeros = scratch_array(ctx, "spadix::solve::solution", b.type, b.rows, b.cols);
   fill(ctx, zeros, 0);
   return zeros;
 }
 
-void call_solver(const Context& ctx,
-                 const std::function<void(const Context&, const Operand&, bool, const Array&,
-                                          const Array&)>& callback,
-                 const Operand& rows, bool transposed, const Array& b, const Array& x) {
+void call_solver(const Context& ctx, const SolverCallback& callback, const Operand& rows,
+                 bool transposed, const Array& b, const Array& x) {
   if (!is_complex(rows.values.type)) return callback(ctx, rows, transposed, b, x);
   const Array given =
       scratch_array(ctx, "spadix::solve::copy", rows.values.type, b.rows / 2, b.cols);

@@ -37,13 +37,18 @@ double judge(const char* op, const char* solver, const LinearSystem& system,
 void solve_and_judge(const char* op, const LinearSystem& system, const SuppliedSolve& solve,
                      double tolerance, const Array& b, const Array& x);
 
+using SolverCallback =
+    std::function<void(const Context&, const Operand&, bool, const Array&, const Array&)>;
+
 /// Calls the application's solver for one matrix, which is `in_row_order`. If that is complex, b
 /// and x are in real form and `transposed` asks for A^-H, but the solver gets complex arrays and is
 /// asked for A^-T.
-void call_solver(const Context& ctx,
-                 const std::function<void(const Context&, const Operand&, bool, const Array&,
-                                          const Array&)>& callback,
-                 const Operand& rows, bool transposed, const Array& b, const Array& x);
+void call_solver(const Context& ctx, const SolverCallback& callback, const Operand& rows,
+                 bool transposed, const Array& b, const Array& x);
+
+/// Both together, for a sparse matrix in any order, which may be transposed.
+void hand_over(const Context& ctx, const char* op, const SolverCallback& callback, double tolerance,
+               Operand a, const Array& b, const Array& x);
 
 /// Zeros of the shape and type of b, in scratch memory.
 Array zeros_like(const Context& ctx, const Array& b);
