@@ -1,4 +1,5 @@
 #include <spadix/error.hpp>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
@@ -46,6 +47,9 @@ struct Solve final : SupportOp {
     with_callers_sides(form->sides, [&] { method.inverse(ctx, call, out); });
   }
   bool has_derivative(std::size_t input) const override { return input < 2; }
+  void tell_reach(const Node& /*self*/, std::size_t input, Reach& reach) const override {
+    if (input == 1) reach.along({true, false});  // each column of b alone
+  }
   Term prepared(const Term& self, const Term& g) const override {
     Terms inputs{self->inputs[0], g};
     if (form->method.key) inputs.push_back(self->inputs.back());
