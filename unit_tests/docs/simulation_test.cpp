@@ -1,5 +1,6 @@
 // docs/simulation.md
 #include <cmath>
+#include <spadix/grad/jacobian.hpp>
 
 #include "scene.hpp"
 
@@ -31,6 +32,25 @@ TEST_F(Manual, DifferentiatesTheUsersKernels) {
 #include "manual/simulation/element-by-element.inc"
   EXPECT_EQ(fit, 1 - 8 * 8 + 27 * 64);  // u0^6 - 8 (u0 u1)^3 + 27 u1^6
   EXPECT_TRUE(holds(dU, {6 - 24 * 8, -24 * 4 + 27 * 6 * 32}));
+}
+
+TEST_F(Manual, StatesAnOpsPattern) {
+  const auto mesh = make<Sparse>(Mat{{1, 2, 0}, {0, 3, 4}, {0, 0, 5}});
+  const auto load = view_of<double>({1, 1, 1});
+  const auto x = view_of<double>({1, 2, 3});
+  const auto v = view_of<double>({0.3, -0.7, 0.2});
+  const auto multiply = [](const Expr& a, const Op::Input& in, const Op::Output& out) {
+    test::set_values(out, values_of(spadix::evaluate<Matrix>(Exec(), matmul(a, Expr(in)))));
+  };
+  Op flux("flux");
+  flux.forward = [&](auto&, auto& in, auto& y) { multiply(mesh, in[0], y); };
+  flux.adjoint = [&](auto&, auto&, auto& dy, auto& dx) {
+    multiply(transpose(Expr(mesh)), dy, dx[0]);
+  };
+  flux.tangent = [&](auto&, auto&, auto& along, auto& dy) { multiply(mesh, along[0], dy); };
+#include "manual/simulation/its-pattern.inc"
+  EXPECT_TRUE(holds(J, {1, 2, 3, 4, 5}));
+  EXPECT_LT(error, 1e-14);
 }
 
 TEST_F(Manual, StepsInCheckpoints) {

@@ -75,7 +75,7 @@ Relation with_column_count(const Context& ctx, const Relation& a, Offset cols) {
 }
 
 /// The position of a column in a sorted row, or -1.
-KOKKOS_INLINE_FUNCTION Offset position_in_row(const Index* columns, Span row, Index column) {
+KOKKOS_INLINE_FUNCTION Offset place_of_column(const Index* columns, Span row, Index column) {
   const Offset p =
       row.begin + bisect(row.size(), [&](Offset k) { return columns[row.begin + k] >= column; });
   return p < row.end && columns[p] == column ? p : -1;
@@ -101,12 +101,12 @@ struct ProductPartners {
     const Span own = to.row(s);
     if (own.size() <= met.size()) {
       for (Offset p = own.begin; p < own.end; ++p) {
-        if (position_in_row(via.columns, met, to.columns[p]) >= 0) writer.add(to.entry(p));
+        if (place_of_column(via.columns, met, to.columns[p]) >= 0) writer.add(to.entry(p));
       }
       return;
     }
     for (Offset p = met.begin; p < met.end; ++p) {
-      const Offset found = position_in_row(to.columns, own, via.columns[p]);
+      const Offset found = place_of_column(to.columns, own, via.columns[p]);
       if (found >= 0) writer.add(to.entry(found));
     }
   }

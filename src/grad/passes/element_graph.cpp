@@ -40,7 +40,8 @@ class ElementGraph::Elimination {
  private:
   struct Columns {
     Relation relation;  // null for the variable's own
-    /// The link on the way that gathers the most items for each of its own, and their number.
+    /// The link since the last long rows that gathers the most items for each of its own, and their
+    /// number.
     Cause cause;
     double gathered = 0;
   };
@@ -76,7 +77,7 @@ class ElementGraph::Elimination {
     if (!parts.shortened) return;
     aside_.emplace_back(columns_, Columns{parts.long_rows, x.cause});
     columns_ = parts.shortened->cols;
-    x.relation = parts.shortened;
+    x = {parts.shortened, x.cause};
   }
 
   Relation listed(const Columns& x) {

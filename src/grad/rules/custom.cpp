@@ -403,9 +403,12 @@ Expr custom_expr(CustomKernels kernels, const Exprs& operands,
   Exprs matrices;
   for (const Expr& x : operands)
     matrices.push_back(x.rank() == 3 ? x : with_rank(op, x, 2, "an operand"));
-  const auto lower = [=](const Setting&, const Values& in) {
+  const auto lower = [=](const Setting& setting, const Values& in) {
+    const auto& patterns = definition->kernels.patterns;
     Terms inputs;
     for (std::size_t k = 0; k < in.size(); ++k) {
+      if (patterns && (*patterns)[k] && !setting.ctx.can_access((*patterns)[k]->access))
+        fail(op, "pattern ", k, " is in a memory space that the execution space cannot reach");
       if (in[k].support)
         fail(op, "operand ", k,
              " is sparse: pass values(A) or to_dense(A), or set `is_pointwise` if the op is");
