@@ -343,17 +343,38 @@ TEST(Jacobian, SetsUpASolveOnceForAllColours) {
   EXPECT_EQ(options.report->setups, 1);
 }
 
-TEST(Jacobian, SplitsASweepThatTheGuardWouldRefuse) {
+TEST(Jacobian, SplitsASweepThatWouldBeTooLarge) {
   const Expr weights = view_of<double>(point_of(60));
-  const VectorMap f = [&](const Expr& u) {
-    Expr total = 0;
-    for (int k = 0; k < 7; ++k) total = total + (k + 1) * slice_rows(u, k, k + 94);
-    return sum(sin(as_column(total) * weights / 20), 1);
-  };
   spadix::Options strict;
   strict.max_dense_bytes = 0;
-  EXPECT_TRUE(near(values_of(jacobian_at(f, point_of(100), strict)),
-                   values_of(jacobian_at(f, point_of(100))), 1e-14));
+  for (const bool is_batch : {false, true}) {
+    const VectorMap f = [&](const Expr& u) {
+      Expr total = 0;
+      for (int k = 0; k < 7; ++k) total = total + (k + 1) * slice_rows(u, k, k + 94) / 20;
+      if (!is_batch) return sum(sin(as_column(total) * weights), 1);
+      return reshape(matmul(sin(reshape(total, {94, 1, 1}) * weights), weights), {-1});
+    };
+    EXPECT_TRUE(same(elements_of(jacobian_at(f, point_of(100), strict)),
+                     slopes_of(f, point_of(100)), 1e-8));
+  }
+}
+
+TEST(Jacobian, NestsInALoopWithCheckpointsAndInALaterPullback) {
+  const Expr L = five_points(2);
+  const auto steps = [&](const Expr& p, bool forgets) {
+    const VectorMap f = [&](const Expr& v) { return matmul(L, v * v) + 9 * v - p; };
+    const VectorMap step = [&](const Expr& v) { return v - solve(jacobian_map(f)(v), f(v)); };
+    Expr u = p;
+    for (int k = 0; k < 3; ++k) u = forgets ? spadix::checkpoint(step)(u) : step(u);
+    return u;
+  };
+  const Numbers p = point_of(4);
+  const Mat expected = sum(slopes_of([&](const Expr& q) { return steps(q, false); }, p), 0);
+  for (const bool forgets : {false, true}) {
+    const auto found = pulled_back([&](const Exprs& x) { return steps(x[0], forgets); },
+                                   {view_of<double>(p)}, view_of<double>(Numbers(4, 1)));
+    EXPECT_TRUE(near(found[0], expected.elements, 1e-8));
+  }
 }
 
 TEST(Jacobian, RefusesWhatItCannotDo) {
@@ -370,11 +391,11 @@ TEST(Jacobian, RefusesWhatItCannotDo) {
   EXPECT_ERROR(jacobian_at([](const Expr& x) { return x * sum(x); }, Numbers(100'000)),
                "jacobian: refusing");
 
-  // Few entries, but each of many rows shares a column with each other, and so do many columns.
+  // Few entries, but in a triangle, which needs as many colours by rows as by columns.
   constexpr int n = 400'000;
   Places blocks;
   for (int k = 0; k < 600; ++k) {
-    for (int i = 0; i < k; ++i) blocks.insert(blocks.end(), {{k, i}});
+    for (int i = 0; i < k; ++i) blocks.emplace_back(k, i);
   }
   const Coo<double> A = matrix_at(n, n, blocks);
   EXPECT_ERROR(jacobian_at([&](const Expr& x) { return matmul(A, x); }, Numbers(n)), "colours");

@@ -182,46 +182,24 @@ template <class Scalar>
 struct WriteSeeds {
   const Index* colour;
   Offset lines;
-  Offset first;
   Scalar* seeds;
 
   KOKKOS_FUNCTION void operator()(Offset c, Offset j) const {
-    seeds[c * lines + j] = colour[j] == first + c ? 1 : 0;
+    seeds[c * lines + j] = colour[j] == c ? 1 : 0;
   }
 };
 
-struct NarrowSources {
-  const Offset* all;
-  Offset begin;
-  Offset end;
-  Offset* own;
-
-  KOKKOS_FUNCTION void operator()(Offset p) const {
-    own[p] = all[p] >= begin && all[p] < end ? all[p] - begin : -1;
-  }
-};
-
-ColourGroup colour_group(const Context& ctx, const LineColours& side, ScalarType type, Offset first,
-                         Offset count) {
+Array written_seeds(const Context& ctx, const LineColours& side, ScalarType type) {
   const char* label = "spadix::colouring::seeds";
   const Offset n = side.lines;
-  const Buffer<char> memory = ctx.allocate<char>(label, count * n * size_of(type));
-  const Array seeds{memory, memory.get(), type, ctx.own_access(), 1, n, n, 1, count, n};
+  const Buffer<char> memory = ctx.allocate<char>(label, side.count * n * size_of(type));
+  Array seeds{memory, memory.get(), type, ctx.own_access(), side.count, n, n, 1};
   with_scalar(type, [&](auto zero) {
     using Scalar = decltype(zero);
-    for_elements(ctx, label, count, n,
-                 WriteSeeds<Scalar>{side.colour.get(), n, first, seeds.as<Scalar>()});
+    for_elements(ctx, label, side.count, n,
+                 WriteSeeds<Scalar>{side.colour.get(), n, seeds.as<Scalar>()});
   });
-  if (count == side.count) return {seeds, side.entries};
-
-  const Offset length = side.entries->sources / side.count;
-  const auto own = std::make_shared<EntryMap>(*side.entries);
-  own->sources = count * length;
-  own->source = ctx.allocate<Offset>("spadix::colouring::indices", own->targets);
-  for_each(ctx, "spadix::colouring::narrow", own->targets,
-           NarrowSources{side.entries->source.get(), first * length, (first + count) * length,
-                         own->source.get()});
-  return {seeds, own};
+  return seeds;
 }
 
 }  // namespace
@@ -240,19 +218,12 @@ std::shared_ptr<const Colouring> colouring_of(const Context& ctx, const Structur
   return structure->cached(ctx, build, nullptr, {is_symmetric ? 1 : 0});
 }
 
-std::shared_ptr<const std::vector<ColourGroup>> colour_groups(const Context& ctx,
-                                                              const StructurePtr& structure,
-                                                              const LineColours& side,
-                                                              ScalarType type, Offset width) {
-  const auto build = [&] {
-    std::vector<ColourGroup> groups;
-    for (Offset first = 0; first < side.count; first += width)
-      groups.push_back(colour_group(ctx, side, type, first, std::min(width, side.count - first)));
-    return groups;
-  };
+Array seeds_of(const Context& ctx, const StructurePtr& structure, const LineColours& side,
+               ScalarType type) {
+  const auto build = [&] { return written_seeds(ctx, side, type); };
   // The structure keeps the side, so its address names it.
   const auto name = static_cast<Offset>(reinterpret_cast<std::intptr_t>(&side));
-  return structure->cached(ctx, build, nullptr, {name, static_cast<Offset>(type), width});
+  return *structure->cached(ctx, build, nullptr, {name, static_cast<Offset>(type)});
 }
 
 }  // namespace spadix::detail

@@ -32,16 +32,8 @@ std::shared_ptr<const Colouring> colouring_of(const Context& ctx, const Structur
                                               bool is_symmetric = false,
                                               const std::function<void(Offset)>& check = nullptr);
 
-/// Some of one side's colours.
-struct ColourGroup {
-  Array seeds;  // a member of one row for each
-  EntryMapPtr entries;
-};
-
-/// All the colours of a side of the structure's colouring, at most `width` to a group. Kept too.
-std::shared_ptr<const std::vector<ColourGroup>> colour_groups(const Context& ctx,
-                                                              const StructurePtr& structure,
-                                                              const LineColours& side,
-                                                              ScalarType type, Offset width);
+/// For a side of the structure's colouring: a row for each colour. Kept too.
+Array seeds_of(const Context& ctx, const StructurePtr& structure, const LineColours& side,
+               ScalarType type);
 
 }  // namespace spadix::detail

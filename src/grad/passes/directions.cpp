@@ -154,7 +154,8 @@ double bytes_per_direction(const Term& image, const Term& direction) {
     if (!varies[k]) continue;
     const Node& x = *graph[k];
     most = std::max(most, x.bytes());
-    for (std::size_t i = 0; x.members != 1 && i < x.inputs.size(); ++i) {
+    if (x.members == 1 || (codes(x.op->code) & across_members) != 0) continue;
+    for (std::size_t i = 0; i < x.inputs.size(); ++i) {
       TensorType input = *x.inputs[i];
       const bool is_copied = varies[graph.input(k, i)] || (input.members != 1 && !maps_columns(x));
       input.members = x.members;

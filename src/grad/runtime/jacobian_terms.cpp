@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/colouring.hpp>
@@ -9,6 +10,7 @@
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/mosaic.hpp>
 #include <spadix/grad/rules/pullback.hpp>
 #include <spadix/grad/rules/reshapes.hpp>
 #include <spadix/grad/runtime/jacobian_terms.hpp>
@@ -36,49 +38,67 @@ LinearImage linearized(const Setting& setting, const Term& y, const Term& x, boo
   return {tangent, differentiated(setting, term::pullback(gradient, {tangent}, {seed}))[0]};
 }
 
-/// The entries that one side's colours give. They go in one sweep, unless the guard would refuse an
-/// array of that.
+/// All the colours, unless an array of theirs would far outgrow the entries.
+Offset colours_at_once(const Setting& setting, const LinearImage& map, Offset colours, Offset nnz) {
+  constexpr double always_fits = 1 << 26;
+  const double most = std::max(
+      always_fits, 8 * static_cast<double>(nnz) * static_cast<double>(size_of(setting.type)));
+  const double bytes = bytes_per_direction(map.image, map.direction);
+  const auto fits = [&](Offset count) {
+    const double all = bytes * static_cast<double>(count);
+    return all <= most && !setting.refuses(all);
+  };
+  if (fits(colours)) return colours;
+  // For a single one, a CPU fuses the algebra on small members, and stores none of it.
+  if (setting.ctx.schedule() == Schedule::tiles && map.image->contains(codes(Code::batch)) &&
+      map.image->contains(codes(Code::gemm))) {
+    return 1;
+  }
+  Offset count = colours;
+  while (count > 1 && !fits(count)) count = (count + 1) / 2;
+  return count;
+}
+
+/// The entries that one side's colours give.
 Term swept(const Setting& setting, const Term& y, const Term& x, const Support& pattern,
            const LineColours& side, bool by_rows) {
   LinearImage map = linearized(setting, y, x, by_rows);
-  const double bytes = bytes_per_direction(map.image, map.direction);
-  Offset width = side.count;
-  while (width > 1 && setting.refuses(bytes * static_cast<double>(width))) width = (width + 1) / 2;
+  const Offset width = colours_at_once(setting, map, side.count, pattern.nnz());
+  const Array seeds = seeds_of(setting.ctx, pattern.structure, side, x->scalar).transposed();
+  const Offset total = side.entries->sources;
+  const Offset length = total / side.count;
 
-  Term total;
-  const auto groups = colour_groups(setting.ctx, pattern.structure, side, x->scalar, width);
-  for (const ColourGroup& group : *groups) {
-    if (total) map = linearized(setting, y, x, by_rows);  // `reuse` knows a value by its op
-    const Term products = along_each(map.image, map.direction, term::input(group.seeds));
-    const Term own =
-        term::collect(group.entries, term::regroup(products, 1, 1, group.entries->sources));
-    total = total ? term::add(total, own) : own;
+  std::vector<term::PlacedTerm> parts;
+  for (Offset first = 0; first < side.count; first += width) {
+    if (first > 0) map = linearized(setting, y, x, by_rows);  // `reuse` knows a value by its op
+    const Offset count = std::min(width, side.count - first);
+    const Term directions = term::input(seeds.columns(first, count).transposed().exchanged());
+    const Term products = along_each(map.image, map.direction, directions);
+    parts.push_back({term::regroup(products, 1, 1, count * length), 0, first * length});
   }
-  return total;
+  return term::collect(side.entries,
+                       parts.size() == 1 ? parts[0].term : term::mosaic(parts, 1, total));
 }
 
-/// A sweep is in proportion if it is so to the inputs or to the entries that it finds.
-void guard_sweep(Setting setting, const char* op, const Support& pattern, Offset colours) {
-  const auto size = static_cast<double>(size_of(setting.type));
-  const double bytes = size * static_cast<double>(colours) *
-                       static_cast<double>(std::max(pattern.rows(), pattern.cols()));
-  const double inputs = setting.input_bytes;
-  setting.input_bytes += size * static_cast<double>(pattern.nnz());
-  if (!setting.refuses(bytes)) return;
-  setting.input_bytes = inputs;
-  setting.refuse(
-      op,
-      join("a sweep of at least ", colours, " colours for a matrix of ", pattern.rows(), " x ",
-           pattern.cols(), " whose ", pattern.nnz(), " entries lie in many long rows and columns"),
-      bytes);
+void guard_sweep(const Setting& setting, const char* op, const Support& pattern, Offset colours) {
+  const double values =
+      static_cast<double>(colours) * static_cast<double>(std::max(pattern.rows(), pattern.cols()));
+  if (!setting.refuses_values(values)) return;
+  setting.refuse(op,
+                 join("a sweep of at least ", colours, " colours for a matrix of ", pattern.rows(),
+                      " x ", pattern.cols(), " with ", pattern.nnz(),
+                      " entries, which has many long rows and columns"),
+                 values * static_cast<double>(size_of(setting.type)));
 }
 
 Value derivative_matrix(const Setting& of_call, const char* op, const Term& given_y,
                         const Term& given_x, bool is_symmetric) {
   const Excerpt function(given_y, given_x);
   const Coordinator* coordinator = of_call.ctx.coordinator();
-  if (coordinator != nullptr && function.result()->contains(codes(Code::collective)))
-    coordinator->refuse(op);
+  const auto require_local = [&](const Term& graph) {
+    if (coordinator != nullptr && graph->contains(codes(Code::collective))) coordinator->refuse(op);
+  };
+  require_local(function.result());
   Setting setting = of_call;
   setting.ctx = of_call.ctx.with_coordinator(nullptr);
   const Context& ctx = setting.ctx;
@@ -99,6 +119,7 @@ Value derivative_matrix(const Setting& of_call, const char* op, const Term& give
     const Term of_rows = swept(setting, y, x, pattern, colours->rows, true);
     values = values ? term::add(values, of_rows) : of_rows;
   }
+  require_local(values);  // an adjoint may be a collective where its op is none
   return {function.restored(term::distribute(colours->mirror, values)), pattern};
 }
 
