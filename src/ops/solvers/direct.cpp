@@ -68,6 +68,7 @@ struct DirectFactor::State {
     std::tie(mumps, code) = plan->borrow(use.peers);
     require_success(op.c_str(), code);
     is_reusable = true;
+    mumps->find_determinant(finds_determinant);
     if (survey.may_be_definite) {
       require_room(1.05);
       if (mumps->factor(values.data(), 1.05, false) == 0 && mumps->is_positive_definite()) {
@@ -84,6 +85,7 @@ struct DirectFactor::State {
     const Region region("spadix::direct::plan_by_values");
     mumps = std::make_unique<Mumps>(plan->pattern);
     require_success(op.c_str(), mumps->plan(plan->quick_recipe, values.data()));
+    mumps->find_determinant(finds_determinant);
     for (double room = 1.5; !fits(values, room);) room *= 3;  // until memory is refused
   }
 
@@ -92,7 +94,7 @@ struct DirectFactor::State {
     try {
       require_memory("the factorization", room * mumps->planned_bytes());
     } catch (const Error& error) {
-      refuse_factors(op.c_str(), error.what(), remedy_for_size);
+      refuse_factors(op.c_str(), error.what(), finds_determinant ? "" : remedy_for_size);
     }
   }
 
@@ -113,6 +115,8 @@ struct DirectFactor::State {
   std::unique_ptr<Mumps> mumps;
   bool is_reusable = false;
   bool is_definite = false;
+  bool finds_determinant = false;
+  double log_determinant = 0;
   mutable std::mutex solving;
 };
 
@@ -130,6 +134,15 @@ DirectCost direct_cost(const Context& ctx, const Operand& a, bool is_symmetric) 
   return {INFINITY, INFINITY};
 }
 
+std::vector<Index> pivot_turns(const Context& ctx, const char* op, const Support& support) {
+  const auto plan = DirectPlan::of(ctx, {support, {}}, true);
+  auto [mumps, code] = plan->borrow();
+  require_success(op, code);
+  std::vector<Index> turns = mumps->planned_turns();
+  plan->give_back(std::move(mumps));
+  return turns;
+}
+
 DirectFactor::DirectFactor(const Context& ctx, const Operand& a, bool is_symmetric, const char* op,
                            Use use) {
   if (a.rows() == 0) return;
@@ -141,6 +154,17 @@ DirectFactor::DirectFactor(const Context& ctx, const Operand& a, bool is_symmetr
   } catch (const std::bad_alloc&) {
     refuse_for_memory(op);
   }
+}
+
+DirectFactor::DirectFactor(const Context& ctx, const Support& support,
+                           const std::vector<double>& values, bool is_symmetric, const char* op,
+                           Use use) {
+  auto state = std::make_shared<State>(op, DirectPlan::of(ctx, {support, {}}, is_symmetric), use);
+  const Region region("spadix::direct::factor");
+  state->finds_determinant = true;
+  state->factor(is_symmetric ? state->plan->triangle_of(ctx, values) : values);
+  state->log_determinant = state->mumps->log_determinant();
+  state_ = std::move(state);
 }
 
 void DirectFactor::solve(const Context& ctx, bool transposed, const Array& b,
@@ -157,16 +181,41 @@ void DirectFactor::solve(const Context& ctx, bool transposed, const Array& b,
     for (std::size_t k = 1; k < columns.size(); k += 2) columns[k] = -columns[k];
   };
   conjugate();
-  const Offset at_once = std::max<Offset>(1, max_extent / b.rows);
-  for (Offset j = 0; j < b.cols; j += at_once) {
-    const std::lock_guard lock(state_->solving);
-    const auto count = static_cast<Index>(std::min(at_once, b.cols - j));
-    require_success(state_->op.c_str(),
-                    state_->mumps->solve(transposed, &columns[j * b.rows], count));
-  }
+  solve_on_host(transposed, columns.data(), b.cols);
   conjugate();
   ctx.upload(staged.data, columns.data(), staged.bytes());
   copy(ctx, staged.transposed(), x);
+}
+
+void DirectFactor::solve_on_host(bool transposed, double* columns, Offset count) const {
+  const MumpsPattern& pattern = state_->plan->pattern;
+  const Offset length = Offset{pattern.order} * (pattern.is_complex ? 2 : 1);
+  const Offset at_once = std::max<Offset>(1, max_extent / length);
+  for (Offset j = 0; j < count; j += at_once) {
+    const std::lock_guard lock(state_->solving);
+    const auto some = static_cast<Index>(std::min(at_once, count - j));
+    require_success(state_->op.c_str(),
+                    state_->mumps->solve(transposed, columns + j * length, some));
+  }
+}
+
+double DirectFactor::log_determinant() const { return state_->log_determinant; }
+
+std::vector<double> DirectFactor::inverse_entries(const std::vector<Offset>& offsets,
+                                                  const std::vector<Index>& columns) const {
+  const Region region("spadix::direct::invert");
+  const char* op = state_->op.c_str();
+  if (offsets.back() >= max_extent)
+    refuse_factors(op, "the matrix has too many entries for the direct solver's 32-bit indices");
+  const auto from_one = [](const auto& indices) {
+    std::vector<Index> shifted(indices.begin(), indices.end());
+    for (Index& index : shifted) ++index;
+    return shifted;
+  };
+  std::vector<double> entries(columns.size());
+  const std::lock_guard lock(state_->solving);
+  require_success(op, state_->mumps->invert(from_one(offsets), from_one(columns), entries.data()));
+  return entries;
 }
 
 const char* DirectFactor::method() const {

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <spadix/formats/structure/operand.hpp>
+#include <vector>
 
 namespace spadix::detail {
 
@@ -23,6 +24,9 @@ struct DirectCost {
 /// it. Both are infinite if the pattern cannot be factored, for a reason that DirectFactor gives.
 DirectCost direct_cost(const Context& ctx, const Operand& a, bool is_symmetric);
 
+/// Each unknown's turn in the factorizations on a symmetric pattern, counted from 1.
+std::vector<Index> pivot_turns(const Context& ctx, const char* op, const Support& support);
+
 /// The factors of a matrix, in double and in host memory. It keeps no reference to the values.
 class DirectFactor {
  public:
@@ -37,11 +41,24 @@ class DirectFactor {
   /// would not fit. A matrix that is singular only up to rounding may pass.
   DirectFactor(const Context& ctx, const Operand& a, bool is_symmetric, const char* op = "solve",
                Use use = {1, 1});
+  /// The same from real values in host memory, for their determinant. The order is not 0.
+  DirectFactor(const Context& ctx, const Support& support, const std::vector<double>& values,
+               bool is_symmetric, const char* op, Use use);
 
   /// x = A^-1 b or A^-T b, neither refined nor judged. Each has a column for each right-hand side,
   /// any strides and either scalar type, and x may be exactly b. For a complex matrix they are in
   /// real form, and the transpose is A^H.
   void solve(const Context& ctx, bool transposed, const Array& b, const Array& x) const;
+
+  /// The same in place, on columns that lie one after another in host memory, and without
+  /// conjugation.
+  void solve_on_host(bool transposed, double* columns, Offset count) const;
+
+  /// log |det A|, after the second constructor.
+  double log_determinant() const;
+  /// A^-T on the pattern of a real matrix, given by rows in host memory.
+  std::vector<double> inverse_entries(const std::vector<Offset>& offsets,
+                                      const std::vector<Index>& columns) const;
 
   /// "cholesky", "ldlt" or "lu".
   const char* method() const;

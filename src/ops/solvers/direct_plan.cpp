@@ -106,6 +106,15 @@ std::vector<double> DirectPlan::values_of(const Context& ctx, const Operand& a) 
   return ctx.read(values.as<const double>(), values.size());
 }
 
+std::vector<double> DirectPlan::triangle_of(const Context& ctx,
+                                            const std::vector<double>& values) const {
+  std::vector<double> taken;
+  taken.reserve(pattern.rows.size());
+  for (const Offset p : ctx.read(triangle_.source.get(), triangle_.targets))
+    taken.push_back(values[p]);
+  return taken;
+}
+
 ValueSurvey DirectPlan::survey(const std::vector<double>& values) const {
   Index strong = 0;
   Index positive = 0;

@@ -24,6 +24,8 @@ class DirectPlan {
 
   /// The values that go with `pattern`. Fences.
   std::vector<double> values_of(const Context& ctx, const Operand& a) const;
+  /// The same from real values in host memory, if the pattern is symmetric.
+  std::vector<double> triangle_of(const Context& ctx, const std::vector<double>& values) const;
 
   ValueSurvey survey(const std::vector<double>& values) const;
 

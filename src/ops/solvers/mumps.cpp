@@ -1,13 +1,13 @@
 #ifdef SPADIX_HAS_MUMPS
 
 #include <dmumps_c.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
 #include <mutex>
 #include <new>
+#include <spadix/ops/solvers/factor_memory.hpp>
 #include <spadix/ops/solvers/mumps.hpp>
 
 // The names that cmake/mumps.cmake leaves visible. It has checked that the complex solver's
@@ -31,21 +31,6 @@ constexpr bool has_complex_mumps = true;
 constexpr void (*complex_mumps)(DMUMPS_STRUC_C*) = nullptr;
 constexpr bool has_complex_mumps = false;
 #endif
-
-using FactorMemory = std::unique_ptr<double, void (*)(void*)>;
-
-/// Null if there is none. In small pages, first touches would take a fifth of a factorization.
-FactorMemory allocate_factors(std::size_t count) {
-  constexpr std::size_t huge_page = std::size_t{1} << 21;
-  const std::size_t bytes = count * sizeof(double);
-  const std::size_t alignment = bytes < 2 * huge_page ? std::size_t{cache_line} : huge_page;
-  void* memory = nullptr;
-  if (posix_memalign(&memory, alignment, bytes) != 0) return {nullptr, std::free};
-#ifdef MADV_HUGEPAGE
-  if (alignment == huge_page) madvise(memory, bytes, MADV_HUGEPAGE);
-#endif
-  return {static_cast<double*>(memory), std::free};
-}
 
 /// MUMPS writes a count that may exceed 32 bits as minus its millions.
 double from_millions(int count) { return count < 0 ? -1e6 * count : count; }
@@ -72,7 +57,7 @@ struct Mumps::State {
   double bytes = 0;
   double workspace = 0;  // in numbers
   // It is ours, because MUMPS before 5.6 cannot free the factors and keep the plan.
-  FactorMemory factors{nullptr, std::free};
+  FactorMemory factors;
 };
 
 bool Mumps::takes_complex() { return has_complex_mumps; }
@@ -115,6 +100,16 @@ int Mumps::plan(const MumpsRecipe& recipe, const double* values) {
 double Mumps::planned_flops() const { return state_->flops; }
 double Mumps::planned_bytes() const { return state_->bytes; }
 
+std::vector<Index> Mumps::planned_turns() const {
+  return {state_->id.sym_perm, state_->id.sym_perm + state_->id.n};
+}
+
+void Mumps::find_determinant(bool is_wanted) { state_->icntl(33) = is_wanted ? 1 : 0; }
+
+double Mumps::log_determinant() const {
+  return std::log(std::abs(state_->id.rinfog[11])) + std::log(2.0) * state_->infog(34);
+}
+
 int Mumps::factor(const double* values, double room, bool pivots) {
   State& s = *state_;
   const double count = room * s.workspace + 1e4;
@@ -153,6 +148,24 @@ int Mumps::solve(bool transposed, double* columns, Index count) {
   s.id.nrhs = count;
   s.id.lrhs = s.id.n;
   return s.run(MumpsJob::solve);
+}
+
+int Mumps::invert(std::vector<Index> starts, std::vector<Index> rows, double* entries) {
+  State& s = *state_;
+  s.id.nrhs = s.id.n;
+  s.id.nz_rhs = static_cast<int>(rows.size());
+  s.id.irhs_ptr = starts.data();
+  s.id.irhs_sparse = rows.data();
+  s.id.rhs_sparse = entries;
+  s.id.rhs = nullptr;
+  s.icntl(9) = 1;
+  s.icntl(30) = 1;
+  const int code = s.run(MumpsJob::solve);
+  s.icntl(30) = 0;
+  s.id.nz_rhs = 0;
+  s.id.irhs_ptr = s.id.irhs_sparse = nullptr;
+  s.id.rhs_sparse = nullptr;
+  return code;
 }
 
 void Mumps::drop_factors() { state_->factors.reset(); }

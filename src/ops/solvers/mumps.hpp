@@ -58,6 +58,13 @@ class Mumps {
   /// In the pattern's arithmetic, real or complex.
   double planned_flops() const;
   double planned_bytes() const;
+  /// As a recipe has them.
+  std::vector<Index> planned_turns() const;
+
+  /// Whether the factorizations from now on multiply their pivots.
+  void find_determinant(bool is_wanted);
+  /// log |det| of a real matrix, if the last one did.
+  double log_determinant() const;
 
   /// With `room` times the planned memory, since pivoting departs from the plan. Without pivoting,
   /// the factors can be trusted only if they are positive definite.
@@ -69,6 +76,9 @@ class Mumps {
   std::optional<Index> zero_pivot() const;
   /// In place, on `count` columns that lie one after another.
   int solve(bool transposed, double* columns, Index count);
+  /// The entries of a real inverse on a pattern, which is compressed by columns and counts from 1.
+  /// It solves for all the columns, each with only the fronts that its entries need.
+  int invert(std::vector<Index> starts, std::vector<Index> rows, double* entries);
   /// Keeps the plan.
   void drop_factors();
 

@@ -1,0 +1,30 @@
+// Passes over the fronts of a tree, with threads on separate subtrees. Each front adds up its
+// children in one order, so the results repeat.
+#pragma once
+
+#include <functional>
+#include <spadix/ops/solvers/factor_memory.hpp>
+#include <spadix/ops/solvers/front_algebra.hpp>
+#include <spadix/ops/solvers/front_tree.hpp>
+
+namespace spadix::detail {
+
+/// An uninitialized block with its memory. Throws std::bad_alloc.
+struct OwnedBlock : FrontBlock {
+  OwnedBlock() : FrontBlock{} {}
+  OwnedBlock(Offset its_rows, Offset its_cols);
+
+  FactorMemory memory;
+};
+
+/// Children first. A front starts as the sum of what its children left after their pivots, on and
+/// below the diagonal. Stops, and returns false, once a step has.
+bool sweep_up(const Context& ctx, const FrontTree& tree,
+              const std::function<bool(Index front, const FrontBlock&)>& step);
+
+/// Parents first. A front is `layers` squares side by side. What lies after the pivots of each
+/// comes from the parent, and the step sets the rest.
+void sweep_down(const Context& ctx, const FrontTree& tree, int layers,
+                const std::function<void(Index front, const FrontBlock&)>& step);
+
+}  // namespace spadix::detail
