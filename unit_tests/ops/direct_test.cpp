@@ -126,6 +126,12 @@ TEST_F(Factors, SolveASaddlePointWithAKnownAnswer) {
   }
 }
 
+TEST_F(Factors, CountNegativeEigenvalues) {
+  EXPECT_EQ(factor(matrix_of(systems::diffusion(2, 5)), true).negative_pivots(), 0);
+  EXPECT_EQ(factor(matrix_of(systems::stokes(6)), true).negative_pivots(), 35);  // the pressures
+  EXPECT_ERROR(factor(matrix_of(systems::stokes(6)), false).negative_pivots(), "real symmetric");
+}
+
 TEST_F(Factors, NameTheirMethod) {
   expect_method(systems::diffusion(3, 6, systems::Coefficient::inclusions), true, "cholesky");
   expect_method(systems::elasticity(12, 5).stiffness, true, "cholesky");
