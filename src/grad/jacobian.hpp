@@ -11,7 +11,14 @@
 #include <spadix/grad/transforms.hpp>
 
 namespace spadix {
-namespace detail::exposed {
+namespace detail {
+
+/// So that a program's own function of the same name, on other arguments, is not hidden.
+template <class Exec>
+using IfGivesContext =
+    std::enable_if_t<is_instance<Exec> || std::is_convertible_v<Exec, Context>, int>;
+
+namespace exposed {
 
 template <bool is_hessian, class MemorySpace, class Function>
 struct JacobianFunction : Transform<Function> {
@@ -37,13 +44,14 @@ struct JacobianFunction : Transform<Function> {
   }
 };
 
-}  // namespace detail::exposed
+}  // namespace exposed
+}  // namespace detail
 
 /// For a function from a real vector to a real vector: a function object that takes a view x, and
 /// returns a Csr with df_i/dx_j in row i and column j. Given an Expr, it returns a sparse Expr,
 /// which can be differentiated. One column counts as a vector, and a scalar result gives one row.
 /// Throws Error for other shapes, and if the guard refuses a matrix that is not sparse.
-template <class Exec, class Function, detail::IfInstance<Exec> = 0>
+template <class Exec, class Function, detail::IfGivesContext<Exec> = 0>
 auto jacobian(const Exec& exec, Function function, const Options& options = {}) {
   return detail::exposed::JacobianFunction<false, typename Exec::memory_space, Function>(
       {detail::make_context(exec), options}, std::move(function));
@@ -51,7 +59,7 @@ auto jacobian(const Exec& exec, Function function, const Options& options = {}) 
 
 /// The same for the second derivatives of a function with a scalar result. Pattern and values are
 /// exactly symmetric.
-template <class Exec, class Function, detail::IfInstance<Exec> = 0>
+template <class Exec, class Function, detail::IfGivesContext<Exec> = 0>
 auto hessian(const Exec& exec, Function function, const Options& options = {}) {
   return detail::exposed::JacobianFunction<true, typename Exec::memory_space, Function>(
       {detail::make_context(exec), options}, std::move(function));

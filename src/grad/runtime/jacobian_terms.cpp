@@ -3,9 +3,9 @@
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/colouring.hpp>
 #include <spadix/grad/ir/coordinator.hpp>
+#include <spadix/grad/passes/closure.hpp>
 #include <spadix/grad/passes/dependence.hpp>
 #include <spadix/grad/passes/directions.hpp>
-#include <spadix/grad/passes/excerpt.hpp>
 #include <spadix/grad/passes/rounds.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
@@ -93,18 +93,19 @@ void guard_sweep(const Setting& setting, const char* op, const Support& pattern,
 
 Value derivative_matrix(const Setting& of_call, const char* op, const Term& given_y,
                         const Term& given_x, bool is_symmetric) {
-  const Excerpt function(given_y, given_x);
+  const Term x = term::hole(*given_x);
+  Closure function = closure_of({given_y}, {{given_x, x}}, given_x->created);
+  function.originals[x] = given_x;
   const Coordinator* coordinator = of_call.ctx.coordinator();
   const auto require_local = [&](const Term& graph) {
     if (coordinator != nullptr && graph->contains(codes(Code::collective))) coordinator->refuse(op);
   };
-  require_local(function.result());
+  require_local(function.results[0]);
   Setting setting = of_call;
   setting.ctx = of_call.ctx.with_coordinator(nullptr);
   const Context& ctx = setting.ctx;
 
-  const Term& x = function.variable();
-  const Term y = ready_function(setting, function.result(), x);
+  const Term y = ready_function(setting, function.results[0], x);
   Support pattern = dependence_of(setting, op, y, x);
   if (is_symmetric) pattern = {united(ctx, pattern, pattern.flipped()).structure};
   if (pattern.nnz() == 0) return {term::constant(0, x->scalar, 1, 0), pattern};
@@ -120,7 +121,7 @@ Value derivative_matrix(const Setting& of_call, const char* op, const Term& give
     values = values ? term::add(values, of_rows) : of_rows;
   }
   require_local(values);  // an adjoint may be a collective where its op is none
-  return {function.restored(term::distribute(colours->mirror, values)), pattern};
+  return {substitute({term::distribute(colours->mirror, values)}, function.originals)[0], pattern};
 }
 
 }  // namespace
