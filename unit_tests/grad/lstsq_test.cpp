@@ -409,6 +409,19 @@ TEST(Lstsq, SaysWhatIsWrong) {
                "no convergence (lsqr, 30 iterations, relative residual 0.");
 }
 
+TEST(Lstsq, FitsColumnsThatOutgrowACache) {
+  constexpr int cols = 33'000;
+  Generator random(11);
+  Sample a = no_entries(4 * cols, cols);
+  for (int i = 0; i < a.rows; ++i) {
+    a.add(i, i % cols, 100);
+    for (int k = 0; k < 4; ++k) a.add(i, random.below(cols), random.value());
+  }
+  const Numbers x = systems::noise(cols);
+  const Expr fit = lstsq(expr_of(a), view_of<double>(product_with(a, x)));
+  EXPECT_LT(relative_error(evaluated(fit), x), 1e-12);
+}
+
 TEST(Lstsq, StopsSoonerWithATolerance) {
   const Sample a = large_design(0);
   const Expr b = view_of<double>(systems::noise(a.rows));

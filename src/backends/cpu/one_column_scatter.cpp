@@ -27,36 +27,38 @@ void scatter_rows(const RowGroups& groups, const ColumnUpdate<Scalar>& update, O
   }
 }
 
-/// A row's products with v are ready a few rows before it is scattered, so that neither waits.
+/// For the rows [first, end): u = A v - u, and sums += A^T u. Both `v` and `sums` start at the
+/// column `least`. With `is_paired` their elements take turns in one array, whose lines are asked
+/// for early. Returns |u|^2.
+template <bool is_paired>
 double gather_and_scatter(const RowGroups& groups, const double* values, const double* v, double* u,
                           Offset first, Offset end, Offset least, double* sums) {
-  constexpr Offset block = 32;
+  constexpr Offset stride = is_paired ? 2 : 1;
+  constexpr Offset near = 40;
+  constexpr Offset far = 256;
   const Offset* offsets = groups.offsets.get();
   const Index* columns = groups.columns.get();
-  const ColumnUpdate<double> update{values, u, nullptr, nullptr, nullptr, 1, 0, 0};
-  double total = 0;
-  for (; first < end; first += block) {
-    const Offset last = std::min(first + block, end);
-    double squares = 0;
-    for (Offset row = first, p = offsets[first]; row < last; ++row) {
-      double even = -u[row];
-      double odd = 0;
-      const Offset stop = offsets[row + 1];
-      for (; p + 2 <= stop; p += 2) {
-        even += values[p] * v[columns[p]];
-        odd += values[p + 1] * v[columns[p + 1]];
-      }
-      if (p < stop) {
-        even += values[p] * v[columns[p]];
-        ++p;
-      }
-      u[row] = even + odd;
-      squares += (even + odd) * (even + odd);
+  const Offset last = offsets[end] - 1;
+  double squares = 0;
+  for (Offset row = first; row < end; ++row) {
+    const Offset begin = offsets[row];
+    const Offset stop = offsets[row + 1];
+    const Offset ahead = stop + far <= last ? near : 0;
+    if (is_paired && ahead > 0) {
+      prefetch(values + stop + far);
+      prefetch(columns + stop + far);
     }
-    total += squares;
-    scatter_rows(groups, update, first, last, least, sums);
+    double element = -u[row];
+    for (Offset p = begin; p < stop; ++p) {
+      if (is_paired) prefetch(v + stride * (columns[p + ahead] - least));
+      element += values[p] * v[stride * (columns[p] - least)];
+    }
+    u[row] = element;
+    squares += element * element;
+    for (Offset p = begin; p < stop; ++p)
+      sums[stride * (columns[p] - least)] += element * values[p];
   }
-  return total;
+  return squares;
 }
 
 }  // namespace
@@ -138,13 +140,31 @@ template void OneColumnScatter::multiply(const Context&, const char*, const Colu
 double OneColumnScatter::multiply_both_ways(const Context& ctx, const char* label,
                                             const double* values, const double* v, double* u,
                                             double* w) {
+  // Where columns come back often and outgrow a cache, an entry should miss it once and not twice.
+  constexpr Offset least_paired = 32'768;
+  const bool pairs =
+      cols_ >= least_paired && groups_.entries >= 8 * (bytes_ / Offset{sizeof(double)});
+  const Buffer<char> memory = pairs ? ctx.scratch(label, 2 * bytes_) : nullptr;
   std::vector<double> squares(parts_.size());
-  add_up(ctx, label, ColumnUpdate<double>{nullptr, nullptr, nullptr, nullptr, w, 1, 0, 0},
-         [&](int k, double* sums) {
-           const Part& part = parts_[k];
-           squares[k] = gather_and_scatter(groups_, values, v, u, part.first_row, part.end_row,
-                                           part.first_column, sums);
-         });
+  const auto scatter = [&](int k, double* sums) {
+    const Part& part = parts_[k];
+    const Offset least = part.first_column;
+    if (!pairs) {
+      squares[k] = gather_and_scatter<false>(groups_, values, v + least, u, part.first_row,
+                                             part.end_row, least, sums);
+      return;
+    }
+    double* both = reinterpret_cast<double*>(memory.get()) + 2 * part.first_sum;
+    const Offset count = part.end_column - least;
+    for (Offset j = 0; j < count; ++j) {
+      both[2 * j] = v[least + j];
+      both[2 * j + 1] = 0;
+    }
+    squares[k] = gather_and_scatter<true>(groups_, values, both, u, part.first_row, part.end_row,
+                                          least, both + 1);
+    for (Offset j = 0; j < count; ++j) sums[j] = both[2 * j + 1];
+  };
+  add_up(ctx, label, ColumnUpdate<double>{nullptr, nullptr, nullptr, nullptr, w, 1, 0, 0}, scatter);
   return std::accumulate(squares.begin(), squares.end(), 0.0);
 }
 

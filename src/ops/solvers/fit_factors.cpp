@@ -131,15 +131,15 @@ double FitFactors::refine(const Context& ctx, bool is_wide, const Array& b, cons
     return inverse_(ctx, s);
   };
 
-  std::vector<double> floors = column_peaks(ctx, b);
-  const std::vector<double> starts = column_peaks(ctx, x);
+  std::vector<double> floors = panel_peaks(ctx, b);
+  const std::vector<double> starts = panel_peaks(ctx, x);
   for (std::size_t j = 0; j < floors.size(); ++j) floors[j] = std::max(floors[j], starts[j]);
   double last = INFINITY;
   for (int step = 0; step < most_steps; ++step) {
     const Array moved = correction();
     axpby(ctx, 1, moved, 1, x);
-    const std::vector<double> moves = column_peaks(ctx, moved);
-    const std::vector<double> sizes = column_peaks(ctx, x);
+    const std::vector<double> moves = panel_peaks(ctx, moved);
+    const std::vector<double> sizes = panel_peaks(ctx, x);
     double change = 0;
     for (std::size_t j = 0; j < moves.size(); ++j)
       raise_peak(change, moves[j] == 0 ? 0 : moves[j] / std::max(sizes[j], floors[j]));

@@ -70,7 +70,11 @@ LeastSquares::LeastSquares(const Context& ctx, const char* op, const Operand& a,
 void LeastSquares::solve(const Context& ctx, const char* op, bool transposed, const Array& b,
                          const Array& x, bool shows_residual) {
   if (b.size() > 0) require_finite_sides(op, VectorSpace(ctx, b.type, b.rows), b);
-  if (tall_.plain.size == 0) return fill(ctx, x, 0);
+  if (tall_.plain.size == 0) {
+    if (options_.report && shows_residual && b.size() > 0 && largest_magnitude(ctx, b) > 0)
+      options_.report->residual = 1;
+    return fill(ctx, x, 0);
+  }
   const Operand& tall = tall_.plain.matrix;
   const bool is_wide = transposed != tall.support.transposed;
   for (Offset first = 0; first < b.cols; first += most_panel_columns) {

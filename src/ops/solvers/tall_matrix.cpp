@@ -162,14 +162,14 @@ void scale_rows(const Context& ctx, const Array& scales, const Array& x) {
   pointwise::multiply.run(ctx, x, scales.broadcast(x.rows, x.cols), x);
 }
 
-std::vector<double> column_peaks(const Context& ctx, const Array& x) {
+std::vector<double> panel_peaks(const Context& ctx, const Array& x) {
   const Array peaks = new_panel(ctx, 1, x.cols);
   sweep_panel(ctx, "spadix::lstsq::peaks", x, PanelPeaks{{}, x.as<double>()}, peaks);
   return elements_on_host(ctx, peaks);
 }
 
 std::vector<int> normalize_columns(const Context& ctx, const Array& x) {
-  const std::vector<double> peaks = column_peaks(ctx, x);
+  const std::vector<double> peaks = panel_peaks(ctx, x);
   std::vector<int> exponents(peaks.size());
   std::vector<int> opposites(peaks.size());
   for (std::size_t j = 0; j < peaks.size(); ++j) {

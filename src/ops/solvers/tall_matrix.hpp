@@ -46,7 +46,7 @@ void multiply_both_ways(const Context& ctx, const Operand& a, const Array& v, co
 void scale_rows(const Context& ctx, const Array& scales, const Array& x);
 
 /// The largest magnitude in each column, or NaN.
-std::vector<double> column_peaks(const Context& ctx, const Array& x);
+std::vector<double> panel_peaks(const Context& ctx, const Array& x);
 
 /// Divides each column by a power of two near its largest magnitude, and returns the exponents.
 std::vector<int> normalize_columns(const Context& ctx, const Array& x);
