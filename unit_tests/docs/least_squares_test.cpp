@@ -31,3 +31,18 @@ TEST_F(Manual, DifferentiatesAFitForItsDamping) {
 
 }  // namespace
 }  // namespace manual
+
+namespace fitting_user {
+namespace {
+
+using namespace spadix;  // NOLINT(google-build-using-namespace)
+
+int lstsq(const Expr& /*a*/, const Expr& /*b*/) { return 7; }
+
+TEST(LstsqLookup, YieldsToAUsersOwn) {
+  const auto a = test::make<Csr<double>>(test::Mat{{1}});
+  EXPECT_EQ(lstsq(a, a), 7);
+}
+
+}  // namespace
+}  // namespace fitting_user

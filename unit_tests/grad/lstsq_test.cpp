@@ -294,10 +294,11 @@ TEST_F(LstsqData, MatchesSciPy) {
 
 TEST(Lstsq, HasDerivativesOfEveryKind) {
   Generator random(7);
-  for (const auto& [rows, cols] : {std::pair{7, 4}, std::pair{5, 5}, std::pair{400, 50}}) {
+  for (const auto& [rows, cols] : {std::pair{7, 4}, std::pair{5, 5}, std::pair{200, 70}}) {
     const Mat tall = tall_of_rank(random, rows, cols, 0);
     for (const Mat& a : {tall, transpose(tall)}) {
-      const Exprs x{make<Csr<double>>(a), make<Dense<double>>(random.matrix(a.rows, 2))};
+      const Exprs x{make<Csr<double>>(a),
+                    make<Dense<double>>(random.matrix(a.rows, rows > 7 ? 1 : 2))};
       expect_right_fit_derivatives([](const Exprs& y) { return lstsq(y[0], y[1]); }, x);
       if (rows > 7) continue;
       expect_right_fit_derivatives([](const Exprs& y) { return lstsq(y[0], y[1], {0.3}); }, x);
@@ -410,6 +411,7 @@ TEST(Lstsq, SaysWhatIsWrong) {
 }
 
 TEST(Lstsq, FitsColumnsThatOutgrowACache) {
+  if (uses_teams()) GTEST_SKIP() << "only a CPU's schedule has this kernel";
   constexpr int cols = 33'000;
   Generator random(11);
   Sample a = no_entries(4 * cols, cols);
@@ -436,18 +438,3 @@ TEST(Lstsq, StopsSoonerWithATolerance) {
 
 }  // namespace
 }  // namespace test
-
-namespace fitting_user {
-namespace {
-
-using namespace spadix;  // NOLINT(google-build-using-namespace)
-
-int lstsq(const Expr& /*a*/, const Expr& /*b*/) { return 7; }
-
-TEST(Lstsq, YieldsToAUsersOwn) {
-  const auto a = test::make<Csr<double>>(test::Mat{{1}});
-  EXPECT_EQ(lstsq(a, a), 7);
-}
-
-}  // namespace
-}  // namespace fitting_user

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <spadix/formats/structure/blocks.hpp>
 #include <spadix/formats/structure/selection.hpp>
+#include <spadix/grad/ir/reach.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/columns.hpp>
 #include <spadix/grad/rules/entries.hpp>
@@ -70,6 +71,9 @@ struct Fit final : SupportOp {
 
   bool has_derivative(std::size_t input) const override {
     return input == 1 || (input == 0 && task != Task::rank_check);
+  }
+  void tell_reach(const Node& /*self*/, std::size_t input, Reach& reach) const override {
+    if (input == 1) reach.along({task != Task::rank_check, false});  // each column of b alone
   }
   Term prepared(const Term& self, const Term& g) const override {
     return task == Task::rank_check ? g : fitted(self, support().flipped(), g);
