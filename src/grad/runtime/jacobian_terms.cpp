@@ -94,7 +94,9 @@ void guard_sweep(const Setting& setting, const char* op, const Support& pattern,
 Value derivative_matrix(const Setting& of_call, const char* op, const Term& given_y,
                         const Term& given_x, bool is_symmetric) {
   const Term x = term::hole(*given_x);
-  Closure function = closure_of({given_y}, {{given_x, x}}, given_x->created);
+  // A leaf may have been put into a graph that is older.
+  const std::int64_t since = given_x->is(Code::mark) ? given_x->created : 0;
+  Closure function = closure_of({given_y}, {{given_x, x}}, since);
   function.originals[x] = given_x;
   const Coordinator* coordinator = of_call.ctx.coordinator();
   const auto require_local = [&](const Term& graph) {
