@@ -4,6 +4,7 @@
 #include <spadix/grad/rules/inputs.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/sums.hpp>
+#include <spadix/ops/pointwise/noise.hpp>
 
 namespace spadix::detail::term {
 namespace {
@@ -44,11 +45,14 @@ struct Number final : ViewOp {
 };
 
 struct Hole final : ConstantOp {
-  const char* name() const override { return "fill"; }
+  explicit Hole(std::uint64_t its_stream) : stream(its_stream) {}
+  const char* name() const override { return "noise"; }
   bool takes_batch() const override { return true; }
   void run(const Context& ctx, const Arrays&, const Array& out) const override {
-    fill(ctx, out, 0);
+    fill_with_noise(ctx, stream, out);
   }
+
+  std::uint64_t stream;
 };
 
 const Number* number_in(const Term& x) {
@@ -132,8 +136,10 @@ Term variable(double value, ScalarType scalar) {
   return make_typed_term<Number>({}, scalar, 1, 1, value, true);
 }
 
-Term hole(const TensorType& type) {
-  return std::make_shared<Node>(std::make_shared<Hole>(), Terms(), type);
+Term hole(const TensorType& type) { return hole(type, 0); }
+
+Term hole(const TensorType& type, std::uint64_t stream) {
+  return std::make_shared<Node>(std::make_shared<Hole>(stream), Terms(), type);
 }
 
 Term transpose(const Term& x) {

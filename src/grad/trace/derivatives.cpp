@@ -2,6 +2,7 @@
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/given.hpp>
+#include <spadix/grad/rules/inputs.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/parts.hpp>
 #include <spadix/grad/rules/pullback.hpp>
@@ -36,7 +37,7 @@ Value lower_derivative(Derivative derivative, Values results, const Values& vari
     // The gradient is linear in its seed, and the adjoint of that linear map is forward mode.
     Terms seed;
     for (const Term& own : y)
-      seed.push_back(forward ? term::hole(*own) : term::filled_like(own, 1));
+      seed.push_back(forward ? term::hole(*own, seed.size()) : term::filled_like(own, 1));
     const Terms tangents = seed_terms(variables, seeds);
     set_terms(derivatives,
               term::pullback(term::pullback(y, seed, x), tangents, forward ? seed : x));
