@@ -84,7 +84,7 @@ struct Fit final : SupportOp {
     const Term& values = self->inputs[0];
     const Term x = make_term<Fit>({values, self, self->inputs[2]}, self->rows, self->cols, a, form,
                                   Task::rank_check);
-    const Term first = term::sddmm(a, term::scale(db, -1), x);
+    Term first = term::sddmm(a, term::scale(db, -1), x);
     if (a.rows() == a.cols()) return first;
     if (a.rows() > a.cols()) {
       const Term residual = term::subtract(self->inputs[1], term::spmm(a, values, x));

@@ -97,7 +97,7 @@ void LeastSquares::solve(const Context& ctx, const char* op, bool transposed, co
 }
 
 Array LeastSquares::solve_panel(const Context& ctx, const char* op, bool is_wide, const Array& b) {
-  const Array x = new_panel(ctx, is_wide ? tall_.rows() : tall_.cols(), b.cols);
+  Array x = new_panel(ctx, is_wide ? tall_.rows() : tall_.cols(), b.cols);
   // Around a fit with a scaled matrix, which may find any of the minimizers.
   const auto unscaled = [&](const Array& scales, const NullSpace& null_space, const Fit& fit) {
     fill(ctx, x, 0);

@@ -27,7 +27,7 @@ struct SurveyColumns : PanelKernel<double, 0, 3, Reduction::peak> {
   int boost;
 
   KOKKOS_FUNCTION void operator()(Offset j, Factors<double> /*f*/, Totals peaks) const {
-    constexpr int bias = 1023;
+    constexpr std::int64_t bias = 1023;
     const double square = squares[j];
     std::int64_t bits = 0;
     memcpy(&bits, &square, sizeof bits);
