@@ -1,7 +1,9 @@
 // Jacobians and Hessians against differences of the function's values, and their colours.
 #include <cmath>
 #include <spadix/formats/structure/colouring.hpp>
+#include <spadix/grad/find_root.hpp>
 #include <spadix/grad/jacobian.hpp>
+#include <spadix/grad/logdet.hpp>
 #include <spadix/spadix.hpp>
 
 #include "support/check.hpp"
@@ -155,6 +157,8 @@ std::vector<std::pair<std::string, VectorMap>> mapped_cases() {
       CASE(reshape(softmax(outer(u), 0), {-1})),
       CASE(reshape(solved(Expr(s.own) + eye, s.local(u * u)), {-1})),
       CASE(reshape(solved(outer(u) + 3 * eye, s.local(u)), {-1})),
+      CASE(spadix::find_root([&](const Expr& v) { return 60 * v + bratu(v) - 9 * u; }, u / 9)),
+      CASE(u * spadix::logdet(L + with_values(I, 40 * u))),
       CASE(gradient_map(energy)(u * u)),
       CASE(gradient_map([=](const Expr& q) { return energy(q * u); })(b)),
       CASE(std::get<1>(spadix::jvp(exec(), bratu)(std::tuple(u), std::tuple(sin(u))))),
