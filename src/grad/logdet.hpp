@@ -11,7 +11,7 @@ namespace spadix {
 /// definite matrix it costs about two more factorizations, and for any other a solve for each row.
 ///
 /// It throws Error when it runs if the matrix holds NaN or infinity, or is singular up to rounding.
-/// It needs MUMPS, and factors on the host. Fences.
+/// All but small dense matrices need MUMPS, and are factored on the host. Fences.
 template <class = void>
 Expr logdet(detail::AnyExpr a) {
   return detail::logdet_expr(a.value);

@@ -256,7 +256,7 @@ TEST_F(LogDet, RefusesWhatHasNoAnswer) {
     EXPECT_ERROR(value(Mat(3, 3)), "logdet: the matrix is singular");
     EXPECT_ERROR(value(Mat{{.1, .2, .3}, {.4, .5, .6}, {.7, .8, .9}}), "singular");
     for (const double bad : {not_a_number, infinity})
-      EXPECT_ERROR(value(Mat{{1, 0}, {bad, 1}}), "NaN");
+      EXPECT_ERROR(value(Mat{{1, 0}, {bad, 1}}), form == Form::csr ? "NaN" : "not finite");
     EXPECT_ERROR(value(Mat(2, 3)), "the operand is 2 x 3, but must be a square matrix");
   }
   for (const int side : {3, 10, 40}) {
@@ -381,6 +381,17 @@ TEST_F(LogDet, GivesAWholeHessianInOneBatch) {
   const Mat expected{{4, 2, 2, 1}, {2, 1, 4, 2}, {2, 4, 1, 2}, {1, 2, 2, 4}};
   EXPECT_TRUE(
       same(elements_of(spadix::hessian(exec(), f)(pattern.values())), expected / -9, 1e-14));
+}
+
+TEST(LogDetOfSmallMatrices, NeedsNoSparseFactorization) {
+  Generator random(21);
+  const Sample a = random_matrix(random, Kind::unsymmetric, 32, 32, 1);
+  const Recorder recorder;
+  expect_as_dense(sample_of(Form::right, a.dense()));
+  EXPECT_EQ(count_of(recorder.regions, "spadix::logdet::set_up"), 0);
+  if (!spadix::detail::has_direct_solver()) {
+    EXPECT_ERROR(evaluated(logdet(expr_of(a))), "logdet: a sparse or a large matrix needs MUMPS");
+  }
 }
 
 struct LogDetOfData : WithData {};

@@ -6,8 +6,10 @@
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/logdet.hpp>
 #include <spadix/grad/rules/parts.hpp>
+#include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/reshapes.hpp>
 #include <spadix/grad/rules/set_up.hpp>
+#include <spadix/ops/products/determinants.hpp>
 #include <spadix/ops/solvers/log_determinant.hpp>
 
 namespace spadix::detail {
@@ -55,6 +57,36 @@ struct SparseLogDet final : SupportOp {
   bool is_chain;
 };
 
+/// log |det A|, or the inverse for its derivatives, by the kernels of `det` and `inv`.
+struct SmallLogDet final : KernelOp {
+  explicit SmallLogDet(SquareFunction its_function) : function(its_function) {}
+  const char* name() const override {
+    return function == SquareFunction::inverse ? "inv" : "logdet";
+  }
+  bool takes_batch() const override { return true; }
+  Attributes attributes() const override { return {static_cast<std::uint64_t>(function)}; }
+  void run(const Context& ctx, const Arrays& in, const Array& out) const override {
+    square_function(ctx, function, in, out);
+  }
+  Term adjoint(const Term& self, const Term& g, std::size_t /*input*/) const override {
+    if (function == SquareFunction::inverse)
+      return gemm(gemm(transpose(self), scale(g, -1)), transpose(self));
+    const Offset n = self->inputs[0]->rows;
+    return times(broadcast(g, n, n),
+                 transpose(make_term<SmallLogDet>(self->inputs, n, n, SquareFunction::inverse)));
+  }
+
+  SquareFunction function;
+};
+
+Term small_logdet(const Value& a) {
+  Term whole = a.term;
+  if (a.imag) {
+    whole = concat(transpose(concat(a.term, a.imag)), transpose(concat(scale(a.imag, -1), a.term)));
+  }
+  return make_term<SmallLogDet>({whole}, 1, 1, SquareFunction::log_determinant);
+}
+
 Term sparse_logdet(const Setting& setting, const Value& a) {
   const char* op = "logdet";
   Value real = all_stored(setting, op, part(a, 0));
@@ -75,7 +107,8 @@ Value logdet_value(const Setting& setting, const Values& in) {
   const Value& a = in[0];
   const Offset members = std::max(a.term->members, a.imag ? a.imag->members : 0);
   if (a.rows() == 0) return {repeated(constant(0, a.term->scalar, 1, 1), members), {}};
-  const Term value = sparse_logdet(setting, a);
+  const bool is_small = !a.support && a.rows() <= largest_order;
+  const Term value = is_small ? small_logdet(a) : sparse_logdet(setting, a);
   return {a.imag ? scale(value, 0.5) : value, {}};
 }
 

@@ -44,7 +44,8 @@ struct ClosedFormOfMember {
 template <class T>
 void square_function_by_members(const Context& ctx, const char* label, SquareFunction function,
                                 const std::vector<Array>& in, const Array& out, bool is_closed) {
-  const bool inverts = function == SquareFunction::inverse;
+  const bool is_log = function == SquareFunction::log_determinant;
+  const bool inverts = function == SquareFunction::inverse || is_log;
   const Buffer<char> flag = inverts ? ctx.scratch(label, sizeof(Offset)) : nullptr;
   auto* singular = reinterpret_cast<Offset*>(flag.get());
   if (inverts) set_numbers(ctx, label, singular, 1, out.members);
@@ -59,13 +60,13 @@ void square_function_by_members(const Context& ctx, const char* label, SquareFun
   }
   if (!inverts) return;
   const Offset first = ctx.read<Offset>(singular);
-  if (first < out.members) refuse_singular_member(first, out.members);
+  if (first < out.members) refuse_singular_member(first, out.members, is_log ? "logdet" : "inv");
 }
 
 }  // namespace
 
-void refuse_singular_member(Offset member, Offset members) {
-  fail("inv", members == 1 ? "the matrix" : join("member ", member, " of the batch of ", members),
+void refuse_singular_member(Offset member, Offset members, const char* op) {
+  fail(op, members == 1 ? "the matrix" : join("member ", member, " of the batch of ", members),
        " is singular to working precision, or has an element that is not finite");
 }
 
@@ -82,7 +83,8 @@ void square_function(const Context& ctx, SquareFunction function, const std::vec
   }
   const char* label =
       function == SquareFunction::inverse ? "spadix::inv::members" : "spadix::det::members";
-  const bool is_closed = a.rows <= largest_closed_order && in.size() == 1;
+  const bool is_closed = a.rows <= largest_closed_order && in.size() == 1 &&
+                         function != SquareFunction::log_determinant;
   if (is_closed && ctx.schedule() == Schedule::tiles) {
     MemberProgram program;
     program.output(program.of_square(function, program.input(a.rows, a.cols, a.members == 1)));

@@ -7,7 +7,7 @@
 namespace spadix::detail {
 
 /// The cofactors are the determinant's gradient.
-enum class SquareFunction { determinant, cofactors, inverse };
+enum class SquareFunction { determinant, cofactors, inverse, log_determinant };
 
 /// The largest order that users may give. A complex inverse is a real one of twice its order.
 inline constexpr int largest_order = 32;
@@ -17,7 +17,7 @@ inline constexpr int most_directions = 7;
 /// out = function(in[0]), for any strides. More inputs are directions, along each of which the
 /// cofactors are differentiated once. A matrix of n x 2n is a complex one, with its real parts on
 /// the left, and so is its result; it has no inverse here. An inverse fences, and throws for a
-/// singular member.
+/// singular member. So does log |det|, which takes real matrices of order 1 or more.
 void square_function(const Context& ctx, SquareFunction function, const std::vector<Array>& in,
                      const Array& out);
 
@@ -25,6 +25,6 @@ void square_function(const Context& ctx, SquareFunction function, const std::vec
 void complex_square_function(const Context& ctx, SquareFunction function,
                              const std::vector<Array>& in, const Array& out);
 
-[[noreturn]] void refuse_singular_member(Offset member, Offset members);
+[[noreturn]] void refuse_singular_member(Offset member, Offset members, const char* op = "inv");
 
 }  // namespace spadix::detail

@@ -23,6 +23,7 @@ class Elimination {
   KOKKOS_FUNCTION bool run(SquareFunction function, const Strided<const T>* in, int directions,
                            const Strided<T>& out) {
     if (function == SquareFunction::inverse) return invert(in[0], out);
+    if (function == SquareFunction::log_determinant) return take_logarithm(in[0], out);
     const bool is_determinant = function == SquareFunction::determinant;
     if (!load(in[0], true)) {
       const int order = is_determinant ? 1 : n_;
@@ -213,12 +214,24 @@ class Elimination {
     return true;
   }
 
-  KOKKOS_FUNCTION bool invert(const Strided<const T>& a, const Strided<T>& out) {
-    for (int attempt = 0;; ++attempt) {
-      if (attempt == 2 || !load(a, attempt == 0)) return false;
-      eliminate(true);
-      if (has_full_rank()) break;
+  KOKKOS_FUNCTION bool eliminate_regular(const Strided<const T>& a, bool with_factors) {
+    for (int attempt = 0; attempt < 2 && load(a, attempt == 0); ++attempt) {
+      eliminate(with_factors);
+      if (has_full_rank()) return true;
     }
+    return false;
+  }
+
+  KOKKOS_FUNCTION bool take_logarithm(const Strided<const T>& a, const Strided<T>& out) {
+    if (!eliminate_regular(a, false)) return false;
+    constexpr double log_of_two = 0.6931471805599453;
+    out(0, 0) =
+        static_cast<T>(math::log(size(determinant_)) + log_of_two * (shift_ + pivot_shift_));
+    return true;
+  }
+
+  KOKKOS_FUNCTION bool invert(const Strided<const T>& a, const Strided<T>& out) {
+    if (!eliminate_regular(a, true)) return false;
     for (int k = 0; k < n_; ++k) {
       const Number factor = Number(1) / pivot(k);
       for (int j = 0; j < n_; ++j) at(left, k, j) *= factor;
