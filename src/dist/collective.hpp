@@ -24,7 +24,29 @@ struct Lineage {
   }
 };
 
-class Collective : public KernelOp {
+/// A second base of each op that leads from one rank to others, or whose adjoint does.
+class Crossing {
+ public:
+  explicit Crossing(const Lineage& its_lineage) : lineage(its_lineage) {}
+  virtual ~Crossing() = default;
+
+  /// A copy of the op, which `copy_with` makes.
+  virtual std::shared_ptr<const Op> with_lineage(const Lineage& other) const = 0;
+
+  Lineage lineage;
+};
+
+template <class OpType>
+std::shared_ptr<const Op> copy_with(const OpType& op, const Lineage& lineage) {
+  auto copy = std::make_shared<OpType>(op);
+  copy->lineage = lineage;
+  return copy;
+}
+
+/// How the ranks hold a value.
+enum class Holding { partitioned, replicated, either };
+
+class Collective : public KernelOp, public Crossing {
  public:
   /// What must be the same on all ranks, beside the op and the scalar type.
   struct Signature {
@@ -35,18 +57,20 @@ class Collective : public KernelOp {
   };
 
   explicit Collective(const Lineage& its_lineage)
-      : KernelOp(Code::collective), lineage(its_lineage) {}
+      : KernelOp(Code::collective), Crossing(its_lineage) {}
 
   virtual Signature signature(const Node& self) const = 0;
   virtual bool gives_replicated() const { return false; }
+  /// What each input must be, if the wanted ones get derivatives.
+  virtual std::vector<Holding> holdings(const std::vector<bool>& wanted) const {
+    return std::vector(wanted.size(), Holding::partitioned);
+  }
   /// It may throw SolveFailure, if all ranks do.
   virtual void communicate(Group& group, const Context& ctx, const Arrays& in,
                            const Array& out) const = 0;
 
   void run(const Context& ctx, const Arrays& in, const Array& out) const final;
   std::string describe(const Node& self, ScalarType type) const;
-
-  Lineage lineage;
 };
 
 /// Null for a local op.

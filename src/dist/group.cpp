@@ -7,6 +7,7 @@
 #include <spadix/dist/replication.hpp>
 #include <spadix/error.hpp>
 #include <spadix/ops/solvers/linear_system.hpp>
+#include <utility>
 
 namespace spadix::detail {
 namespace {
@@ -20,10 +21,23 @@ class SharedError : public Error {
   const Group* group;
 };
 
+/// One of those that began on one rank.
+class RankError : public SharedError {
+ public:
+  RankError(const Group* its_group, const std::string& message, int its_rank)
+      : SharedError(its_group, join(message, " [rank ", its_rank, " of ", its_group->size(), "]")),
+        cause(message),
+        rank(its_rank) {}
+
+  Error cause;
+  int rank;
+};
+
 /// Takes a rank to the next meeting, where the one that failed gives the cause.
 class FailedElsewhere : public SolveFailure {
  public:
-  FailedElsewhere() : SolveFailure("spadix::dist: another rank has failed") {}
+  explicit FailedElsewhere(const char* message = "spadix::dist: another rank has failed")
+      : SolveFailure(message) {}
 };
 
 constexpr const char* reentered =
@@ -88,7 +102,7 @@ Group::Agreement Group::meet(Occasion occasion, std::uint64_t collectives, std::
     const auto root = static_cast<int>(least[0] % size_);
     std::string message = failure != nullptr ? *failure : "";
     broadcast(message, root);
-    throw SharedError(this, join(message, " [rank ", root, " of ", size_, "]"));
+    throw RankError(this, message, root);
   }
   if (least[1] != -least[2]) {
     throw SharedError(this,
@@ -197,6 +211,38 @@ void Group::call_out(const char* op, const std::function<void()>& body) {
   if (largest(failure ? 1 : 0) == 0) return;
   if (!failure) throw FailedElsewhere();
   throw SolveFailure(join("spadix::", op, ": the application's solver failed: ", *failure));
+}
+
+void Group::call_within(const std::function<void()>& call) {
+  std::optional<Running> outer = std::exchange(running_, std::nullopt);
+  const std::size_t entered = std::exchange(entered_, 0);
+  const auto resume = [&] {
+    running_ = std::move(outer);
+    entered_ = entered;
+  };
+  try {
+    try {
+      call();
+      finish();
+    } catch (...) {
+      rethrow();
+    }
+  } catch (const RankError& error) {
+    resume();
+    if (error.rank != rank_) throw FailedElsewhere(error.cause.what());
+    throw SolveFailure(error.cause.what());
+  } catch (const SharedError& error) {
+    resume();
+    throw SolveFailure(error.what());
+  }
+  resume();
+}
+
+void Group::restart(const Context& ctx, const Ordered<Node>& steps) {
+  running_ = Running{ctx.with_coordinator(nullptr), {}};
+  for (const Term& step : steps) {
+    if (collective_of(step) != nullptr) running_->collectives.push_back(step);
+  }
 }
 
 void Group::complete_with_nan() noexcept {

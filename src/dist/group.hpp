@@ -3,7 +3,8 @@
 // They meet in one small all-reduce before and after each program, and before any other message.
 // A rank that has failed goes to the next meeting and says so. If it fails within a program, it
 // first takes its part in the remaining collectives, with NaN, so that nobody waits for it. A solve
-// begins by asking whether a rank has failed, and if so none goes on with it.
+// begins by asking whether a rank has failed, and if so none goes on with it. A collective may run
+// programs of its own, which meet in the same way while the outer one is set aside.
 #pragma once
 
 #include <mpi.h>
@@ -81,6 +82,11 @@ class Group final : public Coordinator, public std::enable_shared_from_this<Grou
   /// Runs the application's code within a collective, where it may not use this group. Throws
   /// SolveFailure on all ranks if that throws on one.
   void call_out(const char* op, const std::function<void()>& body);
+  /// Runs, within a collective, a call that may `start` or `restart` a program. Throws SolveFailure
+  /// on all ranks if that throws on one.
+  void call_within(const std::function<void()>& call);
+  /// In place of `start`, and without a meeting, for steps that it has returned before.
+  void restart(const Context& ctx, const Ordered<Node>& steps);
 
   /// Calls transfer(send, receive) with memory that MPI can use, for the contiguous arrays. The two
   /// may be one.

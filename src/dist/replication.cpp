@@ -14,18 +14,22 @@ namespace spadix::detail {
 namespace {
 
 /// It hides even a constant, so that no rank can fold a cotangent to zero and skip what follows.
-struct Replicate final : ViewOp {
-  explicit Replicate(const Lineage& its_lineage) : lineage(its_lineage) {}
+struct Replicate final : ViewOp, Crossing {
+  using Crossing::Crossing;
   const char* name() const override { return "dist::replicate"; }
+  std::shared_ptr<const Op> with_lineage(const Lineage& other) const override {
+    return copy_with(*this, other);
+  }
   Array view(const Node&, const Arrays& in) const override { return in[0]; }
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override;
-
-  Lineage lineage;
 };
 
 struct AllReduce final : Collective {
   using Collective::Collective;
   const char* name() const override { return "dist::sum"; }
+  std::shared_ptr<const Op> with_lineage(const Lineage& other) const override {
+    return copy_with(*this, other);
+  }
   Signature signature(const Node& self) const override { return {0, self.rows, self.cols}; }
   bool gives_replicated() const override { return true; }
 
@@ -65,6 +69,11 @@ class Kinds {
          " is not, yet only local ops lie between them. Pass a value that all ranks share through "
          "dist::replicate where it meets local ones, and make the loss with dist::sum");
   }
+  Holding holding_of(std::size_t node) {
+    const auto& reasons = reasons_[root(node)];
+    if (reasons[0].first != nullptr) return Holding::partitioned;
+    return reasons[1].first != nullptr ? Holding::replicated : Holding::either;
+  }
 
  private:
   std::size_t root(std::size_t k) {
@@ -91,40 +100,69 @@ Expr on_values(const char* op, const Expr& x) {
                                                        lower, Linearity::linear));
 }
 
-}  // namespace
-
-void check_replication(const Ordered<Node>& graph, const std::vector<bool>& active,
-                       const Terms& results, const Terms& seeds) {
+/// What the ops on the way from the active nodes to the results require.
+Kinds kinds_in(const Ordered<Node>& graph, const std::vector<bool>& active, const Terms& results) {
   Kinds kinds(graph.size());
-  std::vector<bool> reached(graph.size());                     // by a cotangent
-  std::vector<std::pair<std::size_t, std::size_t>> crossings;  // a node and its input
+  std::vector<bool> reached(graph.size());                           // by a cotangent
+  std::vector<std::pair<std::size_t, std::vector<bool>>> crossings;  // with their wanted inputs
   for (const Term& result : results) reached[graph.index(result)] = active[graph.index(result)];
   for (std::size_t k = graph.size(); k-- > 0;) {
     const Term& node = graph[k];
-    if (!reached[k]) continue;
+    if (!reached[k] || graph.arity(k) == 0) continue;
     const bool crosses = collective_of(node) != nullptr || op_as<Replicate>(node) != nullptr;
+    if (crosses) crossings.emplace_back(k, std::vector<bool>(graph.arity(k)));
     for (std::size_t i = 0; i < graph.arity(k); ++i) {
-      const std::size_t input = graph.index(node->inputs[i]);
+      const std::size_t input = graph.input(k, i);
       if (!active[input] || !node->op->has_derivative(i)) continue;
       reached[input] = true;
       if (crosses) {
-        crossings.emplace_back(k, input);
+        crossings.back().second[i] = true;
       } else {
         kinds.unite(input, k);
       }
     }
   }
 
-  for (const auto& [k, input] : crossings) {
+  for (const auto& [k, wanted] : crossings) {
     const Collective* op = collective_of(graph[k]);
-    kinds.require(input, op == nullptr, "an operand of ", graph[k]->op->name());
-    kinds.require(k, op != nullptr && op->gives_replicated(), "the result of ",
-                  graph[k]->op->name());
+    const char* name = graph[k]->op->name();
+    const auto holdings =
+        op != nullptr ? op->holdings(wanted) : std::vector(1, Holding::replicated);
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      if (!wanted[i] || holdings[i] == Holding::either) continue;
+      kinds.require(graph.input(k, i), holdings[i] == Holding::replicated, "an operand of ", name);
+    }
+    kinds.require(k, op != nullptr && op->gives_replicated(), "the result of ", name);
   }
   for (std::size_t k = 0; k < graph.size(); ++k) {
     if (reached[k] && term::is_variable(graph[k]))
       kinds.require(k, true, "a number as an argument");
   }
+  return kinds;
+}
+
+}  // namespace
+
+std::vector<Holding> holdings_in_residual(const Term& residual, const Term& unknown,
+                                          const Terms& parameters) {
+  Terms variables = parameters;
+  variables.push_back(unknown);
+  Terms all = variables;
+  all.push_back(residual);
+  const Ordered<Node> graph(all);
+  const auto passes = [](const Node& x, std::size_t input) { return x.op->has_derivative(input); };
+  Kinds kinds = kinds_in(graph, graph.depending_on(variables, passes), {residual});
+  kinds.require(graph.index(unknown), false, "the unknown of dist::find_root");
+  kinds.require(graph.index(residual), false, "the residual of dist::find_root");
+  std::vector<Holding> holdings;
+  holdings.reserve(parameters.size());
+  for (const Term& x : parameters) holdings.push_back(kinds.holding_of(graph.index(x)));
+  return holdings;
+}
+
+void check_replication(const Ordered<Node>& graph, const std::vector<bool>& active,
+                       const Terms& results, const Terms& seeds) {
+  Kinds kinds = kinds_in(graph, active, results);
   for (std::size_t k = 0; k < results.size(); ++k) {
     if (results[k]->size() == 1 && term::constant_value(seeds[k]))
       kinds.require(graph.index(results[k]), true, "the loss");

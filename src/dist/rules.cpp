@@ -14,6 +14,9 @@ struct Exchange final : Collective {
   Exchange(const Lineage& its_lineage, std::shared_ptr<const Links> its_links, bool is_fold)
       : Collective(its_lineage), links(std::move(its_links)), folds(is_fold) {}
   const char* name() const override { return folds ? "dist::fold_halo" : "dist::with_halo"; }
+  std::shared_ptr<const Op> with_lineage(const Lineage& other) const override {
+    return copy_with(*this, other);
+  }
   Signature signature(const Node& self) const override { return {links->number, 0, self.cols}; }
   void communicate(Group&, const Context& ctx, const Arrays& in, const Array& out) const override {
     (folds ? fold : extend)(ctx, *links, in[0], out);
@@ -42,6 +45,9 @@ struct HaloProduct final : HaloOp {
 
   const char* name() const override {
     return target == of_values ? "dist::sddmm" : target == of_y ? "dist::spmm" : "dist::spmm_t";
+  }
+  std::shared_ptr<const Op> with_lineage(const Lineage& other) const override {
+    return copy_with(*this, other);
   }
   Signature signature(const Node& self) const override {
     return {halo->number, 0, target == of_values ? self.inputs[0]->cols : self.cols};

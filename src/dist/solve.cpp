@@ -12,25 +12,6 @@
 namespace spadix::detail {
 namespace {
 
-/// What the solves with one matrix share. Each rank's graph tells it which those are, and the
-/// graphs may differ, so a set-up is used again only if all ranks hold the one of that number.
-struct SpreadSetUp {
-  Offset number = 0;
-  /// For A and for A^T. They are one, but for hypre on an unsymmetric matrix.
-  std::array<std::shared_ptr<const Preconditioning>, 2> preconditioners;
-};
-
-SpreadSetUp& agreed_set_up(Group& group, const Array& leaf) {
-  // A rank that has failed has no real leaf.
-  const void* own = group.has_failed() ? nullptr : slot_in(leaf).set_up.get();
-  const bool all_alike =
-      group.all_well_with(own != nullptr ? static_cast<const SpreadSetUp*>(own)->number : 0);
-  std::shared_ptr<void>& held = slot_in(leaf).set_up;
-  if (!all_alike || !held)
-    held = std::make_shared<SpreadSetUp>(SpreadSetUp{group.next_set_up(), {}});
-  return *static_cast<SpreadSetUp*>(held.get());
-}
-
 /// One solve, with its system.
 class SpreadSolve {
  public:
@@ -38,22 +19,26 @@ class SpreadSolve {
       : op_(op),
         halo_(halo),
         problem_(problem),
-        space_(ctx, problem.b.type, halo),
+        space_(ctx, problem.values.type, halo),
         matrix_(ctx, halo, problem.values, problem.transposed),
         system_(space_, matrix_) {}
+
+  bool precondition(const SolveOptions& options, SpreadSetUp& set_up) const {
+    auto& own = set_up.preconditioners[problem_.transposed ? 1 : 0];
+    const auto& other = set_up.preconditioners[problem_.transposed ? 0 : 1];
+    if (!own && other && serves_both_ways(options)) own = other;
+    if (own) return false;
+    own = preconditioner(options);
+    return true;
+  }
 
   void iterate(const SolveOptions& options, SpreadSetUp& set_up, const Reporter& reporter,
                const Array& x) const {
     const bool transposed = problem_.transposed;
-    auto& own = set_up.preconditioners[transposed ? 1 : 0];
-    const auto& other = set_up.preconditioners[transposed ? 0 : 1];
-    if (!own && other && serves_both_ways(options)) own = other;
-    if (!own) {
-      reporter.add_set_up();
-      own = preconditioner(options);
-    }
+    if (precondition(options, set_up)) reporter.add_set_up();
+    const Preconditioning& own = *set_up.preconditioners[transposed ? 1 : 0];
     reporter.add_solve(
-        KrylovSolver(op_, system_, *own, transposed, options).solve(problem_.b, problem_.guess, x));
+        KrylovSolver(op_, system_, own, transposed, options).solve(problem_.b, problem_.guess, x));
   }
 
   void hand_over(const SpreadSolver& solver, const Array& x) const {
@@ -137,6 +122,21 @@ std::uint64_t hash_of_fields(double tolerance, std::initializer_list<Offset> oth
 
 }  // namespace
 
+SpreadSetUp& set_up_in(const Array& leaf) {
+  return *static_cast<SpreadSetUp*>(slot_in(leaf).set_up.get());
+}
+
+SpreadSetUp& agreed_set_up(Group& group, const Array& leaf) {
+  // A rank that has failed has no real leaf.
+  const void* own = group.has_failed() ? nullptr : slot_in(leaf).set_up.get();
+  const bool all_alike =
+      group.all_well_with(own != nullptr ? static_cast<const SpreadSetUp*>(own)->number : 0);
+  std::shared_ptr<void>& held = slot_in(leaf).set_up;
+  if (!all_alike || !held)
+    held = std::make_shared<SpreadSetUp>(SpreadSetUp{group.next_set_up(), {}});
+  return set_up_in(leaf);
+}
+
 std::uint64_t hash_of(const SpreadMethod& method) {
   if (const auto* solver = std::get_if<SpreadSolver>(&method)) {
     return hash_of_fields(solver->tolerance,
@@ -169,6 +169,13 @@ void check_spread_solve(const Context& ctx, const char* op, ScalarType type, con
     fail(op, "the operands hold ", name_of(type), " but the solver takes ", name_of(solver.type));
   if (!ctx.can_access(solver.access))
     fail(op, "the execution space cannot reach the solver's memory space");
+}
+
+bool halo_precondition(const Context& ctx, const char* op, const Halo& halo,
+                       const SolveOptions& options, const Array& values, bool transposed,
+                       SpreadSetUp& set_up) {
+  const SpreadProblem problem{values, transposed, {}, std::nullopt, {}};
+  return SpreadSolve(ctx, op, halo, problem).precondition(options, set_up);
 }
 
 void halo_solve(const Context& ctx, const char* op, const Halo& halo, const SpreadMethod& method,

@@ -30,6 +30,9 @@ struct Solve final : HaloOp {
         is_adjoint(adjoint_solve),
         member(its_member) {}
   const char* name() const override { return is_adjoint ? "dist::solve_adjoint" : "dist::solve"; }
+  std::shared_ptr<const Op> with_lineage(const Lineage& other) const override {
+    return copy_with(*this, other);
+  }
   bool calls_user() const override { return std::holds_alternative<SpreadSolver>(*method); }
   bool has_derivative(std::size_t input) const override { return input < 2; }
   Signature signature(const Node& self) const override {

@@ -13,9 +13,9 @@ void SpreadVectors::maximize_shares(std::vector<double>& peaks) const {
 }
 
 std::optional<Offset> SpreadVectors::first_coordinate(Offset element) const {
-  const Offset own = element < length ? halo_.first_row + element : halo_.rows;
+  const Offset own = element < length ? halo_.first_row * per_row_ + element : dimension();
   const auto first = static_cast<Offset>(-halo_.group->largest(-static_cast<double>(own)));
-  return first < halo_.rows ? std::optional(first) : std::nullopt;
+  return first < dimension() ? std::optional(first) : std::nullopt;
 }
 
 void SpreadRows::apply_magnitudes(const Array& x, const Array& y) const {

@@ -8,19 +8,21 @@ namespace spadix::detail {
 
 class SpreadVectors final : public VectorSpace {
  public:
-  SpreadVectors(const Context& its_ctx, ScalarType its_type, const Halo& halo)
-      : VectorSpace(its_ctx, its_type, halo.own_rows), halo_(halo) {
+  /// A vector has `per_row` elements for each row of the matrix.
+  SpreadVectors(const Context& its_ctx, ScalarType its_type, const Halo& halo, Offset per_row = 1)
+      : VectorSpace(its_ctx, its_type, halo.own_rows * per_row), halo_(halo), per_row_(per_row) {
     parts = halo.parts;
   }
 
-  Offset dimension() const override { return halo_.rows; }
-  Offset longest_share() const override { return halo_.most_own_rows; }
+  Offset dimension() const override { return halo_.rows * per_row_; }
+  Offset longest_share() const override { return halo_.most_own_rows * per_row_; }
   void add_shares(const Array& sums) const override { halo_.group->add_up(ctx, sums); }
   void maximize_shares(std::vector<double>& peaks) const override;
   std::optional<Offset> first_coordinate(Offset element) const override;
 
  private:
   const Halo& halo_;
+  Offset per_row_;
 };
 
 /// A or A^T.

@@ -95,6 +95,33 @@ TEST_P(Mixed, Solves) {
   }
 }
 
+TEST_P(Mixed, Roots) {
+  const Twins roots{[&](const dist::MatrixExpr& m, const Expr& v) {
+                      const auto f = [&](const Expr& u) {
+                        return dist::matmul(m, u) + u * u / 8 - v;
+                      };
+                      return dist::find_root(f, 0 * v, part);
+                    },
+                    [](const Expr& m, const Expr& v) {
+                      return spadix::find_root(
+                          [&](const Expr& u) { return matmul(m, u) + u * u / 8 - v; }, 0 * v);
+                    }};
+  const Build same = [](const Expr& m) { return m; };
+  const Build turned = [](const Expr& m) { return spadix::make_complex(m, 0.1 * sin(3 * m)); };
+  const Build stacked = [](const Expr& v) {
+    return permute(reshape(v, {v.extent(0), 2, 2}), {1, 0, 2});
+  };
+  expect_alike(roots, same, same, 1e-8);
+  expect_alike(roots, same, stacked, 1e-8);
+  expect_alike(
+      roots, turned, [&](const Expr& v) { return turned(sum(v, 1) / 2); }, 1e-8);
+  expect_alike(
+      roots, same, [&](const Expr& v) { return turned(concat_columns(v, slice_columns(v, 0, 1))); },
+      1e-8);
+  EXPECT_THAT(error_of([&] { dist::find_root(same, 1.0, part.with_local(turned(part.local()))); }),
+              HasSubstr("the preconditioning matrix is complex"));
+}
+
 TEST_P(Mixed, SumsAndReplicatedValues) {
   const auto loss = [](const Expr& v, const Expr& weights, bool spread) {
     const Expr w = spread ? dist::replicate(weights) : weights;

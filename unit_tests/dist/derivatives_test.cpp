@@ -4,6 +4,8 @@
 namespace test {
 namespace {
 
+using Unary = std::function<Expr(const Expr&)>;
+
 /// The distributed ops, or what they mean on one process.
 struct Ops {
   Expr times(const Expr& a, const Expr& x) const {
@@ -18,6 +20,13 @@ struct Ops {
   Expr extended(const Expr& x) const { return spread ? dist::with_halo(*spread, x) : x; }
   Expr solved(const Expr& a, const Expr& b, const spadix::SolveOptions& options) const {
     return spread ? dist::solve(spread->with_local(a), b, options) : solve(a, b, options);
+  }
+  /// `near` gives the values of the preconditioning matrix.
+  Expr root(const Unary& residual, const Expr& start, const Unary& near,
+            const spadix::SolveOptions& options = {}) const {
+    if (!spread) return spadix::find_root(residual, start);
+    return dist::find_root(
+        residual, start, [&](const Expr& u) { return spread->with_local(near(u)); }, {}, options);
   }
   Expr total(const Expr& x) const { return spread ? dist::sum(x) : sum(x); }
   Expr inner(const Expr& x, const Expr& y) const { return spread ? dist::dot(x, y) : dot(x, y); }
@@ -74,6 +83,14 @@ struct Problem {
             to_dense(rows.of(set[2], width), rows.count, width), to_dense(set[3], width, width)};
   }
 
+  Problem moved(double step) const {
+    Problem other = *this;
+    for (std::size_t k = 0; k < at.size(); ++k) {
+      for (std::size_t p = 0; p < at[k].size(); ++p) other.at[k][p] += step * along[k][p];
+    }
+    return other;
+  }
+
   Results on_one_process(const Loss& loss, bool all_modes = true) const {
     const Csr whole = a.serial();
     const Share rows{0, a.rows};
@@ -97,7 +114,7 @@ struct Problem {
     const Results found = on_ranks(world, loss, rows, cols, expected.size() > 5);
     const std::array<Share, 5> runs{Share{0, 1}, a.entries(rows), cols, rows, Share{0, width}};
     for (std::size_t k = 0; k < found.size(); ++k) {
-      EXPECT_TRUE(is_part(found[k], expected[k], runs[k % 5], k % 5 < 2 ? 1 : width))
+      EXPECT_TRUE(is_part(found[k], expected[k], runs[k % 5], k % 5 < 2 ? 1 : width, tolerance))
           << "result " << k << ", partition " << partition;
     }
   }
@@ -112,6 +129,7 @@ struct Problem {
   Count width;
   Results at;
   Results along;
+  double tolerance = 1e-12;
 };
 
 Expr all_products(const Ops& ops, const Expr& a, const Expr& x, const Expr& y, const Expr& w) {
@@ -159,12 +177,7 @@ TEST(Derivatives, MatchFiniteDifferences) {
   const Share rows = own_share(14, 1);
   const Share cols = own_share(11, 3);
   const auto moved = [&](double step) {
-    Problem other = problem;
-    for (std::size_t k = 0; k < other.at.size(); ++k) {
-      for (std::size_t p = 0; p < other.at[k].size(); ++p)
-        other.at[k][p] += step * other.along[k][p];
-    }
-    return other.on_ranks(world, all_products, rows, cols);
+    return problem.moved(step).on_ranks(world, all_products, rows, cols);
   };
   constexpr double step = 1e-5;
   const Results here = moved(0);
@@ -175,6 +188,87 @@ TEST(Derivatives, MatchFiniteDifferences) {
     for (std::size_t p = 0; p < slopes.size(); ++p)
       slopes[p] = (slopes[p] - behind[k][p]) / (2 * step);
     EXPECT_TRUE(is_part(here[5 + k], slopes, {0, static_cast<Count>(slopes.size())}, 1, 1e-6)) << k;
+  }
+}
+
+/// The Jacobian is unsymmetric and, through the sum, dense. One input is replicated.
+Expr coupled_root(const Ops& ops, const Expr& a, const Expr& x, const Expr& y, const Expr& w) {
+  const Expr load = sum(matmul(x, ops.shared(w)), 1);
+  const Expr size = sum(w);
+  const Unary residual = [&](const Expr& u) {
+    return ops.times(a, u) + u * u * u + ops.times(a, tanh(u)) * sum(y, 1) / 8 - load +
+           ops.shared(size * ops.total(sin(u))) / 64;
+  };
+  return ops.length(ops.root(residual, 0 * load, [&](const Expr&) { return a; }) - sum(y, 1));
+}
+
+TEST(Derivatives, OfRootsMatchOneProcessAndTaylorsSeries) {
+  const World world = everyone();
+  Random random(10);
+  Problem problem(banded(10, 2, false, random), 2, random);
+  problem.tolerance = 1e-8;
+  problem.expect(world, coupled_root, problem.on_one_process(coupled_root), 2);
+
+  const Share own = own_share(10, 1);
+  const Results here = problem.on_ranks(world, coupled_root, own, own);
+  const auto remainders = [&](double step) {  // of the value, and of the replicated gradient
+    const Results there = problem.moved(step).on_ranks(world, coupled_root, own, own, false);
+    const auto of = [&](std::size_t k) { return there[k][0] - here[k][0] - step * here[5 + k][0]; };
+    return std::pair(of(0), of(4));
+  };
+  const auto [value, gradient] = remainders(2e-3);
+  const auto [closer_value, closer_gradient] = remainders(1e-3);
+  EXPECT_NEAR(value / closer_value, 4, 0.1);
+  EXPECT_NEAR(gradient / closer_gradient, 4, 0.1);
+}
+
+TEST(Derivatives, OfRootsInATimeLoopWithCheckpoints) {
+  const Loss loss = [](const Ops& ops, const Expr& a, const Expr& x, const Expr& y, const Expr& w) {
+    const auto step = [&](const Expr& old) {
+      const Unary residual = [&](const Expr& u) {
+        const Expr p = sum(ops.times(a, as_column(u) * exp(y / 4)), 1);
+        const Expr q = ops.times(a, tanh(u * ops.shared(sum(w)) / 4));
+        return u - old + (my_rank() % 2 == 0 ? p + q / 2 : q / 2 + p) / 4;
+      };
+      return ops.root(residual, old, [&](const Expr& u) { return a * as_column(1 + square(u)); });
+    };
+    Expr u = sum(x, 1);
+    for (int k = 0; k < 3; ++k) u = k == 1 ? step(u) : spadix::checkpoint(step)(u);
+    return ops.total(square(u));
+  };
+  Random random(11);
+  Problem problem(banded(9, 1, false, random), 2, random);
+  problem.tolerance = 1e-8;
+  problem.expect(everyone(), loss, problem.on_one_process(loss), 3);
+}
+
+TEST(Derivatives, OfRootsWithEachMethod) {
+  using spadix::Krylov;
+  using spadix::Preconditioner;
+  const World world = everyone();
+  Random random(12);
+  int partition = rank_count();
+  for (const spadix::SolveOptions& options :
+       std::vector<spadix::SolveOptions>{{Krylov::cg, Preconditioner::ilu},
+                                         {Krylov::minres, Preconditioner::jacobi},
+#ifdef SPADIX_HAS_HYPRE
+                                         {Krylov::gmres, Preconditioner::amg},
+#endif
+                                         {Krylov::bicgstab, Preconditioner::none}}) {
+    const bool symmetric = options.method == Krylov::cg || options.method == Krylov::minres;
+    Problem problem(banded(20, 2, symmetric, random), 2, random);
+    problem.tolerance = 1e-8;
+    const Loss loss = [&](const Ops& ops, const Expr& a, const Expr& x, const Expr& y,
+                          const Expr& w) {
+      const Expr load = matmul(x, ops.shared(w));
+      const Unary residual = [&](const Expr& u) {
+        return ops.times(a, u) + u * u * u - sum(load, 1);
+      };
+      return ops.inner(ops.root(
+                           residual, sum(y, 1), [&](const Expr&) { return a; }, options),
+                       sum(x, 1));
+    };
+    problem.expect(world, loss, problem.on_one_process(loss, false), partition++ % partitions);
   }
 }
 

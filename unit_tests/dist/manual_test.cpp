@@ -27,6 +27,24 @@ TEST(Manual, AssemblesAndSolves) {
   EXPECT_THAT(to_host(dkappa), testing::Each(testing::DoubleNear(-2, 1e-8)));
 }
 
+TEST(Manual, FindsARoot) {
+  const World world = everyone();
+  Whole laplacian{10, 10, Counts(1, 0), {}, {}};
+  for (Count i = 0; i < 10; ++i) {  // on a ring, and shifted by 1
+    laplacian.columns.insert(laplacian.columns.end(), {(i + 9) % 10, i, (i + 1) % 10});
+    laplacian.values.insert(laplacian.values.end(), {-1, 3, -1});
+    laplacian.offsets.push_back(3 * i + 3);
+  }
+  const Share own = own_share(10, 1);
+  const Matrix A = laplacian.part(world, own, own);
+  const auto load = to_view(Numbers(own.count, 2));
+  const auto start = to_view(Numbers(own.count, 0));
+#include "manual/mpi/nonlinear-systems.inc"
+  // u + strength u^3 = 2 gives u = 1, with a slope of -1/4.
+  EXPECT_NEAR(energy, 10, 1e-8);
+  EXPECT_NEAR(dstrength, -5, 1e-8);
+}
+
 TEST(Manual, TakesTheApplicationsSolver) {
   const World world = everyone();
   Random random(1);
