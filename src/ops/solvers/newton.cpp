@@ -71,9 +71,7 @@ class NewtonRun {
     if (system_.members > 1) {
       const Offset size = where.rows / system_.members;
       const auto peak = [&](Offset m) {
-        const double own =
-            largest_magnitude(space_.ctx, where.transposed().columns(m * size, size));
-        return std::isnan(own) ? INFINITY : own;
+        return space_.largest(where.transposed().columns(m * size, size));
       };
       double most = peak(0);
       for (Offset m = 1; m < system_.members; ++m) {
