@@ -164,6 +164,10 @@ void narrow_gemm(const Context& ctx, const DenseProduct<Scalar>& p, const Produc
   });
 }
 
+void narrow_gemm_here(const Context& ctx, const DenseProduct<double>& product) {
+  with_width(ctx, [&](auto width) { gemm_block<decltype(width)>(product); });
+}
+
 template void narrow_gemm(const Context&, const DenseProduct<float>&, const ProductBatch&);
 template void narrow_gemm(const Context&, const DenseProduct<double>&, const ProductBatch&);
 

@@ -33,4 +33,7 @@ template <class Scalar>
 void narrow_gemm(const Context& ctx, const DenseProduct<Scalar>& product,
                  const ProductBatch& batch = {});
 
+/// The same on the calling thread, for a chunk within a parallel loop.
+void narrow_gemm_here(const Context& ctx, const DenseProduct<double>& product);
+
 }  // namespace spadix::detail

@@ -68,6 +68,53 @@ template <int lanes, class Scalar>
   }
 }
 
+/// The lanes go across the columns, `lanes` of them in each pass over a slice.
+template <int lanes, class Scalar>
+[[gnu::always_inline]] inline void sum_panel_slices(const SlicedRows& sliced,
+                                                    const ColumnUpdate<Scalar> own, Offset begin,
+                                                    Offset end) {
+  constexpr Offset width = SlicedRows::panel;
+  const Offset* first_steps = sliced.first_steps.get();
+  const Offset* first_columns = sliced.first_columns.get();
+  for (Offset slice = begin; slice < end; ++slice) {
+    const Offset steps = first_steps[slice + 1] - first_steps[slice];
+    const bool is_shifted = first_columns[slice + 1] - first_columns[slice] == steps;
+    const Index* columns = sliced.columns.get() + first_columns[slice];
+    const Scalar* values = own.values + first_steps[slice] * slice_height;
+    const Offset height = sliced.rows - slice * slice_height;
+    SPADIX_ROLLED
+    for (Offset left = 0; left < width; left += lanes) {
+      Vector<Scalar, lanes> sums[slice_height] = {};
+      const auto add = [&](const auto& column) __attribute__((always_inline)) {
+        for (Offset step = 0; step < steps; ++step) {
+          SPADIX_UNROLL
+          for (int i = 0; i < slice_height; ++i) {
+            sums[i] += values[step * slice_height + i] *
+                       load_vector<lanes>(own.x + column(step, i) * width + left);
+          }
+        }
+      };
+      if (is_shifted) {
+        add([&](Offset step, int i)
+                __attribute__((always_inline)) { return Offset{columns[step]} + i; });
+      } else {
+        add([&](Offset step, int i) __attribute__((always_inline)) {
+          return Offset{columns[step * slice_height + i]};
+        });
+      }
+      SPADIX_UNROLL
+      for (int i = 0; i < slice_height; ++i) {
+        if (i >= height) break;
+        const Offset at = (slice * slice_height + i) * width + left;
+        Vector<Scalar, lanes> result = own.alpha * sums[i];
+        if (own.u != nullptr) result += own.beta * load_vector<lanes>(own.u + at);
+        if (own.v != nullptr) result += own.gamma * load_vector<lanes>(own.v + at);
+        store_vector<lanes>(own.y + at, result);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<SlicedRows> slice_rows(const Context& ctx, const RowGroups& groups) {
@@ -126,19 +173,20 @@ std::optional<SlicedRows> slice_rows(const Context& ctx, const RowGroups& groups
 
 template <class Scalar>
 void sum_sliced_rows(const Context& ctx, const char* label, const SlicedRows& sliced,
-                     const ColumnUpdate<Scalar>& update) {
-  const Offset work = slice_height * (2 + sliced.steps / sliced.slices);
+                     const ColumnUpdate<Scalar>& update, bool is_panel) {
+  const Offset work = slice_height * (2 + sliced.steps / sliced.slices) * (is_panel ? 4 : 1);
   with_width(ctx, [&](auto vectors) {
     using Width = decltype(vectors);
     constexpr int lanes = std::min(SlicedRows::height, Width::template lanes<Scalar>);
     for_ranges(ctx, label, sliced.slices, work, [&](Offset begin, Offset end) {
+      if (is_panel) return Width::run([&] { sum_panel_slices<lanes>(sliced, update, begin, end); });
       Width::run([&] { sum_slices<lanes>(sliced, update, begin, end); });
     });
   });
 }
 template void sum_sliced_rows(const Context&, const char*, const SlicedRows&,
-                              const ColumnUpdate<float>&);
+                              const ColumnUpdate<float>&, bool);
 template void sum_sliced_rows(const Context&, const char*, const SlicedRows&,
-                              const ColumnUpdate<double>&);
+                              const ColumnUpdate<double>&, bool);
 
 }  // namespace spadix::detail

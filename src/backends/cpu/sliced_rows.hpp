@@ -14,6 +14,8 @@ namespace spadix::detail {
 /// A slice is `height` rows, and its k-th step has the k-th entry of each, or a zero.
 struct SlicedRows {
   static constexpr int height = 8;
+  /// The one other count of columns that it multiplies.
+  static constexpr int panel = 8;
 
   Offset rows = 0;
   Offset slices = 0;
@@ -48,9 +50,9 @@ void set_sliced_values(const Context& ctx, const char* label, const SlicedRows& 
   for_ranges(ctx, label, sliced.slices, (1 + sliced.steps / sliced.slices) * 4 * height, set);
 }
 
-/// For contiguous vectors.
+/// For contiguous vectors, or row-major panels.
 template <class Scalar>
 void sum_sliced_rows(const Context& ctx, const char* label, const SlicedRows& sliced,
-                     const ColumnUpdate<Scalar>& update);
+                     const ColumnUpdate<Scalar>& update, bool is_panel = false);
 
 }  // namespace spadix::detail

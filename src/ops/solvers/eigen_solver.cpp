@@ -165,6 +165,8 @@ class EigenSolver::State {
       } else if (may_be_dense()) {
         gives_up = [](Offset iterations, double /*residual*/) { return iterations > 100; };
       }
+      if (options_.block_size == 1 && task.pencil.parts == 1)
+        maker.settings.block_size = first.options.block_size;
       // The coarse matrices of a graph with hubs would fill in.
       if (!prefers_factors && first.options.preconditioner == Preconditioner::jacobi &&
           maker.settings.preconditioner == Preconditioner::amg) {

@@ -5,6 +5,8 @@
 namespace spadix::detail {
 namespace {
 
+static_assert(LevelMatrix::panel == SlicedRows::panel);
+
 template <class Scalar>
 struct ScaledEntries {
   RowEntries rows;
@@ -78,7 +80,8 @@ void LevelMatrix::update(const Context& ctx, double alpha, const Array& x, Adden
     sum_sliced_rows<Scalar>(ctx, "spadix::amg::product", *sliced_,
                             {a_.values.as<const Scalar>(), x.as<const Scalar>(), u.data<Scalar>(),
                              v.data<Scalar>(), y.as<Scalar>(), static_cast<Scalar>(alpha),
-                             static_cast<Scalar>(u.factor), static_cast<Scalar>(v.factor)});
+                             static_cast<Scalar>(u.factor), static_cast<Scalar>(v.factor)},
+                            y.cols > 1);
   });
 }
 

@@ -15,8 +15,10 @@ struct LineScales {
 /// A scaled copy of a matrix, in the layout in which the instance multiplies it fastest.
 class LevelMatrix {
  public:
+  static constexpr Offset panel = 8;
+
   /// `a` holds double, and is in row order or the transpose of such. With `for_one_column`, which
-  /// only a host may ask, `update` takes no more than that.
+  /// only a host may ask, `update` takes one column or a `panel`.
   LevelMatrix(const Context& ctx, ScalarType type, const Operand& a, LineScales rows,
               LineScales columns, bool for_one_column);
 

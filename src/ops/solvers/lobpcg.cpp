@@ -4,6 +4,7 @@
 // unless that would lose digits.
 #include <algorithm>
 #include <cmath>
+#include <spadix/ops/products/gemm.hpp>
 #include <spadix/ops/solvers/ritz_search.hpp>
 
 namespace spadix::detail {
@@ -59,6 +60,7 @@ class Lobpcg {
     used_ = width + plain.cols;
     first_ = width;
     judge_.emplace(task_);
+    is_tied_ = false;
   }
 
   void take_best_block() {
@@ -77,7 +79,9 @@ class Lobpcg {
     }
     if (basis.c.cols < width) task_.fail("the block has lost its rank", "M may be singular");
 
-    const SmallEigen found = ritz_step(projection.a, basis, width);
+    SmallEigen found = ritz_step(projection.a, basis, width);
+    if (const Offset first = first_of_tie(found.values); first <= task_.wanted)
+      break_tie(found, basis, first);
     const SmallMatrix c = block_and_steps(found, basis, width, first_);
     recombine(ctx_, used(), c, 0, space_.room);
     fixed_ = c.cols;
@@ -88,10 +92,44 @@ class Lobpcg {
     judge_->assess(ctx_, pairs_);
   }
 
+  /// Of the values that only rounding tells from the block's last, once progress has ended.
+  Offset first_of_tie(const Reals& values) const {
+    Offset first = space_.width;
+    if (!judge_->has_stalled(2) && !is_tied_) return first;
+    const double last = values[first - 1];
+    const double noise = 1e-13 * (pencil_.bounds.median_size + std::abs(last));
+    const double residual = pairs_.residuals[judge_->settled];
+    const double width = is_tied_ ? noise : std::min(noise, 1e-3 * residual);
+    while (first > 0 && last - values[first - 1] <= width) --first;
+    return first;
+  }
+
+  /// If an eigenvalue has more vectors than the block has room for, the Ritz values cannot tell the
+  /// accurate ones from those that are off by the root of epsilon. Their residuals can.
+  void break_tie(SmallEigen& found, const GramBasis& basis, Offset first) {
+    is_tied_ = true;
+    const SmallMatrix& z = found.vectors;
+    const Offset count = z.cols - first;
+    const SmallMatrix tied = z.part(0, first, z.rows, count);
+    const Array x = tall_block(ctx_, pencil_.rows(), count);
+    const Array r = tall_block(ctx_, pencil_.rows(), count);
+    gemm(ctx_, 1, used(), uploaded(ctx_, product_of(basis.c, tied)), 0, x);
+    const Reals values(found.values.begin() + first, found.values.end());
+    const Reals common(count, values[(space_.width - first) / 2]);
+    pencil_residuals(ctx_, pencil_.a, pencil_.mass(), x, common, pencil_.weights, r, space_.room);
+    const SmallMatrix turn = symmetric_eigen(inner_products(ctx_, r, r).symmetric(), true).vectors;
+    found.vectors = z.part(0, 0, z.rows, first).beside(product_of(tied, turn));
+    for (Offset j = 0; j < count; ++j) {
+      double& value = found.values[first + j] = common[0];
+      for (Offset i = 0; i < count; ++i) value += turn(i, j) * turn(i, j) * (values[i] - common[0]);
+    }
+  }
+
   /// The settled vectors stay in the block, but get no directions of their own.
   void add_residuals() {
-    first_ = judge_->settled;
-    const Offset active = space_.width - first_;
+    Offset active = space_.width - judge_->settled;
+    if (!inverse_.factor) active = std::min(space_.width, in_whole_panels(active));
+    first_ = space_.width - active;
     inverse_.apply(ctx_, task_.op, residuals().columns(first_, active),
                    space_.all.columns(fixed_, active));
     used_ = fixed_ + active;
@@ -151,6 +189,7 @@ class Lobpcg {
   Offset fixed_ = 0;  // the columns of the block and the steps
   Offset used_ = 0;
   Offset first_ = 0;  // of the vectors whose residuals are among those
+  bool is_tied_ = false;
   Offset since_shift_ = 0;
   double refused_ = INFINITY;  // a shift that had unsettled eigenvalues below it
   Offset settled_at_refusal_ = 0;

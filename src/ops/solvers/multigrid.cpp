@@ -1,5 +1,6 @@
 #include <cmath>
 #include <spadix/backends/primitives/slices.hpp>
+#include <spadix/backends/runtime/independent.hpp>
 #include <spadix/ops/solvers/coarsening.hpp>
 #include <spadix/ops/solvers/finest_grid.hpp>
 #include <spadix/ops/solvers/linear_system.hpp>
@@ -17,6 +18,14 @@ bool float_serves(Krylov method, const Grid& finest, double least_quotient) {
          finest.largest_weight < 1e20 * finest.least_weight;
 }
 
+constexpr int cycle_panel = LevelMatrix::panel;
+
+/// The upper half of the bits has the exponent, and is compared in vectors on any processor.
+KOKKOS_FORCEINLINE_FUNCTION void raise_upper_bits(std::int32_t& most, double x) {
+  const auto upper = static_cast<std::int32_t>(magnitude_bits(x) >> 32);
+  most = upper > most ? upper : most;
+}
+
 template <class Scalar>
 struct LargestScaled {
   Slices slices;
@@ -25,12 +34,8 @@ struct LargestScaled {
   Offset* largest;
 
   KOKKOS_FUNCTION void operator()(Offset slice, Offset j) const {
-    // The upper half of the bits has the exponent, and is compared in vectors on any processor.
     std::int32_t most = 0;
-    const auto note = [&](double x) {
-      const auto upper = static_cast<std::int32_t>(magnitude_bits(x) >> 32);
-      most = upper > most ? upper : most;
-    };
+    const auto note = [&](double x) { raise_upper_bits(most, x); };
     const Offset end = slices.end(slice);
     if (slices.step == 1 && r.row_stride == 1) {
       for (Offset i = slices.begin(slice); i < end; ++i) note(scales[i] * r.data[i]);
@@ -38,6 +43,18 @@ struct LargestScaled {
       for (Offset i = slices.begin(slice); i < end; i += slices.step) note(scales[i] * r(i, j));
     }
     Kokkos::atomic_fetch_max(largest + j, Offset{most >> 20});
+  }
+
+  /// All the columns of a panel on a CPU, which lie side by side.
+  KOKKOS_FUNCTION void operator()(Offset slice) const {
+    std::int32_t most[cycle_panel] = {};
+    for (Offset i = slices.begin(slice), end = slices.end(slice); i < end; ++i) {
+      const Scalar* row = &r(i, 0);
+      SPADIX_INDEPENDENT
+      for (int j = 0; j < cycle_panel; ++j) raise_upper_bits(most[j], scales[i] * row[j]);
+    }
+    for (int j = 0; j < cycle_panel; ++j)
+      Kokkos::atomic_fetch_max(largest + j, Offset{most[j] >> 20});
   }
 };
 
@@ -52,14 +69,30 @@ struct Rescale {
   const Offset* exponents;  // with their bias
   int sign;
 
-  KOKKOS_FUNCTION void operator()(Offset begin, Offset end) const {
+  KOKKOS_FORCEINLINE_FUNCTION double power_of(Offset j) const {
     constexpr Offset bias = 1023;
+    const Offset e = exponents[j] - bias;
+    return from_magnitude_bits((bias + sign * (e < -1000 ? -1000 : e > 1000 ? 1000 : e)) << 52);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void rescale_panel(Offset begin, Offset end) const {
+    double powers[cycle_panel];
+    for (int j = 0; j < cycle_panel; ++j) powers[j] = power_of(j);
+    for (Offset i = begin; i < end; ++i) {
+      const double factor = scales[i];
+      const From* source = &from(i, 0);
+      To* target = &to(i, 0);
+      SPADIX_INDEPENDENT
+      for (int j = 0; j < cycle_panel; ++j)
+        target[j] = static_cast<To>(factor * source[j] * powers[j]);
+    }
+  }
+
+  KOKKOS_FUNCTION void operator()(Offset begin, Offset end) const {
+    if (cols == cycle_panel && from.col_stride == 1 && to.col_stride == 1)
+      return rescale_panel(begin, end);
     for (Offset j = 0; j < cols; ++j) {
-      const Offset e = exponents[j] - bias;
-      const double power = from_magnitude_bits((bias + sign * (e < -1000  ? -1000
-                                                               : e > 1000 ? 1000
-                                                                          : e))
-                                               << 52);
+      const double power = power_of(j);
       const auto scaled = [&](Offset i, From x) { return static_cast<To>(scales[i] * x * power); };
       if (from.row_stride == 1 && to.row_stride == 1) {
         for (Offset i = begin; i < end; ++i) to.data[i] = scaled(i, from.data[i]);
@@ -92,10 +125,13 @@ void run_cycle(const Context& ctx, const MultigridCycle& cycle, bool transposed,
   auto* exponents = reinterpret_cast<Offset*>(memory.get());
   const Slices slices(ctx, r.rows);
   set_numbers(ctx, label, exponents, r.cols, 0);
-  for_elements(ctx, label, slices.count, r.cols,
-               LargestScaled<Outer>{slices, scales_in.as<const double>(), r.strided<const Outer>(),
-                                    exponents},
-               2 * slices.length);
+  const LargestScaled<Outer> largest{slices, scales_in.as<const double>(), r.strided<const Outer>(),
+                                     exponents};
+  if (ctx.schedule() == Schedule::tiles && r.cols == cycle_panel && r.col_stride == 1) {
+    for_each<true>(ctx, label, slices.count, largest, 2 * slices.length * r.cols);
+  } else {
+    for_elements(ctx, label, slices.count, r.cols, largest, 2 * slices.length);
+  }
   const Array b = cycle.right_hand_sides(ctx, r.rows, r.cols);
   rescale<Outer, Inner>(ctx, scales_in, r, b, exponents, -1);
   rescale<Inner, Outer>(ctx, scales_out, cycle.solve(ctx, transposed, b), z, exponents, 1);

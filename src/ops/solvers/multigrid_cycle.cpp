@@ -52,11 +52,11 @@ Array MultigridCycle::vectors(const Context& ctx, Offset rows, Offset cols) cons
 }
 
 Array MultigridCycle::right_hand_sides(const Context& ctx, Offset rows, Offset cols) const {
-  return takes_one_column_ ? vectors(ctx, cols, rows).transposed() : vectors(ctx, rows, cols);
+  return goes_by_columns(cols) ? vectors(ctx, cols, rows).transposed() : vectors(ctx, rows, cols);
 }
 
 Array MultigridCycle::solve(const Context& ctx, bool transposed, const Array& b) const {
-  if (!takes_one_column_) return descend(ctx, 0, transposed, b);
+  if (!goes_by_columns(b.cols)) return descend(ctx, 0, transposed, b);
   for (Offset j = 0; j < b.cols; ++j) {
     const Array column = b.columns(j, 1).reshaped(b.rows, 1);
     Array x = descend(ctx, 0, transposed, column);

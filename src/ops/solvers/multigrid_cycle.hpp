@@ -35,6 +35,9 @@ class MultigridCycle {
     bool is_visited_twice;
   };
 
+  bool goes_by_columns(Offset cols) const {
+    return takes_one_column_ && cols != LevelMatrix::panel;
+  }
   Array descend(const Context& ctx, std::size_t depth, bool transposed, const Array& b) const;
   Array visit(const Context& ctx, std::size_t depth, bool transposed, const Array& b) const;
   Array vectors(const Context& ctx, Offset rows, Offset cols) const;

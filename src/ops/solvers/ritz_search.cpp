@@ -24,7 +24,8 @@ SmallMatrix dense_copy(const Context& ctx, const Operand& a) {
 
 Offset EigenTask::block_width() const {
   const Offset parts = pencil.parts;
-  return wanted + (centre ? std::max(6 * parts, wanted / 2) : std::max(2 * parts, wanted / 4));
+  return centre ? wanted + std::max(6 * parts, wanted / 2)
+                : in_whole_panels(wanted + std::max(2 * parts, wanted / 4));
 }
 
 void EigenTask::fail(const std::string& cause, const std::string& remedy) const {
@@ -66,9 +67,15 @@ void RitzJudge::assess(const Context& ctx, const RitzPairs& pairs, bool is_final
     const double goal = std::max(goals[i], 4 * rounding);
     if (r[i] > goal) settled = i;
     excess = std::max(excess, r[i] / goal);
-    is_acceptable &= r[i] <= std::max({goal, task_.tolerance * size(i), 256 * rounding});
-    const double unit = std::max(size(i), r[i] <= 256 * rounding ? rounding / task_.tolerance : 0);
-    if (i < wanted && r[i] > 0) task_.residual = std::max(task_.residual, r[i] / unit);
+    // Values that differ only by the rounding of float input need not be told apart.
+    const double blur = epsilon_of(task_.pencil.precision) * roundings[i];
+    const double noise = std::max(256 * rounding, spread <= blur ? blur / 4 : 0);
+    is_acceptable &= r[i] <= std::max({goal, task_.tolerance * size(i), noise});
+    if (i < wanted && r[i] > 0) {
+      const double relative = r[i] / size(i);
+      task_.residual =
+          std::max(task_.residual, r[i] <= noise ? std::min(relative, task_.tolerance) : relative);
+    }
   }
   least_excesses_.push_back(least_excesses_.empty() ? excess
                                                     : std::min(excess, least_excesses_.back()));
@@ -156,7 +163,8 @@ bool has_missed_some(const Context& ctx, const EigenTask& task, const InverseMak
   const Reals values(pairs.values.begin(), pairs.values.begin() + count);
   const Reals energies = pencil.term_sizes(ctx, pairs.vectors.columns(0, count), values).energies;
   const auto reach = [&](Offset i, double sign) {
-    const double rounding = 4096 * ritz_epsilon * (energies[i] + pencil.bounds.least_size);
+    const double rounding = (4096 * ritz_epsilon + epsilon_of(pencil.precision)) *
+                            (energies[i] + pencil.bounds.least_size);
     return task.distance(values[i]) + sign * (2 * pairs.residuals[i] + rounding);
   };
   // The count is taken in the last gap: after the wanted ones, or before a cluster that they cut.

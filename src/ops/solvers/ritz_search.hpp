@@ -14,6 +14,11 @@ struct RitzPairs {
   Reals residuals;
 };
 
+/// A count of columns, or the next multiple of 8 if the kernels take no longer for that.
+inline Offset in_whole_panels(Offset count) {
+  return count % 8 > 4 ? ceil_div(count, 8) * 8 : count;
+}
+
 /// One call's work. All counts and values are the pencil's own.
 struct EigenTask {
   /// How unwanted a value is.

@@ -10,7 +10,7 @@ namespace {
 
 /// The least distance from the centre at which a solve is sure to notice a move of the shift.
 double least_offset(const EigenTask& task, bool factors) {
-  return (factors ? 1e-12 : 1e-7) *
+  return (factors ? 1e-12 : 1e-5) *
          (task.pencil.bounds.median_size + std::abs(task.centre.value()));
 }
 

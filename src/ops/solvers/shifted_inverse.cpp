@@ -65,6 +65,9 @@ ShiftedInverse InverseMaker::definite(const Context& ctx, bool factors, double f
   for (int tries = 0; tries < 40; ++tries, step *= 30) {
     const auto made = factors ? factored(ctx, shift) : preconditioned(ctx, shift);
     if (made && (!factors || made->factor->negative_pivots() == 0)) return *made;
+    // Factors are dear, and the iteration can raise their shift later.
+    if (factors && tries > 0 && std::isfinite(bounds.lower))
+      step = std::max(step, shift - bounds.lower);
     shift = shift > bounds.lower ? std::max(shift - step, bounds.lower) : shift - step;
   }
   fail_eigen(op_, "no shift makes the matrix positive definite, so M may be singular");

@@ -1,11 +1,12 @@
 #include <cmath>
+#include <functional>
 #include <spadix/backends/primitives/panels.hpp>
 #include <spadix/backends/primitives/slices.hpp>
 #include <spadix/ops/pointwise/kernels.hpp>
 #include <spadix/ops/products/gemm.hpp>
 #include <spadix/ops/products/products.hpp>
 #include <spadix/ops/solvers/grid.hpp>
-#include <spadix/ops/solvers/tall_blocks.hpp>
+#include <spadix/ops/solvers/tall_chunks.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -63,10 +64,12 @@ struct DownColumns {
 };
 
 /// Runs body(i, j, totals) on each element. Returns total m of column j at m cols + j. Unlike
-/// `for_panel`, it takes any width and gaps between the rows.
+/// `for_panel`, it takes any width and gaps between the rows. With `Schedule::tiles`, a thread
+/// calls `prepare` with the first row and the length of each slice that it is about to take.
 template <int count, class Body>
 Reals down_columns(const Context& ctx, const char* label, Offset rows, Offset cols,
-                   const Body& body, Reduction reduction = Reduction::sum) {
+                   const Body& body, Reduction reduction = Reduction::sum,
+                   const std::function<void(Offset, Offset)>& prepare = nullptr) {
   constexpr int lanes = 8;
   if (rows == 0 || cols == 0) return Reals(count * cols);
   const Slices slices(ctx, rows);
@@ -78,13 +81,15 @@ Reals down_columns(const Context& ctx, const char* label, Offset rows, Offset co
   } else {
     const Offset groups = ceil_div(cols, lanes);
     const DownColumns<count, lanes, Body> kernel{body, slices, cols, groups, parts};
-    for_ranges(ctx, label, slices.count * groups, lanes * slices.length,
-               [&](Offset begin, Offset end) {
-                 vectorised(ctx, [&] {
-                   const auto own = kernel;
-                   for (Offset item = begin; item < end; ++item) own(item);
-                 });
-               });
+    for_ranges(ctx, label, slices.count, cols * slices.length, [&](Offset begin, Offset end) {
+      for (Offset slice = begin; slice < end; ++slice) {
+        if (prepare) prepare(slices.begin(slice), slices.end(slice) - slices.begin(slice));
+        vectorised(ctx, [&] {
+          const auto own = kernel;
+          for (Offset group = 0; group < groups; ++group) own(slice * groups + group);
+        });
+      }
+    });
   }
   if (count == 0) return {};
   double* totals = parts + slices.count * partial.cols;
@@ -214,6 +219,7 @@ SmallMatrix inner_products(const Context& ctx, const Array& u, const Array& v) {
 
 Projection project_onto(const Context& ctx, const Operand& a, const Operand* m, const Array& x,
                         const Array& room) {
+  if (ctx.schedule() == Schedule::tiles) return project_by_chunks(ctx, a, m, x);
   const Array image = block_within(room, x.cols);
   Projection result;
   spmm(ctx, 1, a, x, 0, image);
@@ -225,6 +231,7 @@ Projection project_onto(const Context& ctx, const Operand& a, const Operand* m, 
 
 void recombine(const Context& ctx, const Array& x, const SmallMatrix& c, Offset first,
                const Array& room) {
+  if (ctx.schedule() == Schedule::tiles) return recombine_by_chunks(ctx, x, c, first);
   const Array result = block_within(room, c.cols);
   gemm(ctx, 1, x, uploaded(ctx, c), 0, result);
   copy(ctx, result, x.columns(first, c.cols));
@@ -250,12 +257,23 @@ Reals pencil_residuals(const Context& ctx, const Operand& a, const Operand* m, c
                        const Reals& w, const Array& weights, const Array& r, const Array& room) {
   const Array mx = m != nullptr ? block_within(room, x.cols) : x;
   const Array values = uploaded_row(ctx, w);
-  spmm(ctx, 1, a, x, 0, r);
-  if (m != nullptr) spmm(ctx, 1, *m, x, 0, mx);
-  Reals squares =
-      down_columns<2>(ctx, "spadix::eigsh::residuals", x.rows, x.cols,
-                      PairResiduals{values.as<const double>(), BlockRows<const double>(mx),
-                                    BlockRows<double>(r), RowWeights(weights)});
+  const PairResiduals kernel{values.as<const double>(), BlockRows<const double>(mx),
+                             BlockRows<double>(r), RowWeights(weights)};
+  const ChunkProduct times_a(ctx, a, x);
+  const ChunkProduct times_m(ctx, m != nullptr ? *m : a, x);
+  if (ctx.schedule() == Schedule::teams) {
+    spmm(ctx, 1, a, x, 0, r);
+    if (m != nullptr) spmm(ctx, 1, *m, x, 0, mx);
+  }
+  const auto multiply = [&](Offset first, Offset count) {
+    const auto from_first = [&](const Array& y) {
+      return Strided<double>{y.as<double>() + first * y.row_stride, y.row_stride, 1};
+    };
+    times_a(first, count, from_first(r));
+    if (m != nullptr) times_m(first, count, from_first(mx));
+  };
+  Reals squares = down_columns<2>(ctx, "spadix::eigsh::residuals", x.rows, x.cols, kernel,
+                                  Reduction::sum, multiply);
   for (Offset j = 0; j < x.cols; ++j) squares[j] = std::sqrt(squares[j] / squares[x.cols + j]);
   squares.resize(x.cols);
   return squares;
