@@ -171,19 +171,21 @@ TEST(Multigrid, AppliesItsTranspose) {
 
 TEST(Multigrid, TakesColumnsOfAnySizeTogether) {
   const systems::Elasticity cube = systems::elasticity(5, 4, 4);
-  const Numbers sizes{1, 1e-200, 0, -1e200};
+  const Numbers sizes{1, 1e-200, 0, -1e200, 3, 1e-30, -2, 1e50};
   for (const auto& [a, options] :
        {std::pair(systems::diffusion(2, 31), amg()), std::pair(cube.stiffness, for_body(cube))}) {
     const Cycle cycle(a, options);
     const Numbers r = noise(a.rows);
-    Numbers all;
-    for (const double element : r) {
-      for (const double size : sizes) all.push_back(element * size);
-    }
     const Numbers z = cycle(r);
-    all = cycle(all, false, 4);
-    for (std::size_t k = 0; k < all.size(); ++k)
-      ASSERT_NEAR(all[k], z[k / 4] * sizes[k % 4], 1e-4 * std::abs(sizes[k % 4])) << k;
+    for (const int cols : {4, 8}) {  // a CPU takes the second side by side
+      Numbers all;
+      for (const double element : r) {
+        for (int j = 0; j < cols; ++j) all.push_back(element * sizes[j]);
+      }
+      all = cycle(all, false, cols);
+      for (std::size_t k = 0; k < all.size(); ++k)
+        ASSERT_NEAR(all[k], z[k / cols] * sizes[k % cols], 1e-4 * std::abs(sizes[k % cols])) << k;
+    }
   }
 }
 

@@ -202,9 +202,8 @@ Convergence solve_deflated(const Context& ctx, const char* op, const DeflatedPen
              std::max(worst.residual, panel.residual(j))};
     panel.write(j, z);
   };
-  const Offset patience = problem.maker == nullptr  ? most_iterations
-                          : problem.inverse->factor ? 60
-                                                    : 300;
+  const Offset patience =
+      problem.maker != nullptr && problem.inverse->factor ? 60 : most_iterations;
   constexpr std::size_t widest = 8;
   for (std::size_t first = 0; first < columns.size(); first += widest) {
     const Offset* listed = columns.data();
