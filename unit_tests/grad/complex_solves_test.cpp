@@ -1,4 +1,5 @@
 // Complex systems, through every solver.
+#include <spadix/grad/find_root.hpp>
 #include <spadix/ops/solvers/direct.hpp>
 #include <spadix/spadix.hpp>
 
@@ -393,6 +394,27 @@ TEST_F(ComplexSolvesWithData, ReachASmallBackwardError) {
       EXPECT_LT(residual / (largest(list_of(given)) * largest(x) + 1), 1e-14) << name;
     }
   }
+}
+
+TEST(ComplexRoots, AreThoseOfOneRealSystem) {
+  const ComplexSystem s(systems::convection(2, 1), [](int i, int j, double value) {
+    return value + (i == j ? unit_i : Number{});
+  });
+  const Expr b = complex_columns(complex_noise(8), 4);
+  // A Kerr medium's term is not analytic.
+  const auto residual = [&](const Expr& u, const Expr& rhs) {
+    return matmul(s.matrix(), u) + u * conj(u) * u - rhs;
+  };
+  const std::function<Expr(const Expr&)> root = [&](const Expr& rhs) {
+    return spadix::find_root([&](const Expr& u) { return residual(u, rhs); }, 0 * b, {},
+                             spadix::Automatic{1e-13});
+  };
+  EXPECT_LT(distance_between(complex_solution(residual(root(b), b)), ComplexList(8)), 1e-13);
+  const auto check =
+      spadix::check_gradients(exec(), root)(spadix::evaluate<Dense<Complex>>(exec(), b));
+  EXPECT_TRUE(check.passed) << check.report;
+  EXPECT_ERROR(spadix::find_root([&](const Expr& u) { return u - b; }, real(b)), "make_complex");
+  EXPECT_ERROR(spadix::find_root([](const Expr& u) { return abs(u); }, b), "too few equations");
 }
 
 }  // namespace

@@ -101,6 +101,7 @@ class NewtonRun {
   void linearize() {
     if (std::exchange(is_linearized_, true)) return;
     jacobian_.move_to(u_);
+    lag_ = 0;
     const Array rows = jacobian_.row_sizes();
     if (!std::isfinite(space_.largest(rows)))
       give_up("the Jacobian holds NaN or infinity", rows, ". Start where the residual has a slope");
@@ -176,9 +177,12 @@ class NewtonRun {
         decrease_ = 1;
         return true;
       }
-      trial = backtracked(trial, d, length, merit);
+      trial = searched(trial, d, length, merit);
+    } else {
+      short_steps_ = creeping_ = 0;
     }
 
+    const Trial before{0, u_, f_, merit};
     const double last_size = size_;
     const double last_length = std::exchange(length_, trial.share == 1 ? length : 0);
     const bool has_rounding_left = is_at_rounding();
@@ -192,22 +196,17 @@ class NewtonRun {
     const bool has_converged = (length <= tolerance_ * size_ &&
                                 (has_rounding_left || (is_fast && satisfies_each_row()))) ||
                                (was_rounding && has_rounding_left && has_stagnated(d));
-    if (has_converged) is_linearized_ = is_slight(d);
-    return has_converged;
+    return has_converged && finishes(before, d);
   }
 
   /// Shortens the step until the residual falls enough, by a parabola where that has one to go by.
-  Trial backtracked(Trial trial, const Array& d, double length, double merit) {
+  std::optional<Trial> backtracked(Trial trial, const Array& d, double length, double merit) const {
     constexpr int most_trials = 320;  // to cross the range of a double
-    constexpr int most_creeping = 4;
     for (int count = 0; count < most_trials; ++count) {
       const double share = trial.share;
-      const bool is_creeping = share < 1e-3 && share * length <= 1e-3 * size_;
       // On a plateau, a long step is progress even if rounding hides the decrease.
       if (trial.merit <= (1 - sufficient_share * share) * merit &&
-          (trial.merit < merit || !is_creeping)) {
-        creeping_ = is_creeping ? creeping_ + 1 : 0;
-        if (creeping_ > most_creeping) break;
+          (trial.merit < merit || !creeps(share, length))) {
         return trial;
       }
       const double ratio = trial.merit / merit;
@@ -216,6 +215,30 @@ class NewtonRun {
       if (!(next * length > unit_ * size_)) break;
       trial = trial_at(next, d);
     }
+    return std::nullopt;
+  }
+
+  bool creeps(double share, double length) const {
+    return share < 1e-3 && share * length <= 1e-3 * size_;
+  }
+
+  /// Where to go if the whole step falls short.
+  Trial searched(const Trial& whole, const Array& d, double length, double merit) {
+    constexpr int most_short_steps = 2;
+    constexpr int most_creeping = 4;
+    constexpr int most_leaps = 3;
+    const std::optional<Trial> found = backtracked(whole, d, length, merit);
+    short_steps_ = !found || found->share < 0.05 ? short_steps_ + 1 : 0;
+    creeping_ = found && creeps(found->share, length) ? creeping_ + 1 : 0;
+    // A stiff kink, such as a penalty for contact, stops each short step just before it, and only a
+    // whole one crosses it. A step that is long beside u rather comes from a singular Jacobian.
+    if ((!found || short_steps_ > most_short_steps) && leaps_ < most_leaps &&
+        length <= 10 * size_ && std::isfinite(whole.merit)) {
+      ++leaps_;
+      short_steps_ = creeping_ = 0;
+      return whole;
+    }
+    if (found && creeping_ <= most_creeping) return *found;
     give_up(
         "no convergence: no step lowers the residual any further, so the Jacobian is nearly "
         "singular or the residual is not smooth",
@@ -274,20 +297,37 @@ class NewtonRun {
             d, ". Raise the tolerance, or solve in a higher precision");
   }
 
-  /// Whether the Jacobian from before the step d can stand for that after it.
-  bool is_slight(const Array& d) const {
-    return space_.largest(space_.quotient(jacobian_.magnitudes_times(d),
-                                          jacobian_.magnitudes_times(u_))) <= usual_tolerance_;
+  /// For a step d from `before` that is small beside the largest unknown. Equations in far smaller
+  /// ones may be no nearer to their own tolerance, and get more steps while those help.
+  bool finishes(const Trial& before, const Array& d) {
+    const Array terms = jacobian_.magnitudes_times(u_);
+    const double worst = space_.largest(space_.quotient(f_, terms));
+    if (worst > tolerance_ && reached_.iterations < max_iterations_ &&
+        worst <
+            space_.largest(space_.quotient(before.f, jacobian_.magnitudes_times(before.u))) / 2) {
+      return false;
+    }
+    // After a slight step, the Jacobian from before it stands for that at the root.
+    is_linearized_ =
+        space_.largest(space_.quotient(jacobian_.magnitudes_times(d), terms)) <= usual_tolerance_;
+    lag_ = length_;
+    return true;
   }
 
   /// Throws unless it is, or more steps may show it to be.
   bool is_regular() {
-    linearize();
-    std::optional<Irregularity> found;
-    try {
-      found = irregularity_at(system_, u_, f_);
-    } catch (const SolveFailure& error) {
-      give_up("at the root", error);
+    const auto probe = [&] {
+      linearize();
+      try {
+        return irregularity_at(system_, u_, f_, lag_);
+      } catch (const SolveFailure& error) {
+        give_up("at the root", error);
+      }
+    };
+    std::optional<Irregularity> found = probe();
+    if (found && lag_ > 0) {
+      is_linearized_ = false;
+      found = probe();
     }
     if (!found) return true;
     if (found->kind == Irregularity::Kind::flat) {
@@ -303,9 +343,21 @@ class NewtonRun {
             found->where, degenerate_remedy);
   }
 
+  /// Words for an error, if the Jacobian at the point is singular.
+  const char* remark() const {
+    constexpr const char* singular = ", at a point where the Jacobian is singular";
+    try {
+      const auto found = irregularity_at(system_, u_, zeros_like(space_.ctx, f_));
+      return found && found->kind == Irregularity::Kind::singular ? singular : "";
+    } catch (const SolveFailure&) {
+      return singular;
+    }
+  }
+
   [[noreturn]] void run_out() const {
     const bool is_linear = contraction_ > 0.3 && contraction_ < 0.99;
-    give_up(join("no convergence to ", tolerance_), space_.quotient(f_, jacobian_.row_sizes()),
+    give_up(join("no convergence to ", tolerance_, remark()),
+            space_.quotient(f_, jacobian_.row_sizes()),
             is_linear ? join(". Each step is ", std::setprecision(2), contraction_,
                              " of the last, as on the way to a root with a singular Jacobian, or "
                              "from a start that is far off")
@@ -327,6 +379,7 @@ class NewtonRun {
   double size_ = 0;  // of u's largest element
   double largest_size_ = 0;
   bool is_linearized_ = false;
+  double lag_ = 0;  // how far the point has moved since the Jacobian was found
   bool has_tried_zero_ = false;
 
   // Of the last step: its largest element if it was whole, that over the one before, and the merit
@@ -334,7 +387,9 @@ class NewtonRun {
   double length_ = 0;
   double contraction_ = 0;
   double decrease_ = 1;
-  int creeping_ = 0;  // steps in a row that hardly moved
+  int short_steps_ = 0;  // in a row
+  int creeping_ = 0;     // the same of those that hardly moved
+  int leaps_ = 0;
   int strikes_ = 0;
 };
 

@@ -11,6 +11,7 @@ struct Irregularity {
     singular,  // to this precision
     unsteady,  // it changes by its own size within the root's error, which more steps may lessen
     flat,      // it changes before the residual does: that has only been rounded to 0
+    outdated,  // it changes noticeably over the lag, so nothing can be said
   };
 
   Kind kind;
@@ -18,9 +19,10 @@ struct Irregularity {
   Array where;
 };
 
-/// For the point u, with the residual f, at which the system's Jacobian is. It mostly takes one
-/// rough solve, which may throw SolveFailure, one more Jacobian and one more residual.
+/// For the point u, with the residual f. The system's Jacobian is from a point within `lag` of it.
+/// It mostly takes one rough solve, which may throw SolveFailure, one more Jacobian and one more
+/// residual.
 std::optional<Irregularity> irregularity_at(const NonlinearSystem& system, const Array& u,
-                                            const Array& f);
+                                            const Array& f, double lag = 0);
 
 }  // namespace spadix::detail
