@@ -59,5 +59,11 @@ Expr find_root(const detail::AnyResidual& residual, detail::AnyExpr start,
                const RootOptions& options = {}, const detail::AnyLinear& linear = Automatic{}) {
   return detail::find_root_expr(residual.value, start.value, options, linear);
 }
+/// For options in braces.
+template <class = void>
+Expr find_root(const detail::AnyResidual& residual, detail::AnyExpr start,
+               const RootOptions& options, const SolveOptions& linear) {
+  return detail::find_root_expr(residual.value, start.value, options, linear);
+}
 
 }  // namespace spadix

@@ -243,7 +243,7 @@ void expect_failures() {
   fails(decays, {0}, "no convergence");
   fails(decays, {800}, "singular");
   fails(pair_of([](const Expr& u) { return u - 1e12; }, decays), {0, 0}, "");
-  fails([](const Expr& u) { return 1 - tanh(u); }, {0}, "no convergence");
+  fails([](const Expr& u) { return 1 - tanh(u); }, {0}, "singular");
   fails([](const Expr& u) { return 1 / u; }, {1}, "no convergence");
   fails([](const Expr& u) { return u * u + 1; }, {0.7}, "no convergence");
   fails([](const Expr& u) { return abs(u - 1) + 1e-4; }, {3}, "Start nearer");

@@ -1,4 +1,5 @@
 // find_root within graphs: its derivatives, what a residual may hold, and loops.
+#include <numeric>
 #include <spadix/grad/find_root.hpp>
 #include <spadix/grad/jacobian.hpp>
 #include <spadix/spadix.hpp>
@@ -83,16 +84,35 @@ TEST_F(Roots, PassTaylorTestsInEveryFormatAndShape) {
   });
 }
 
+TEST_F(Roots, TakeAResidualThatIsAssembledFromElements) {
+  const auto ends = view_of<int>(std::vector<int>{0, 1, 1, 2, 2, 3});
+  const OfOne root = [&](const Expr& p) {
+    const OfOne residual = [&](const Expr& u) {
+      const Expr local = reshape(gather(u, 0, ends), {3, 2, 1});
+      const Expr stiffness = exp(0.3 * sum(local, 1));
+      const Expr fluxes =
+          reshape(stiffness, {3, 1, 1}) * matmul(make<Dense<double>>(Mat{{1, -1}, {-1, 1}}), local);
+      return scatter_add(u - p, 0, ends, reshape(fluxes, {6}));
+    };
+    return find_root(residual, zeros, {}, tight);
+  };
+  EXPECT_NEAR(evaluated(sum(root(b)))[0], 2.5, 1e-13);
+  for (const bool rewrite : {true, false}) {
+    const auto check = spadix::check_gradients(exec(), root, 0, {rewrite})(b);
+    EXPECT_TRUE(check.passed) << check.report;
+  }
+}
+
 TEST_F(Roots, SolveABatchAsOneSystem) {
   const Expr scales = spadix::reshape(view_of<double>({1, 2, 3}), {3, 1, 1});
   const OfTwo all = [&](const Expr& a, const Expr& p) {
     const Expr rhs = scales * as_column(p);
     return find_root([&](const Expr& u) { return matmul(a, u) + exp(u) * u - rhs; }, 0 * rhs);
   };
-  EXPECT_TRUE(
-      near(evaluated(reshape(all(A, b), {-1})),
-           evaluated(spadix::concat_columns({plain(A, b), plain(A, 2 * Expr(b)), plain(A, 3 * Expr(b))})),
-           1e-12));
+  EXPECT_TRUE(near(evaluated(reshape(all(A, b), {-1})),
+                   evaluated(spadix::concat_columns(
+                       {plain(A, b), plain(A, 2 * Expr(b)), plain(A, 3 * Expr(b))})),
+                   1e-12));
   expect_derivatives(all);
   const OfOne lacks_one = [&](const Expr& u) { return u * u + square(scales - 2) * -2 + 1; };
   EXPECT_ERROR(evaluated(reshape(find_root(lacks_one, scales + 1), {-1})), "member 1: ");
@@ -231,6 +251,9 @@ TEST_F(Roots, ReportTheWholeCallAndHandTheirSetUpToTheGradient) {
 TEST_F(Roots, KeepATimeLoopToItsStatesAndOnePattern) {
   const auto L = matrix_of(systems::diffusion(2, 8));
   const auto u0 = view_of<double>(systems::noise(64));
+  std::vector<int> order(64);
+  std::iota(order.rbegin(), order.rend(), 0);
+  const auto mirror = view_of<int>(order);
   struct Cost {
     double gradient;
     std::int64_t bytes;
@@ -241,7 +264,10 @@ TEST_F(Roots, KeepATimeLoopToItsStatesAndOnePattern) {
       OfOne part = [&](Expr u) {
         for (int step = 0; step < 6; ++step)
           u = find_root(
-              [&](const Expr& v) { return v - u + 0.01 * (matmul(L, v) + k * v * v * v); }, u);
+              [&](const Expr& v) {
+                return v - u + 0.01 * (matmul(L, v) + k * v * v * gather(v, 0, mirror));
+              },
+              u);
         return u;
       };
       if (forgets) part = spadix::checkpoint(part);

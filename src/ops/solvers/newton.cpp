@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
-#include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/ops/solvers/failures.hpp>
 #include <spadix/ops/solvers/krylov.hpp>
 #include <spadix/ops/solvers/newton.hpp>
@@ -325,8 +324,13 @@ class NewtonRun {
       }
     };
     std::optional<Irregularity> found = probe();
+    const bool can_go_on =
+        reached_.residual != 0 && decrease_ <= 0.9 && reached_.iterations < max_iterations_;
     if (found && lag_ > 0) {
       is_linearized_ = false;
+      // A Jacobian that changes so fast passes the root's error on to the derivative, enlarged.
+      if (found->kind == Irregularity::Kind::outdated && can_go_on && !is_rounding(f_, size_))
+        return false;
       found = probe();
     }
     if (!found) return true;
@@ -336,8 +340,6 @@ class NewtonRun {
           "Jacobian is as good as singular",
           found->where, start_remedy);
     }
-    const bool can_go_on =
-        reached_.residual != 0 && decrease_ <= 0.9 && reached_.iterations < max_iterations_;
     if (found->kind == Irregularity::Kind::unsteady && can_go_on) return false;
     give_up("the Jacobian at the root is singular, or too nearly so for this precision",
             found->where, degenerate_remedy);
