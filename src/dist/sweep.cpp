@@ -8,11 +8,12 @@
 namespace spadix::detail {
 namespace {
 
-/// Twice the largest of this many products with random factors is near a row's sum of magnitudes.
-/// It is under a tenth of the row's length in about one row of 10^8.
-constexpr int magnitude_probes = 6;
+/// The largest of this many products with random factors is near a row's sum of magnitudes. With
+/// fewer, some row of a large system falls so far short that a regular root in float seems
+/// singular.
+constexpr int magnitude_probes = 12;
 
-/// y = x times factors between -2 and 2 that do not depend on the partition.
+/// y = x times factors of either sign, from 3/4 to 3/2, that do not depend on the partition.
 template <class Scalar>
 struct ScrambleElements {
   const Scalar* x;
@@ -23,7 +24,8 @@ struct ScrambleElements {
   KOKKOS_FUNCTION void operator()(Offset i) const {
     auto bits = static_cast<std::uint64_t>((first + i) * magnitude_probes + probe + 1);
     for (int round = 0; round < 3; ++round) bits = (bits ^ (bits >> 31U)) * 0xBF58476D1CE4E5B9U;
-    y[i] = x[i] * static_cast<Scalar>((static_cast<double>(bits >> 40U) + 0.5) * 0x1p-22 - 2);
+    const auto size = static_cast<Scalar>(0.75 + 0.75 * 0x1p-24 * static_cast<double>(bits >> 40U));
+    y[i] = x[i] * (((bits >> 39U) & 1U) != 0 ? size : -size);
   }
 };
 
