@@ -288,6 +288,8 @@ TEST(EigenSolver, FindsThoseNearAShift) {
   for (const double shift : {-3.0, 0.0, 0.05, 1.7, square.values[15], 4.0, 7.95, 9.0})
     expect_pairs(square, 4, choice(Method::automatic, Which::nearest, shift));
   expect_pairs(pencil, 5, choice(Method::automatic, Which::nearest, pencil.values[2]));
+  for (const Problem& p : {grid(2, 4, Kind::elements), pencil})
+    EXPECT_NEAR(Found(p, 1, {Which::nearest, 1e30}).w[0], p.values.back(), 1e-12);
   expect_pairs(grid(1, 110), 2, choice(Method::block, Which::nearest, 0.01));
   expect_pairs(moved(grid(1, 110), 1, -0.02), 2, choice(Method::block, Which::nearest, 0));
 }

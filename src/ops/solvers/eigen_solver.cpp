@@ -192,10 +192,10 @@ class EigenSolver::State {
       const Offset below = inverse_.factor.value().negative_pivots();
       if (inverse_.shift == centre && (below == 0 || below == pencil.rows())) {
         task.centre.reset();
-        if (below > 0) {
-          pencil.negate(ctx);
-          inverse_ = maker.definite(ctx, true, std::max(-centre, pencil.bounds.lower));
-        }
+        if (below > 0) pencil.negate(ctx);
+        if (below > 0 || centre < maker.likely_shift())
+          inverse_ = maker.definite(ctx, true,
+                                    std::max(below > 0 ? -centre : centre, maker.likely_shift()));
         return by_factors(ctx, task, maker);
       }
       take_up(task, "shift_invert");

@@ -120,7 +120,7 @@ Offset end_of_run(const std::vector<MeasuredValue>& values, Offset first) {
 /// A run that lies apart from the other eigenvalues errs by its squared residuals over that gap.
 void tighten(std::vector<MeasuredValue>& values, const Spectrum& spectrum) {
   const auto count = static_cast<Offset>(values.size());
-  double before = spectrum.below ? spectrum.below->value + spectrum.below->error : -INFINITY;
+  double before = spectrum.below ? spectrum.below->value + spectrum.below->error : -HUGE_VAL;
   const double beyond = spectrum.above ? spectrum.above->value - spectrum.above->error : INFINITY;
   for (Offset first = 0, end = 0; first < count; first = end) {
     end = end_of_run(values, first);

@@ -191,7 +191,7 @@ SpectrumBounds bounds_from(const SmallMatrix& a, const SmallMatrix& m) {
     if (std::abs(slack) <= 8 * epsilon_of(ScalarType::float64) * size) return 0.0;
     return slack > 0       ? slack / (mass + radius)
            : mass > radius ? slack / (mass - radius)
-                           : -INFINITY;
+                           : -HUGE_VAL;
   };
   for (Offset i = 0, next_sample = 0; i < a.rows; ++i) {
     const double mass = m.rows > 0 ? m(i, 0) : 1;
@@ -209,7 +209,7 @@ SpectrumBounds bounds_from(const SmallMatrix& a, const SmallMatrix& m) {
     sizes.push_back(size / mass);
     next_sample = i + 1 + scrambled(i) % (1 + 2 * a.rows / samples);
   }
-  if (!mass_dominates && bounds.lower < 0) bounds.lower = -INFINITY;
+  if (!mass_dominates && bounds.lower < 0) bounds.lower = -HUGE_VAL;
   if (!mass_dominates && bounds.upper > 0) bounds.upper = INFINITY;
   if (sizes.empty()) return bounds;
   std::sort(sizes.begin(), sizes.end());

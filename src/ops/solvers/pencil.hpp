@@ -2,6 +2,7 @@
 // and in real form, and scaled by powers of two so that their entries are near 1.
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <spadix/ops/solvers/linear_system.hpp>
 #include <spadix/ops/solvers/tall_blocks.hpp>
@@ -18,10 +19,10 @@ template <class... Parts>
 struct SpectrumBounds {
   /// Gershgorin's. They are infinite where M's diagonal does not dominate enough.
   double lower = INFINITY;
-  double upper = -INFINITY;
+  double upper = -HUGE_VAL;
   /// Of the ratios of the diagonals, which lie within the spectrum.
   double least_ratio = INFINITY;
-  double largest_ratio = -INFINITY;
+  double largest_ratio = -HUGE_VAL;
   /// Of the rows that are not zero, or 1.
   double least_size = 1;
   double median_size = 1;

@@ -172,7 +172,7 @@ bool has_missed_some(const Context& ctx, const EigenTask& task, const InverseMak
   double low = 0;
   double high = reach(inside, -1);
   for (;; high = std::min(high, reach(--inside, -1))) {
-    low = -INFINITY;
+    low = -HUGE_VAL;
     for (Offset i = 0; i < inside; ++i) low = std::max(low, reach(i, 1));
     if (low < high) break;
   }
@@ -199,6 +199,9 @@ RitzPairs all_pairs(const Context& ctx, EigenTask& task) {
     const SmallMatrix h = congruent(a, basis);
     if (h.rows < n || !h.is_finite()) break;
     const SmallEigen found = symmetric_eigen(h, pass > 0 || n <= 32);
+    // From far outside, all distances would round to one.
+    if (task.centre)
+      task.centre = std::clamp(*task.centre, found.values.front(), found.values.back());
     Reals distances = found.values;
     for (double& value : distances) value = task.distance(value);
     const SmallEigen sorted = found.chosen(order_by(distances));

@@ -58,7 +58,7 @@ struct DownColumns {
     }
     for (int m = 0; m < count; ++m) {
       for (Offset c = 0; c < width; ++c)
-        partial[(slice * count + m) * cols + left + c] = totals[m * lanes + c];
+        partial[(slice * count + m) * cols + left + c] = totals[Offset{m} * lanes + c];
     }
   }
 };
