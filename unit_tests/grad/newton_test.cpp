@@ -115,6 +115,8 @@ TEST(Newton, WorksInFloatAndAtAnyScale) {
   const Bratu<float> narrow(70);
   EXPECT_TRUE(near(narrow.at(5), bratu_70, 2e-5));
   EXPECT_TRUE(near(narrow.at(5, SolveOptions{Krylov::cg, Preconditioner::amg}), bratu_70, 2e-5));
+  // Near the fold, where the worst case of rounding would be no root at all.
+  EXPECT_TRUE(near(narrow.at(6.8), Bratu<double>(70).at(6.8), 5e-3));
   for (const double factor : {1e-20, 1e20}) {
     EXPECT_TRUE(near(Bratu<double>(20).at(5, SolveOptions{}, factor), bratu_20, 1e-10));
     EXPECT_TRUE(near(Bratu<float>(20).at(5, spadix::Automatic{}, factor), bratu_20, 1e-5));
@@ -235,6 +237,7 @@ void expect_failures() {
   fails([](const Expr& u) { return square(u - 1); }, {2}, "singular");
   fails([](const Expr& u) { return u * u - 2 * u + 1; }, {2}, "singular");
   fails([](const Expr& u) { return u * u * u - 3 * u * u + 3 * u - 1; }, {1.7}, "singular");
+  fails([](const Expr& u) { return square(u + 3) - 8 * u - 8; }, systems::noise(300), "singular");
   fails([](const Expr& u) { return 1 - cos(u); }, {2}, "singular");
   fails([](const Expr& u) { return u * u - 1; }, {0}, "singular");
   fails([](const Expr& u) { return 0 * stop_gradient(u) + 1; }, {0}, "singular");

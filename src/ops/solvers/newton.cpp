@@ -133,6 +133,9 @@ class NewtonRun {
     return system_.largest_in_rows(f) <= rounding_units * unit_ * size;
   }
 
+  /// Steps that shrink slowly say little of the error that is left.
+  bool is_fast() const { return contraction_ > 0 && contraction_ <= 0.3; }
+
   /// Eisenstat and Walker's second choice, but no tighter than it takes for the next step to be
   /// within the tolerance.
   double forcing() const {
@@ -174,6 +177,8 @@ class NewtonRun {
     if (falls_short()) {
       if (is_noise(d, length, merit)) {
         decrease_ = 1;
+        contraction_ = 0;
+        length_ = length;
         return true;
       }
       trial = searched(trial, d, length, merit);
@@ -190,10 +195,8 @@ class NewtonRun {
     move_to(trial.u, trial.f);
     if (trial.share != 1 || snaps_to_zero(last_size)) return false;
 
-    // Steps that shrink slowly say little of the error that is left.
-    const bool is_fast = last_length > 0 && contraction_ <= 0.3;
     const bool has_converged = (length <= tolerance_ * size_ &&
-                                (has_rounding_left || (is_fast && satisfies_each_row()))) ||
+                                (has_rounding_left || (is_fast() && satisfies_each_row()))) ||
                                (was_rounding && has_rounding_left && has_stagnated(d));
     return has_converged && finishes(before, d);
   }
@@ -315,10 +318,12 @@ class NewtonRun {
 
   /// Throws unless it is, or more steps may show it to be.
   bool is_regular() {
+    // After a step to a residual of exactly 0, its length says nothing.
+    const double doubt = is_fast() || reached_.residual == 0 ? 0 : length_;
     const auto probe = [&] {
       linearize();
       try {
-        return irregularity_at(system_, u_, f_, lag_);
+        return irregularity_at(system_, u_, f_, {lag_, doubt});
       } catch (const SolveFailure& error) {
         give_up("at the root", error);
       }

@@ -25,7 +25,7 @@ struct ProbeElements {
 
 class RootProbe {
  public:
-  RootProbe(const NonlinearSystem& system, const Array& u, const Array& f, double lag)
+  RootProbe(const NonlinearSystem& system, const Array& u, const Array& f, const Approach& approach)
       : system_(system),
         space_(system.space),
         jacobian_(system.jacobian),
@@ -34,7 +34,7 @@ class RootProbe {
         rows_(jacobian_.row_sizes()),
         probe_(space_.vector()),
         size_(space_.largest(u)),
-        lag_(lag) {
+        approach_(approach) {
     with_scalar(space_.type, [&](auto zero) {
       using Scalar = decltype(zero);
       for_each(space_.ctx, "spadix::find_root::probe", space_.length,
@@ -125,15 +125,17 @@ class RootProbe {
   /// distance, or over one at which the residual still follows it.
   std::optional<Irregularity> along(const Way& way) const {
     constexpr double most_change = 0.25;
-    const double least = 16 * level_;
     const double length = space_.largest(way.w);
+    // The roundings of the rows that the way spans mostly cancel.
+    const double spread = space_.norm(space_.quotient(way.w, everywhere(length)));
+    const double least = 16 * std::max(level_ / spread, approach_.doubt / length);
     // A residual of exactly 0 may be the difference of terms that are far larger than u.
     const double size = space_.largest(f_) == 0 ? std::max(size_, 1.0) : size_;
     double distance = std::max(least, std::sqrt(tolerance()) * size / length);
     Array change = change_of_slopes(way, distance);
     double largest = space_.largest(change);
-    if (lag_ > 0 &&
-        (largest > most_change || largest * lag_ > 10 * tolerance() * distance * length))
+    const double lag = approach_.lag;
+    if (lag > 0 && (largest > most_change || largest * lag > 10 * tolerance() * distance * length))
       return Irregularity{Irregularity::Kind::outdated, change};
     if (largest <= slight_change) return std::nullopt;
 
@@ -143,10 +145,13 @@ class RootProbe {
       largest = space_.largest(change);
     }
     if (largest <= most_change) {
+      // A single row shows no less than this beside its rounding.
+      if (distance < 16 * level_) change = change_of_slopes(way, distance = 16 * level_);
       const Array slopes = system_.moved(system_.tried(system_.moved(u_, distance, way.w)), -1, f_);
       pointwise::divide.run(space_.ctx, slopes, everywhere(distance), slopes);
       const Array rows = mismatch(way, slopes);
       pointwise::keep_if.run(space_.ctx, rows, is_curved, rows);
+      pointwise::keep_unless.run(space_.ctx, rows, exceeding(change, most_change), rows);
       if (space_.largest(rows) <= 2 * most_change) return std::nullopt;
       return Irregularity{Irregularity::Kind::unsteady, rows};
     }
@@ -178,15 +183,15 @@ class RootProbe {
   Array rows_;
   Array probe_;
   double size_;
-  double lag_;
+  Approach approach_;
   double level_;  // the most that a residual over its row's size may be wrong by
 };
 
 }  // namespace
 
 std::optional<Irregularity> irregularity_at(const NonlinearSystem& system, const Array& u,
-                                            const Array& f, double lag) {
-  const RootProbe probe(system, u, f, lag);
+                                            const Array& f, const Approach& approach) {
+  const RootProbe probe(system, u, f, approach);
   if (auto found = probe.under_rounding()) return found;
   return probe.flatness();
 }

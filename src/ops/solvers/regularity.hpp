@@ -19,10 +19,17 @@ struct Irregularity {
   Array where;
 };
 
-/// For the point u, with the residual f. The system's Jacobian is from a point within `lag` of it.
-/// It mostly takes one rough solve, which may throw SolveFailure, one more Jacobian and one more
-/// residual.
+/// What the iteration knows, as distances in u's largest element.
+struct Approach {
+  /// From the point of the system's Jacobian.
+  double lag = 0;
+  /// The last step, unless the steps were shrinking fast.
+  double doubt = 0;
+};
+
+/// For the point u, with the residual f. It mostly takes one rough solve, which may throw
+/// SolveFailure, one more Jacobian and one more residual.
 std::optional<Irregularity> irregularity_at(const NonlinearSystem& system, const Array& u,
-                                            const Array& f, double lag = 0);
+                                            const Array& f, const Approach& approach = {});
 
 }  // namespace spadix::detail
