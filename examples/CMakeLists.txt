@@ -41,6 +41,7 @@ spadix_add_example(heat_equation heat_equation/main.cpp heat_equation/simulation
 target_link_libraries(heat_equation PRIVATE ${spadix_kernels})
 
 spadix_add_example(inverse_diffusion inverse_diffusion/main.cpp inverse_diffusion/mesh.cpp)
+spadix_add_example(nonlinear_inverse nonlinear_inverse/main.cpp nonlinear_inverse/cell_grid.cpp)
 
 if(SPADIX_ENABLE_COMPLEX OR spadix_complex_FOUND)
   spadix_add_example(waveform_inversion waveform_inversion/main.cpp waveform_inversion/survey.cpp)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Plots a true field beside the one that inverse_diffusion or waveform_inversion recovered."""
+"""Plots a true field beside the one that an example of an inverse problem recovered."""
 
 import argparse
 from pathlib import Path

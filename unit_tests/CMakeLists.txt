@@ -39,8 +39,8 @@ spadix_test_options(unit_tests)
 set_source_files_properties(ops/direct_test.cpp PROPERTIES COMPILE_DEFINITIONS
                                                            "$<TARGET_PROPERTY:spadix,COMPILE_DEFINITIONS>")
 if(SPADIX_BUILD_EXAMPLES)
-  add_dependencies(unit_tests factorize gcn heat_equation inverse_diffusion recommender
-                   sparse_linear topology)
+  add_dependencies(unit_tests factorize gcn heat_equation inverse_diffusion nonlinear_inverse
+                   recommender sparse_linear topology)
   if(SPADIX_ENABLE_COMPLEX)
     add_dependencies(unit_tests waveform_inversion)
   endif()

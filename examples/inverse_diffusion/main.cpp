@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <spadix/spadix.hpp>
 
+#include "common/fields.hpp"
 #include "common/program.hpp"
 #include "common/taylor.hpp"
 #include "common/views.hpp"
@@ -22,12 +23,6 @@ struct Settings {
   std::optional<std::string> out = "inverse_diffusion_out";
   std::int64_t seed = 0;
 };
-
-void save_field(const std::string& path, const Expr& kappa, int n) {
-  const auto cells = spadix::evaluate<Vector>(Exec(), kappa);
-  check_elements(path, cells);
-  spadix::write_matrix_market(Exec(), path, Matrix(cells.data(), n, n));
-}
 
 void recover(const Settings& settings) {
   if (settings.n < 4) throw std::runtime_error("--n must be at least 4");

@@ -4,6 +4,7 @@
 #include <cstdio>
 #include <spadix/spadix.hpp>
 
+#include "common/fields.hpp"
 #include "common/program.hpp"
 #include "common/taylor.hpp"
 #include "common/views.hpp"
@@ -50,12 +51,6 @@ Recordings observe(const Survey& survey, const Expr& omega, std::int64_t seed) {
   return spadix::evaluate<Recordings>(Exec(), exact + reshape(make_complex(re, im), shape));
 }
 
-void save_speed(const std::string& path, const Expr& log_speed, int n) {
-  const auto speed = spadix::evaluate<Matrix>(Exec(), reshape(exp(log_speed), {n, n}));
-  check_elements(path, speed);
-  spadix::write_matrix_market(Exec(), path, speed);
-}
-
 void recover(const Settings& settings) {
   if (settings.n < 24) throw std::runtime_error("--n must be at least 24, to resolve the waves");
   const std::string folder = settings.out.value_or(".");
@@ -96,8 +91,8 @@ void recover(const Settings& settings) {
   });
 
   const Expr truth = survey.true_log_speed;
-  save_speed(folder + "/true.mtx", truth, settings.n);
-  save_speed(folder + "/recovered.mtx", m, settings.n);
+  save_field(folder + "/true.mtx", spadix::exp(truth), settings.n);
+  save_field(folder + "/recovered.mtx", spadix::exp(m), settings.n);
   const auto error = spadix::evaluate<double>(exec, norm(m - truth) / norm(truth));
   std::printf(
       "%d steps of %.0f ms; relative error of log speed %.3f\nsaved true.mtx and recovered.mtx in "

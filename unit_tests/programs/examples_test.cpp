@@ -221,6 +221,20 @@ TEST(ExampleInverseDiffusion, RecoversTheCoefficientWithEachSolver) {
   }
 }
 
+TEST(ExampleNonlinearInverse, FitsToTheNoiseWithinTheBounds) {
+  const Folder folder;
+  const Outcome outcome = run_in(folder, "--n 24 --steps 40 --out fields", "nonlinear_inverse");
+  EXPECT_NEAR(figure(outcome, "taylor_order"), 2, 0.1);
+  EXPECT_GT(figure(outcome, "first_misfit"), 5e-3);
+  EXPECT_NEAR(figure(outcome, "last_misfit"), 1e-4, 3e-5);  // what the noise alone gives
+  EXPECT_LT(figure(outcome, "error"), 0.2);
+  const auto found =
+      spadix::detail::parse_matrix_file<double>(folder / "fields/recovered.mtx").values;
+  ASSERT_EQ(found.size(), 24U * 24);
+  EXPECT_EQ(*std::min_element(found.begin(), found.end()), 1);
+  EXPECT_LE(*std::max_element(found.begin(), found.end()), 3);
+}
+
 TEST(ExampleTopologyLarge, ReachesThePublishedCompliance) {
   const Folder folder;
   const Outcome outcome = run_in(folder, "--out beam", "topology");

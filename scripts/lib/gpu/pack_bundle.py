@@ -27,6 +27,7 @@ EXAMPLES = (
     "gcn",
     "heat_equation",
     "inverse_diffusion",
+    "nonlinear_inverse",
     "recommender",
     "sparse_linear",
     "topology",
