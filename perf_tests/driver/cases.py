@@ -24,7 +24,11 @@ FORMULAS = ("formula", "logistic", "gaussian", "stored_chain")
 READS = ("read_coo", "read_csr", "read_gzip")
 STIFFNESS = ("stiffness", "stiffness_gradient")
 COMPLEX_KERNELS = ("spmm", "conjugate_transposed")
-SCIPY_WORKS = ("sparse_product", "sparse_rows", *READS)
+JACOBIANS = ("jacobian", "jacobian_flux")
+ITERATED = ("bratu", "modes", "lstsq")
+IMPLICIT = (*JACOBIANS, *ITERATED, "logdet")
+SCIPY_WORKS = ("sparse_product", "sparse_rows", *READS, *IMPLICIT)
+BRATU_RATE, MODES = 5.0, 6  # as in worker/implicit_jobs.cpp
 BATCHES = 32  # as in worker/batch_jobs.cpp
 SOLVE_TOLERANCE = 1e-8  # as in worker/systems.hpp
 DIFFUSION = {"smooth_2d": 2, "smooth_3d": 3, "inclusions_2d": 2, "inclusions_3d": 3}
@@ -216,6 +220,18 @@ def solves(inputs: Inputs) -> Iterator[Case]:
         yield system("solve_plain", "smooth_2d", most / part, with_peers=True)
 
 
+def implicit(inputs: Inputs) -> Iterator[Case]:
+    def job(work: str, name: str, size: float) -> Case:
+        return Case("jobs", work, f"{name}:{round(size)}", scalar="double")
+
+    side = inputs.unknowns**0.5
+    yield from (job(work, "uniform_2d", side) for work in JACOBIANS)
+    yield from (job(work, "uniform_2d", side / 2) for work in ("bratu", "modes", "logdet"))
+    yield job("modes", "smooth_2d", side / 2)
+    yield job("lstsq", "random", inputs.unknowns)
+    yield job("lstsq", "smoothing", side / 3**0.5)
+
+
 def gpu(inputs: Inputs) -> Iterator[Case]:
     """In the order of their worth, because a time limit cuts the last."""
 
@@ -233,6 +249,7 @@ def gpu(inputs: Inputs) -> Iterator[Case]:
     yield from graph_steps(inputs)
     yield from sparse_products(["stencil:1000000"])
     yield from batches(inputs)
+    yield from (case for case in implicit(inputs) if case.work != "logdet")
     yield from complex_products(swept(inputs), (16, 64))
     yield from (case for case in variants(inputs) if case.layout == "left")
     yield from (case for case in main_set(inputs) if not is_headline(case))
@@ -265,6 +282,7 @@ def smoke(inputs: Inputs) -> Iterator[Case]:
     small = Inputs(["counts:500"], inputs.graphs, unknowns=200)
     yield from (replace(case, compiles=False) for case in batches(small))
     yield from complex_products(small.matrices, (3,))
+    yield from implicit(Inputs([], [], unknowns=1600))
     for work, field in zip(READS, ("real", "pattern", "real"), strict=True):
         yield Case("jobs", work, f"{field}:1000", scalar="double")
     yield Case("sweep", "sddmm", "stencil:1000", 8)
@@ -288,6 +306,7 @@ SETS: dict[str, Callable[[Inputs], Iterator[Case]]] = {
     "batches": batches,
     "complex": complex_set,
     "solves": solves,
+    "implicit": implicit,
     "gpu": gpu,
     "sweep": sweep,
     "smoke": smoke,

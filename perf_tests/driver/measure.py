@@ -9,7 +9,17 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from cases import READS, SCIPY_WORKS, SOLVE_TOLERANCE, SOLVES, STIFFNESS, BenchmarkError, Case
+from cases import (
+    IMPLICIT,
+    ITERATED,
+    READS,
+    SCIPY_WORKS,
+    SOLVE_TOLERANCE,
+    SOLVES,
+    STIFFNESS,
+    BenchmarkError,
+    Case,
+)
 from files import source_of
 from workers import Worker, WorkerError
 
@@ -17,8 +27,9 @@ Record = dict[str, Any]
 
 # The largest difference from spadix's result, relative to that result's largest element.
 TOLERANCE = {"float": 1e-3, "double": 1e-10, "complex": 1e-3}
-GRADIENT_TOLERANCE = 1e-5  # of a solve's gradient
-# A solve whose first call takes this many seconds has so few samples, and that call is one.
+GRADIENT_TOLERANCE = 1e-5  # of a solve's gradient, and of whatever else an iteration finds
+# If a route keeps nothing, and its first call takes this many seconds, it has so few samples, and
+# that call is one.
 FEW_SAMPLES = {0.25: 3, 3: 1}
 
 
@@ -59,6 +70,7 @@ class Route:
     error: float
     bytes: int | None = None
     samples: list[float] = field(default_factory=list)
+    keeps_nothing: bool = False
     # Of a solve.
     residual: float | None = None
     rounding: float = 0  # the size of the residual that rounding x alone may leave
@@ -80,7 +92,7 @@ class Route:
 
     def sample(self, seconds: float) -> None:
         likely = self.first / 10  # without the set-up
-        if self.residual is not None:
+        if self.keeps_nothing:
             likely = self.first
             if limits := [count for slow, count in FEW_SAMPLES.items() if self.first >= slow]:
                 self.samples = self.samples or [self.first]
@@ -121,19 +133,20 @@ class Bench:
 
     def peers_of(self, case: Case) -> list[Worker]:
         """Those in other processes, for any work but a solve."""
-        in_pytorch = case.work not in (*READS, *STIFFNESS)
+        in_pytorch = case.work not in (*READS, *STIFFNESS, *IMPLICIT)
         takers = (self.pytorch, in_pytorch), (self.scipy, case.work in SCIPY_WORKS)
         return [worker for worker, takes in takers if worker and takes and case.with_peers]
 
 
 def prepare(worker: Worker, names: dict[int, str], case: Case, bench: Bench) -> list[Route]:
     routes = []
+    tolerance = GRADIENT_TOLERANCE if case.work in ITERATED else TOLERANCE[case.scalar]
     for index, name in names.items():
         with blaming(name):
             reply = worker.ask("prepare", index)
         if reply is None:
             continue
-        if reply["error"] <= TOLERANCE[case.scalar]:
+        if reply["error"] <= tolerance:
             routes.append(Route(worker, index, name, **reply))
             continue
         message = f"{name} differs from spadix by {reply['error']:.2g}"
@@ -157,7 +170,7 @@ def prepare_solves(
             continue
         if folder:
             reply |= bench.native.ask("check", folder)
-        route = Route(worker, index, name, **reply)
+        route = Route(worker, index, name, keeps_nothing=True, **reply)
         if not (fault := route.fault()):
             routes.append(route)
         elif folder:

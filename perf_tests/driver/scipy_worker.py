@@ -1,4 +1,4 @@
-"""Runs SciPy's sparse products, rows and reading for compare. workers.py lists the commands."""
+"""Runs SciPy's jobs for compare. workers.py lists the commands."""
 
 import gzip
 import io
@@ -12,19 +12,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy
-from cases import BATCHES
+from cases import BATCHES, IMPLICIT
+from implicit_routes import ImplicitSession
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.io import _fast_matrix_market, mmread
 from serving import serve
+from solver_worker import PRESENT
 
 Routes = dict[str, Callable[[], Any]]
 
 
 class Session:
-    def __init__(self, request: str) -> None:
-        self.case = json.loads(request)
+    def __init__(self, case: dict[str, Any]) -> None:
+        self.case = case
         self.routes: Routes = getattr(self, self.case["work"])()
         self.names = list(self.routes)
         self.calls: dict[int, Callable[[], object]] = {}
@@ -80,10 +81,16 @@ class Session:
         return {"first": first, "error": float(np.max(errors))}
 
 
+def open_case(request: str) -> Session | ImplicitSession:
+    case = json.loads(request)
+    return ImplicitSession(case) if case["work"] in IMPLICIT else Session(case)
+
+
 if __name__ == "__main__":
     # An OpenMP runtime under NumPy binds this thread to one core, which the reader's would share.
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, os.sched_getaffinity(os.getppid()))
     _fast_matrix_market.PARALLELISM = int(os.environ["OMP_NUM_THREADS"])  # type: ignore[misc]
     warnings.filterwarnings("ignore", "The default value for `spmatrix`")  # 1.12 lacks the option
-    serve({"scipy": scipy.__version__}, Session)
+    warnings.filterwarnings("ignore", "Sparse")
+    serve(PRESENT, open_case)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from statistics import geometric_mean
 
-from cases import COMPLEX_KERNELS, FORMULAS, READS, STIFFNESS
+from cases import COMPLEX_KERNELS, FORMULAS, JACOBIANS, READS, STIFFNESS
 from measure import Record, library_of
 from report import Row, best, growth_series, judged, ms, speed_ups, table, verdicts
 
@@ -105,6 +105,21 @@ def complex_kernels(cases: list[Record]) -> Iterator[Row]:
         yield from mean_of("speed-up over MKL", f"complex {work}", ratios, "at least", 1.5)
 
 
+def implicit(cases: list[Record]) -> Iterator[Row]:
+    for case in among(cases, "jobs", *JACOBIANS):
+        yield judged("colours", name_of(case), case["colours"], "at most", 7)
+    for works, measure, above, below, relation, target in (
+        (JACOBIANS, "time over the residual's", "spadix", "forward", "at most", 15),
+        (["bratu", "modes"], "speed-up over torch-sla", "torch_sla", "spadix", "at least", 3),
+        (["bratu"], "time over the root's", "spadix", "forward", "at most", 1.3),
+        (["modes", "lstsq"], "speed-up over SciPy", "scipy", "spadix", "at least", 2),
+        (["logdet"], "time over the factorization's", "spadix", "forward", "at most", 4),
+    ):
+        for case in among(cases, "jobs", *works):
+            if value := ratio(case, [above], below):
+                yield judged(measure, name_of(case), value, relation, target)
+
+
 def likelihood(cases: list[Record]) -> Iterator[Row]:
     for case in among(cases, "models", "job_d"):
         for way, library, target in (
@@ -165,7 +180,7 @@ def own_targets(cases: list[Record]) -> Iterator[Row]:
 def speed_targets(results: Record) -> str:
     """They are set for a CPU. A target whose case or peer did not run has no row."""
     parts = [formulas, steps, likelihood, beside_scipy, kernels, own_targets]
-    parts += [batches, complex_kernels]
+    parts += [batches, complex_kernels, implicit]
     rows = [] if results["teams"] else [row for part in parts for row in part(results["cases"])]
     return verdicts("Kernels and jobs against their targets", rows)
 

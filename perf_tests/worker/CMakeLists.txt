@@ -1,9 +1,9 @@
 # The peers' templates are instantiated here, and so get the same flags as spadix.
 add_executable(
   compare_worker
-  main.cpp batch_jobs.cpp clock.cpp difference.cpp formula_jobs.cpp judge.cpp machine.cpp matrices.cpp
-  model_jobs.cpp product_jobs.cpp solve_jobs.cpp stiffness_job.cpp systems.cpp tetrahedra.cpp
-  value_sets_job.cpp
+  main.cpp batch_jobs.cpp clock.cpp difference.cpp formula_jobs.cpp implicit_jobs.cpp judge.cpp
+  machine.cpp matrices.cpp model_jobs.cpp product_jobs.cpp solve_jobs.cpp stiffness_job.cpp systems.cpp
+  tetrahedra.cpp value_sets_job.cpp
   "${PROJECT_SOURCE_DIR}/examples/graph_network/graph.cpp"
   "${PROJECT_SOURCE_DIR}/examples/graph_network/models.cpp")
 if(Kokkos_ENABLE_OPENMP AND NOT Kokkos_ENABLE_CUDA)

@@ -38,6 +38,7 @@ struct Job {
   Call spoil = [] {};
   /// How many ops a call has, where the time of one is wanted.
   int ops = 1;
+  int colours = 0;  // of a Jacobian
   /// A solve has these in place of `results`. They give Judge::fields of the route that ran last,
   /// and of the answer that a peer has saved in a folder.
   std::function<std::string()> judge_last;
@@ -81,6 +82,10 @@ Job read_job(const std::string& path, bool as_csr);
 /// `work` is solve, solve_jacobi, solve_coefficient or solve_plain, and `source` is for
 /// make_system.
 Job solve_job(const std::string& work, const std::string& source);
+
+/// `work` is jacobian, jacobian_flux, bratu, modes or logdet, with a `source` for make_system, or
+/// lstsq with `random:ROWS` or `smoothing:SIDE`.
+Job implicit_job(const std::string& work, const std::string& source);
 
 /// A file, or `stencil:N`, `power_law:N` or `counts:N` for about N entries. Its rows are sorted.
 Matrix load_matrix(const std::string& source);

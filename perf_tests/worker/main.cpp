@@ -106,6 +106,8 @@ class Worker {
       job_ = formula_job(work, source, width);
     } else if (is_among({"graph_sage", "ranking", "one_lookup", "two_lookups", "sparse_rows"})) {
       job_ = batch_job(work, source, width);
+    } else if (is_among({"jacobian", "jacobian_flux", "bratu", "modes", "logdet", "lstsq"})) {
+      job_ = implicit_job(work, source);
     } else if (work == "sparse_product") {
       job_ = sparse_product_job(load_matrix(source));
     } else if (work.rfind("read", 0) == 0) {
@@ -128,7 +130,8 @@ class Worker {
       routes += join(routes.empty() ? "" : ", ", '"', route.name, '"');
     const auto facts = [&](std::int64_t rows, std::int64_t cols, std::int64_t entries) {
       return join(R"({"rows": )", rows, R"(, "cols": )", cols, R"(, "entries": )", entries,
-                  R"(, "ops": )", job_.ops, R"(, "routes": [)", routes, "]}");
+                  R"(, "ops": )", job_.ops, R"(, "colours": )", job_.colours, R"(, "routes": [)",
+                  routes, "]}");
     };
     if (job_.patterns.empty()) return facts(0, 0, 0);
     const Matrix& a = job_.patterns.begin()->second;

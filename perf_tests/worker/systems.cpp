@@ -11,6 +11,8 @@ namespace {
 using Point = std::array<double, 3>;
 using Coefficient = double (*)(const Point&, int dimensions);
 
+double uniform(const Point&, int) { return 1; }
+
 double smooth(const Point& p, int) {
   return std::exp(2 * std::sin(7 * p[0]) * std::cos(5 * p[1]) * std::cos(3 * p[2]));
 }
@@ -142,6 +144,7 @@ System make_system(const std::string& source) {
   const std::size_t colon = source.find(':');
   const std::string name = source.substr(0, colon);
   const int m = std::stoi(source.substr(colon + 1));
+  if (name == "uniform_2d") return diffusion(2, m, uniform);
   if (name == "smooth_2d") return diffusion(2, m, smooth);
   if (name == "smooth_3d") return diffusion(3, m, smooth);
   if (name == "inclusions_2d") return diffusion(2, m, inclusions);

@@ -26,8 +26,8 @@ struct System {
   int rows() const { return static_cast<int>(offsets.size()) - 1; }
 };
 
-/// `smooth_2d:M`, `smooth_3d:M`, `inclusions_2d:M`, `inclusions_3d:M` or `elasticity:M`, with M
-/// cells a side. docs/benchmark.md defines them.
+/// `uniform_2d:M`, `smooth_2d:M`, `smooth_3d:M`, `inclusions_2d:M`, `inclusions_3d:M` or
+/// `elasticity:M`, with M cells a side. docs/benchmark.md defines them.
 System make_system(const std::string& source);
 
 }  // namespace perf

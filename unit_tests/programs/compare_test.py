@@ -127,6 +127,11 @@ class Jobs(unittest.TestCase):
             timed("heads", {"spadix": 1, "pytorch": 3, "torch_geometric": 4.2}),
             timed("spmm", {"spadix": 1, "mkl": 1.6}, "complex"),
             timed("conjugate_transposed", {"spadix": 1, "mkl/a": 4, "mkl/b": 1.4}, "complex"),
+            timed("jacobian", {"spadix": 32, "forward/a": 2, "forward/b": 3}, colours=5),
+            timed("bratu", {"spadix": 5, "forward": 4, "torch_sla": 20}),
+            timed("modes", {"spadix": 2, "repeat": 1, "scipy": 3, "torch_sla": 90}),
+            timed("logdet", {"spadix": 7, "forward": 2, "scipy": 9}),
+            timed("lstsq", {"spadix": 2, "scipy": 5}),
         ]
         text = speed_targets({"cases": cases, "teams": False})
         expected = (
@@ -158,6 +163,14 @@ class Jobs(unittest.TestCase):
             "Geometric .* heads .* 4.20 .* at least 4 .* met",
             "MKL .* complex spmm .* 1.60 .* at least 1.5 .* met",
             "MKL .* complex conjugate_transposed .* 1.40 .* missed",
+            "colours .* jacobian .* 5.00 .* at most 7 .* met",
+            "residual's .* 16.00 .* at most 15 .* missed",
+            "torch-sla .* bratu .* 4.00 .* at least 3 .* met",
+            "torch-sla .* modes .* 45.00 .* met",
+            "root's .* 1.25 .* at most 1.3 .* met",
+            "SciPy .* modes .* 1.50 .* at least 2 .* missed",
+            "SciPy .* lstsq .* 2.50 .* met",
+            "factorization's .* 3.50 .* at most 4 .* met",
         )
         for row, pattern in zip(text.strip().splitlines()[4:], expected, strict=True):
             self.assertRegex(row, pattern)
@@ -171,7 +184,7 @@ class Jobs(unittest.TestCase):
     def test_the_smoke_set_has_every_job(self):
         inputs = Inputs(["/a.mtx"], ["cora"])
         smoke = {(case.work, case.scalar) for case in SETS["smoke"](inputs)}
-        for name in ("jobs", "batches", "complex"):
+        for name in ("jobs", "batches", "complex", "implicit"):
             self.assertLessEqual({(case.work, case.scalar) for case in SETS[name](inputs)}, smoke)
 
     def test_a_file_is_read_plain_unless_the_work_is_to_unpack_it(self):
