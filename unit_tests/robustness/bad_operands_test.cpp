@@ -34,8 +34,10 @@ TEST_P(BadOperands, AreRefusedAndTheOthersStayUsable) {
       if (arrays == 1 || name == "block_diagonal" || (k == 0 && sizes_its_indices))
         continue;  // any shape will do
       x[k] = expr_of(random.sample(samples[k].form, is_matrix(op.roles[k]) ? 2 : 1, 2));
+      const bool doubles_it = name == "lstsq, tall" || name == "lstsq, wide";
       EXPECT_THAT(run, ThrowsMessage<spadix::Error>(ContainsRegex(
-                           "^spadix::[a-z_:]+: .*(2 x [12]|vector of 2|has 2 rows)")));
+                           doubles_it ? "^spadix::lstsq: A is . x . and b is"
+                                      : "^spadix::[a-z_:]+: .*(2 x [12]|vector of 2|has 2 rows)")));
     }
     EXPECT_EQ(evaluated(op.function.on_exprs(good)), expected);
   }

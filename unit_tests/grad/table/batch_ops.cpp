@@ -143,6 +143,7 @@ std::vector<BatchOp> all_batch_ops() {
   const std::vector<Variation> listed = variations();
   std::vector<BatchOp> ops;
   for (const TableOp& row : table_ops()) {
+    if ((row.traits & no_batch) != 0) continue;
     const std::string name = row.name;
     const auto& on_exprs = row.function.on_exprs;
     const auto& on_oracle = row.function.on_oracle;

@@ -20,7 +20,7 @@ struct BatchOp {
   std::function<Mat(const std::vector<Mat>&)> oracle;
 };
 
-/// At least one for each row, except that of dropout, whose members differ.
+/// At least one for each row, except that of dropout, whose members differ, and any `no_batch`.
 const std::vector<BatchOp>& batch_ops();
 
 }  // namespace test

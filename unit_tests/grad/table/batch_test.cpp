@@ -170,9 +170,7 @@ TEST_P(BatchTable, MatchesTheOracle) {
 
 TEST_P(BatchTable, LaunchesNoKernelForEachMember) {
   const BatchOp& op = batch_ops()[GetParam()];
-  // A solve's steps depend on its values, and a user's kernels take one matrix at a time.
-  const std::string name = op.row->name;
-  if (name.find("solve") == 0 || name == "CustomOp") return;
+  if ((op.row->traits & by_member) != 0) return;
   for (const Form form : {Form::right, Form::coo}) {
     const std::vector<Sample> samples = table_inputs(*op.row, form)[0];
     const auto launches = [&](int members) {
@@ -186,7 +184,7 @@ TEST_P(BatchTable, LaunchesNoKernelForEachMember) {
       return recorder.kernels;
     };
     const std::size_t few = launches(20).size();
-    EXPECT_THAT(launches(60), testing::SizeIs(testing::Lt(few + 30))) << name;
+    EXPECT_THAT(launches(60), testing::SizeIs(testing::Lt(few + 30))) << op.row->name;
   }
 }
 

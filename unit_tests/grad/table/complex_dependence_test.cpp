@@ -19,7 +19,7 @@ TEST(DependenceTable, HasTheNonzerosOfComplexParts) {
       check_pattern(op.function.on_exprs, variables, mode, random, total);
       ++served;
     } catch (const spadix::Error& refusal) {
-      EXPECT_THAT(refusal.what(), testing::HasSubstr("complex"));
+      EXPECT_THAT(refusal.what(), testing::ContainsRegex("complex|not Hermitian"));
     }
   }
   EXPECT_GT(served, 80);

@@ -17,40 +17,46 @@ struct RefusingRows {
   const char* start;
   const char* op;
   unsigned arguments = ~0U;
+  const char* cause = "complex";
 };
 
-const std::vector<RefusingRows> refusing_rows{{"a > b", "operator< or >"},
-                                              {"a >= b", "operator<= or >="},
-                                              {"make_complex", "make_complex"},
-                                              {"softplus", "softplus"},
-                                              {"log_sigmoid", "log_sigmoid"},
-                                              {"erf", "erf"},
-                                              {"gelu", "gelu"},
-                                              {"elu", "elu"},
-                                              {"clamp", "clamp"},
-                                              {"relu", "relu"},
-                                              {"leaky_relu", "leaky_relu"},
-                                              {"maximum", "maximum"},
-                                              {"minimum", "minimum"},
-                                              {"where(c, a, b)", "operator< or >", 0b1},
-                                              {"where(c, a, 0)", "where", 0b1},
-                                              {"softmax", "softmax"},
-                                              {"log_softmax", "log_softmax"},
-                                              {"logsumexp", "logsumexp"},
-                                              {"cross_entropy", "cross_entropy"},
-                                              {"stored::softmax", "stored::softmax"},
-                                              {"stored::log_softmax", "stored::log_softmax"},
-                                              {"stored::logsumexp", "stored::logsumexp"},
-                                              {"stored::max", "stored::max"},
-                                              {"stored::min", "stored::min"},
-                                              {"stored::matmul(a, b, max)", "stored::matmul"},
-                                              {"stored::matmul(a, b, min)", "stored::matmul"},
-                                              {"stored::matmul(a, v, max)", "stored::matmul"},
-                                              {"embedding_bag, max", "embedding_bag"},
-                                              {"embedding_bag, min", "embedding_bag"},
-                                              {"solve, own solver", "solve", 0b1},
-                                              {"CustomOp, pointwise", "pointwise_cube"},
-                                              {"CustomOp", "scaled_cube"}};
+const std::vector<RefusingRows> refusing_rows{
+    {"a > b", "operator< or >"},
+    {"a >= b", "operator<= or >="},
+    {"make_complex", "make_complex"},
+    {"softplus", "softplus"},
+    {"log_sigmoid", "log_sigmoid"},
+    {"erf", "erf"},
+    {"gelu", "gelu"},
+    {"elu", "elu"},
+    {"clamp", "clamp"},
+    {"relu", "relu"},
+    {"leaky_relu", "leaky_relu"},
+    {"maximum", "maximum"},
+    {"minimum", "minimum"},
+    {"where(c, a, b)", "operator< or >", 0b1},
+    {"where(c, a, 0)", "where", 0b1},
+    {"softmax", "softmax"},
+    {"log_softmax", "log_softmax"},
+    {"logsumexp", "logsumexp"},
+    {"cross_entropy", "cross_entropy"},
+    {"stored::softmax", "stored::softmax"},
+    {"stored::log_softmax", "stored::log_softmax"},
+    {"stored::logsumexp", "stored::logsumexp"},
+    {"stored::max", "stored::max"},
+    {"stored::min", "stored::min"},
+    {"stored::matmul(a, b, max)", "stored::matmul"},
+    {"stored::matmul(a, b, min)", "stored::matmul"},
+    {"stored::matmul(a, v, max)", "stored::matmul"},
+    {"embedding_bag, max", "embedding_bag"},
+    {"embedding_bag, min", "embedding_bag"},
+    {"solve, own solver", "solve", 0b1},
+    {"eigsh", "eigsh", ~0U, "not Hermitian"},
+    {"generalized_eigsh", "generalized_eigsh", ~0U, "not Hermitian"},
+    {"jacobian", "jacobian"},
+    {"hessian", "hessian"},
+    {"CustomOp, pointwise", "pointwise_cube"},
+    {"CustomOp", "scaled_cube"}};
 
 /// The arguments of one call. Bit k of `complex` is set if argument k is held as complex.
 struct ComplexPoint {
@@ -158,6 +164,7 @@ ComplexList complex_oracle(const TableOp& op, const ComplexPoint& point) {
   const std::string name = op.name;
   if (name == "dot(a, b)") return {{number(sum(a * c + b * d)), number(sum(a * d - b * c))}};
   if (name == "mse(a, b)") return {number(mse(a, c) + mse(b, d))};
+  if (starts_with(name, "logdet")) return {continued_oracle(op.function, point)[0].real()};
   if (name != "abs(a)" && !starts_with(name, "norm")) return continued_oracle(op.function, point);
   const Mat y = op.function.on_oracle({sqrt(a * a + b * b)});
   return {y.elements.begin(), y.elements.end()};
@@ -268,7 +275,7 @@ void check_complex(const TableOp& op, const std::vector<Sample>& arguments, unsi
   for (const RefusingRows& rows : refusing_rows) {
     if (!starts_with(op.name, rows.start) || (complex & rows.arguments) == 0) continue;
     const auto says = testing::AllOf(testing::HasSubstr(rows.op + std::string(": ")),
-                                     testing::HasSubstr("complex"));
+                                     testing::HasSubstr(rows.cause));
     EXPECT_THAT([&] { evaluated(real(op.function.on_exprs(exprs_at(point)))); },
                 testing::ThrowsMessage<spadix::Error>(says));
     return;
@@ -297,6 +304,7 @@ TEST_P(ComplexTable, IsRefusedOrMatchesTheOracle) {
       if (index++ % others != 0 && !is_messy) continue;
       unsigned complex = cases % 3 != 1 ? all : 1 + cases / 3 % all;
       if (starts_with(op.name, "solve, CG")) complex = 0b10;  // A + A^T is Hermitian only if real
+      if (starts_with(op.name, "lstsq")) complex = 0b10;  // not analytic in A: see its own tests
       check_complex(op, arguments, complex, cases++ % 5 != 4);
     }
   }

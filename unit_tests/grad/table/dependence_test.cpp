@@ -21,7 +21,9 @@ bool may_have_spare_entries(const std::string& name, Mode mode) {
       "pow(a, b)", "c * matmul", "R A P", "det", "inv", "make_complex(a, b): angle",
       "embedding_bag, weights", "values(a, like)",
       // They are dense.
-      "solve", "CustomOp"};
+      "solve", "CustomOp", "logdet", "lstsq", "eigsh", "generalized_eigsh", "find_root",
+      // A seed is a constant like any other, although most of it is zero.
+      "jacobian", "hessian"};
   const std::vector<std::string> in_derivatives{"a / ",          "xlogy",       "elu",
                                                 "cross_entropy", "with_values", "assemble"};
   const auto starts = [&](const std::string& start) { return name.rfind(start, 0) == 0; };

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "element_ops.hpp"
+#include "implicit_ops.hpp"
 #include "row_ops.hpp"
 #include "simulation_ops.hpp"
 #include "system_ops.hpp"
@@ -209,16 +210,26 @@ const std::vector<TableOp>& table_ops() {
       {"dirichlet(a, b, rows, values)", {R::n_by_n, R::vector_of_n}, FUNCTION(with_fixed_ends(x[0], x[1]))},
       {"block_matrix", {R::m_by_n, R::n_by_n}, FUNCTION(block_matrix({{x[1], transpose(x[0])}, {x[0], 0}}))},
       {"block_diagonal", {R::m_by_n, R::n_by_n}, FUNCTION(block_diagonal({x[0], transpose(x[1])}))},
-      {"solve_triangular, lower", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::lower, Diagonal::stored)), invertible},
-      {"solve_triangular, upper", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::upper, Diagonal::stored)), invertible},
-      {"solve_triangular, lower, unit", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::lower, Diagonal::unit))},
-      {"solve_triangular, transposed, upper, unit", {R::n_by_n, R::vector_of_n}, FUNCTION(solve_triangular(transpose(x[0]), x[1], Triangle::upper, Diagonal::unit))},
-      {"solve", system, FUNCTION(solve(x[0], x[1])), invertible},
-      {"solve, BiCGStab with AMG, from a guess", {R::n_by_n, R::vector_of_n}, FUNCTION(solve_from_guess(x[0], x[1])), invertible},
-      {"solve, transposed, GMRES with Jacobi", {R::n_by_n, R::vector_of_n}, FUNCTION(solve(transpose(x[0]), x[1], {Krylov::gmres, Preconditioner::jacobi})), invertible},
-      {"solve, CG with ILU", {R::n_by_n, R::vector_of_n}, FUNCTION(solve(x[0] + transpose(x[0]), x[1], {Krylov::cg})), invertible},
-      {"solve, own solver", {R::n_by_n, R::vector_of_n}, FUNCTION(solve_by_callbacks(x[0], x[1])), invertible},
-      {"CustomOp", {R::m_by_n, R::scalar}, FUNCTION(with_values(x[0], scaled_cube(values(x[0]), x[1]))), one_tangent},
+      {"solve_triangular, lower", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::lower, Diagonal::stored)), invertible | by_member},
+      {"solve_triangular, upper", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::upper, Diagonal::stored)), invertible | by_member},
+      {"solve_triangular, lower, unit", system, FUNCTION(solve_triangular(x[0], x[1], Triangle::lower, Diagonal::unit)), by_member},
+      {"solve_triangular, transposed, upper, unit", {R::n_by_n, R::vector_of_n}, FUNCTION(solve_triangular(transpose(x[0]), x[1], Triangle::upper, Diagonal::unit)), by_member},
+      {"solve", system, FUNCTION(solve(x[0], x[1])), invertible | by_member},
+      {"solve, BiCGStab with AMG, from a guess", {R::n_by_n, R::vector_of_n}, FUNCTION(solve_from_guess(x[0], x[1])), invertible | by_member},
+      {"solve, transposed, GMRES with Jacobi", {R::n_by_n, R::vector_of_n}, FUNCTION(solve(transpose(x[0]), x[1], {Krylov::gmres, Preconditioner::jacobi})), invertible | by_member},
+      {"solve, CG with ILU", {R::n_by_n, R::vector_of_n}, FUNCTION(solve(x[0] + transpose(x[0]), x[1], {Krylov::cg})), invertible | by_member},
+      {"solve, own solver", {R::n_by_n, R::vector_of_n}, FUNCTION(solve_by_callbacks(x[0], x[1])), invertible | by_member},
+      {"logdet(a)", {R::n_by_n}, FUNCTION(logdet(x[0])), invertible | by_member | is_heavy},
+      {"logdet, positive definite", {R::n_by_n}, FUNCTION(logdet(x[0] + transpose(x[0]))), invertible | by_member | is_heavy},
+      {"lstsq, damped", {R::m_by_n, R::m_by_k}, FUNCTION(damped_fit(x[0], x[1])), by_member | is_heavy},
+      {"lstsq, tall", system, FUNCTION(tall_fit(x[0], x[1])), invertible | by_member | is_heavy},
+      {"lstsq, wide", {R::n_by_n, R::vector_of_n}, FUNCTION(wide_fit(x[0], x[1])), invertible | by_member | is_heavy},
+      {"eigsh", {R::n_by_n}, FUNCTION(lowest_mode(x[0])), invertible | needs_columns | by_member | is_heavy},
+      {"generalized_eigsh", {R::n_by_n, R::vector_of_n}, FUNCTION(lowest_mode(x[0], x[1])), invertible | needs_columns | by_member | is_heavy},
+      {"find_root", {R::n_by_n, R::vector_of_n}, FUNCTION(cubic_root(x[0], x[1])), invertible | by_member | is_heavy},
+      {"jacobian(f)", {R::m_by_n, R::vector_of_n}, FUNCTION(jacobian_of_sines(x[0], x[1])), no_batch},
+      {"hessian(f)", {R::n_by_n, R::vector_of_n}, FUNCTION(hessian_of_sines(x[0], x[1])), no_batch},
+      {"CustomOp", {R::m_by_n, R::scalar}, FUNCTION(with_values(x[0], scaled_cube(values(x[0]), x[1]))), one_tangent | by_member},
       {"CustomOp, pointwise", {R::m_by_n, R::vector_of_n}, FUNCTION(pointwise_cube(x[0], x[1])), one_tangent},
       {"checkpoint(f)", {R::m_by_n, R::vector_of_n}, FUNCTION(in_checkpoints(x[0], x[1]))},
   };

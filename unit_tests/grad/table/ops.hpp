@@ -32,7 +32,10 @@ enum Traits : unsigned {
   needs_columns = 8,  // it has no meaning if n is 0 and m is not
   invertible = 16,    // the first operand gets a dominant diagonal
   one_tangent = 32,   // forward over forward mode is an error
-  is_small = 64       // it refuses a large matrix
+  is_small = 64,      // it refuses a large matrix
+  by_member = 128,  // its steps depend on the values, or it is the user's: a batch may take longer
+  no_batch = 256,   // it works on one vector
+  is_heavy = 512    // it holds a block of vectors or a factor, and its derivatives take many solves
 };
 
 struct TableOp {

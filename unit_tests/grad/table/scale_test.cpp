@@ -1,4 +1,5 @@
-// Every op on operands of a million rows and columns, which would take 8 TB each if dense.
+// Every op on operands of a million rows and columns, which would take 8 TB each if dense. The
+// heavy ones get a twentieth of that many.
 #include <numeric>
 #include <spadix/grad/transforms.hpp>
 
@@ -9,12 +10,9 @@
 namespace test {
 namespace {
 
-constexpr Extents million{1'000'000, 1'000'000, 2};
-constexpr int entries = 100'000;
-
 /// Square operands are sparse, and share half their positions. The thin ones are dense.
-Expr huge_operand(Role role, Form form, int seed) {
-  const auto [rows, cols] = shape_of(role, million);
+Expr huge_operand(Role role, Form form, int size, int seed) {
+  const auto [rows, cols] = shape_of(role, {size, size, 2});
   if (role == Role::scalar) return spadix::evaluate<Kokkos::View<double, Memory>>(exec(), 0.5);
   const auto varied = [&](const Expr& zeros) { return 0.5 + dropout(zeros + 0.25, 0.5, seed); };
   const auto matrix = [&](int height, int width) {
@@ -25,7 +23,7 @@ Expr huge_operand(Role role, Form form, int seed) {
   if (role != Role::m_by_n && role != Role::n_by_n) return matrix(rows, cols);
   if (form == Form::hybrid) return Hybrid<double>(exec(), rows, view_of<int>({0}), matrix(1, cols));
   Sample sample{form, rows, cols, {}, {}, {}, {}};
-  for (long p = 0; p < entries; ++p) {
+  for (long p = 0; p < size / 10; ++p) {
     const long row = form == Form::csr ? p / 2 * 20 : p / 2 * 7919 % rows;
     sample.add(static_cast<int>(row), static_cast<int>(p * 104729 * (1 + p % 2 * seed) % cols),
                0.5 + double((p + seed) % 7) / 8);
@@ -50,11 +48,13 @@ TEST_P(AtAMillion, CostsWhatTheEntriesDoOrIsRefused) {
   const auto [index, form] = GetParam();
   const TableOp& op = table_ops()[index];
   SCOPED_TRACE(op.name);
+  const bool heavy = (op.traits & is_heavy) != 0;
+  const int size = heavy ? 50'000 : 1'000'000;
   Exprs x;
   for (const Role role : op.roles)
-    x.push_back(huge_operand(role, form, static_cast<int>(x.size())));
+    x.push_back(huge_operand(role, form, size, static_cast<int>(x.size())));
   if ((op.traits & invertible) != 0)
-    x[0] = spadix::evaluate<Csr<double>>(exec(), x[0] / 1e3 + identity(million.n));
+    x[0] = spadix::evaluate<Csr<double>>(exec(), x[0] / 1e3 + identity(size));
   const std::function<Expr(const Exprs&)> loss = [&](const Exprs& a) {
     return sum(square(op.function.on_exprs(a)));
   };
@@ -91,9 +91,9 @@ TEST_P(AtAMillion, CostsWhatTheEntriesDoOrIsRefused) {
   EXPECT_TRUE(near({curvature}, {by_forward_twice}, 1e-8));
 
   // A few numbers for each stored entry, and for each row.
-  const std::int64_t stored = (form == Form::hybrid ? million.n : entries) +
-                              ((op.traits & invertible) != 0 ? million.n : 0);
-  EXPECT_LT(recorder.peak_bytes, 250 * stored + 200 * std::int64_t{million.m});
+  const std::int64_t stored =
+      (form == Form::hybrid ? size : size / 10) + ((op.traits & invertible) != 0 ? size : 0);
+  EXPECT_LT(recorder.peak_bytes, (heavy ? 4 : 1) * (250 * stored + 200 * std::int64_t{size}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Scale, AtAMillion,

@@ -9,10 +9,6 @@
 namespace test {
 namespace {
 
-bool holds_float(const Expr& x) {
-  return spadix::detail::formula_of(x)->type == spadix::detail::ScalarType::float32;
-}
-
 /// Runs body(k) for each element of x, as one thread, since some sum into a scalar.
 template <class Body>
 struct InOrder {
@@ -113,6 +109,10 @@ T two_by_two_steps(const T& a, const T& v, const Wrap& wrap) {
 }
 
 }  // namespace
+
+bool holds_float(const Expr& x) {
+  return spadix::detail::formula_of(x)->type == spadix::detail::ScalarType::float32;
+}
 
 template <class Scalar>
 spadix::CustomOp<Scalar> scaled_cube_op() {

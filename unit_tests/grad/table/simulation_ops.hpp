@@ -8,6 +8,8 @@
 
 namespace test {
 
+bool holds_float(const Expr& x);
+
 /// s x^3 for a scalar s, with every kernel.
 template <class Scalar>
 spadix::CustomOp<Scalar> scaled_cube_op();
