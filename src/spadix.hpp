@@ -15,8 +15,13 @@
 #include <spadix/grad/checkpoint.hpp>
 #include <spadix/grad/custom_op.hpp>
 #include <spadix/grad/eager.hpp>
+#include <spadix/grad/eigsh.hpp>
 #include <spadix/grad/expr_ops.hpp>
 #include <spadix/grad/factorize.hpp>
+#include <spadix/grad/find_root.hpp>
+#include <spadix/grad/jacobian.hpp>
+#include <spadix/grad/logdet.hpp>
+#include <spadix/grad/lstsq.hpp>
 #include <spadix/grad/options.hpp>
 #include <spadix/grad/solve.hpp>
 #include <spadix/grad/systems.hpp>

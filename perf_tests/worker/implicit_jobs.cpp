@@ -2,11 +2,6 @@
 // spadix starts from arrays and builds a new pattern object too. The `repeat` routes keep theirs.
 #include <random>
 #include <spadix/formats/structure/colouring.hpp>
-#include <spadix/grad/eigsh.hpp>
-#include <spadix/grad/find_root.hpp>
-#include <spadix/grad/jacobian.hpp>
-#include <spadix/grad/logdet.hpp>
-#include <spadix/grad/lstsq.hpp>
 #include <spadix/spadix.hpp>
 
 #include "common/views.hpp"
