@@ -26,5 +26,42 @@ TEST(Lookup, LeavesUsersTheirOwnNames) {
   EXPECT_THAT(found, testing::Each("the user's"));
 }
 
+// A program may have written these before spadix had them.
+namespace own {
+
+int logdet(const spadix::Expr& /*a*/) { return 1; }
+int lstsq(const spadix::Expr& /*a*/, const spadix::Expr& /*b*/) { return 1; }
+int eigsh(const spadix::Expr& /*a*/, std::int64_t /*k*/) { return 1; }
+int generalized_eigsh(const spadix::Expr& /*a*/, const spadix::Expr& /*m*/, int /*k*/) { return 1; }
+template <class Function>
+int find_root(const Function& /*f*/, const spadix::Expr& /*start*/) {
+  return 1;
+}
+template <class Function>
+int jacobian(const Exec& /*exec*/, Function /*f*/) {
+  return 1;
+}
+template <class Function>
+int hessian(const Exec& /*exec*/, Function /*f*/) {
+  return 1;
+}
+
+TEST(Lookup, PrefersUsersOwnImplicitFunctions) {
+  using namespace spadix;
+  const auto A = make<spadix::Csr<double>>(Mat{{1}});
+  const spadix::Expr a = A;
+  const std::function<spadix::Expr(spadix::Expr)> f = [](const spadix::Expr& x) { return x; };
+  const std::vector found{logdet(a),
+                          logdet(A),
+                          lstsq(a, A),
+                          eigsh(A, 1),
+                          generalized_eigsh(a, A, 1),
+                          find_root(f, a),
+                          jacobian(Exec(), f),
+                          hessian(Exec(), f)};
+  EXPECT_THAT(found, testing::Each(1));
+}
+
+}  // namespace own
 }  // namespace
 }  // namespace test
