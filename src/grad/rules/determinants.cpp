@@ -57,6 +57,7 @@ struct OfSquare final : KernelOp {
     };
     (input == 0 ? inputs.emplace_back() : inputs[input]) = conjugate(g);
     if (static_cast<Offset>(inputs.size()) > g->rows) return filled_like(g, 0);
+    if (g->rows == 2) inputs.erase(inputs.begin());  // the cofactors are then linear
     return conjugate(cofactors(std::move(inputs)));
   }
 
@@ -93,9 +94,9 @@ Value inverse_value(const Value& a) {
 
 std::optional<SquareFunction> closed_form_in(const Term& x) {
   const auto* op = op_as<OfSquare>(x);
-  if (op == nullptr || x->inputs.size() != 1) return std::nullopt;
+  if (op == nullptr) return std::nullopt;
   const Node& a = *x->inputs[0];
-  if (a.rows != a.cols || a.rows > largest_closed_order) return std::nullopt;
+  if (a.rows != a.cols || !has_closed_form(a.rows, x->inputs.size())) return std::nullopt;
   return op->function;
 }
 

@@ -228,6 +228,7 @@ SlotMatrix MemberChain::computed(const Term& x) {
       return SlotMatrix::of(own.rows, own.cols,
                             [&](Offset i, Offset j) { return a(i, first_column_of(*x) + j); });
     default:
+      if (x->inputs.size() == 2) return program_.cofactors_along(a, operand(*x, x->inputs[1]));
       return program_.of_square(closed_form_in(x).value(), a);
   }
 }

@@ -41,6 +41,27 @@ struct ClosedFormOfMember {
   }
 };
 
+/// As `MemberProgram::cofactors_along`, with a thread for each element.
+template <class T>
+struct CofactorsAlong {
+  StridedBatch<const T> a;
+  StridedBatch<const T> g;
+  StridedBatch<T> out;
+
+  KOKKOS_FUNCTION void operator()(Offset k) const {
+    const Offset b = k / 9;
+    const int i = static_cast<int>(k % 9) / 3;
+    const int j = static_cast<int>(k % 3);
+    out(b, i, j) =
+        minor_of(a.member(b), g.member(b), i, j) + minor_of(g.member(b), a.member(b), i, j);
+  }
+  KOKKOS_FUNCTION static T minor_of(const Strided<const T>& x, const Strided<const T>& y, int i,
+                                    int j) {
+    return x((i + 1) % 3, (j + 1) % 3) * y((i + 2) % 3, (j + 2) % 3) -
+           x((i + 1) % 3, (j + 2) % 3) * y((i + 2) % 3, (j + 1) % 3);
+  }
+};
+
 template <class T>
 void square_function_by_members(const Context& ctx, const char* label, SquareFunction function,
                                 const std::vector<Array>& in, const Array& out, bool is_closed) {
@@ -49,7 +70,12 @@ void square_function_by_members(const Context& ctx, const char* label, SquareFun
   const Buffer<char> flag = inverts ? ctx.scratch(label, sizeof(Offset)) : nullptr;
   auto* singular = reinterpret_cast<Offset*>(flag.get());
   if (inverts) set_numbers(ctx, label, singular, 1, out.members);
-  if (is_closed) {
+  if (is_closed && in.size() == 2) {
+    for_each(ctx, label, 9 * out.members,
+             CofactorsAlong<T>{in[0].strided_batch<const T>(), in[1].strided_batch<const T>(),
+                               out.strided_batch<T>()},
+             8);
+  } else if (is_closed) {
     for_each(
         ctx, label, out.members,
         ClosedFormOfMember<T>{function, static_cast<int>(in[0].rows),
@@ -83,11 +109,16 @@ void square_function(const Context& ctx, SquareFunction function, const std::vec
   }
   const char* label =
       function == SquareFunction::inverse ? "spadix::inv::members" : "spadix::det::members";
-  const bool is_closed = a.rows <= largest_closed_order && in.size() == 1 &&
-                         function != SquareFunction::log_determinant;
+  const bool is_closed =
+      has_closed_form(a.rows, in.size()) && function != SquareFunction::log_determinant;
   if (is_closed && ctx.schedule() == Schedule::tiles) {
     MemberProgram program;
-    program.output(program.of_square(function, program.input(a.rows, a.cols, a.members == 1)));
+    const auto input = [&](const Array& x) {
+      return program.input(x.rows, x.cols, x.members == 1);
+    };
+    const SlotMatrix matrix = input(a);
+    program.output(in.size() == 2 ? program.cofactors_along(matrix, input(in[1]))
+                                  : program.of_square(function, matrix));
     program.finish();
     return program.run(ctx, label, out.members, in, {out});
   }

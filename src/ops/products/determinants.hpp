@@ -14,6 +14,11 @@ inline constexpr int largest_order = 32;
 inline constexpr int largest_closed_order = 3;
 inline constexpr int most_directions = 7;
 
+/// For a real matrix, and so many inputs of `square_function`.
+inline bool has_closed_form(Offset order, std::size_t inputs) {
+  return inputs == 1 ? order <= largest_closed_order : inputs == 2 && order == 3;
+}
+
 /// out = function(in[0]), for any strides. More inputs are directions, along each of which the
 /// cofactors are differentiated once. A matrix of n x 2n is a complex one, with its real parts on
 /// the left, and so is its result; it has no inverse here. An inverse fences, and throws for a

@@ -65,6 +65,20 @@ SlotMatrix MemberProgram::of_square(SquareFunction function, const SlotMatrix& a
   return last_result();
 }
 
+SlotMatrix MemberProgram::cofactors_along(const SlotMatrix& a, const SlotMatrix& g) {
+  using pointwise::Opcode;
+  const auto rolled = [](const SlotMatrix& x, Offset down, Offset across) {
+    return SlotMatrix::of(3, 3,
+                          [&](Offset i, Offset j) { return x((i + down) % 3, (j + across) % 3); });
+  };
+  const auto minors = [&](const SlotMatrix& x, const SlotMatrix& y) {
+    const SlotMatrix plus = apply(Opcode::multiply, rolled(x, 1, 1), rolled(y, 2, 2));
+    return apply(Opcode::subtract, plus, apply(Opcode::multiply, rolled(x, 1, 2), rolled(y, 2, 1)));
+  };
+  const SlotMatrix first = minors(a, g);
+  return apply(Opcode::add, first, minors(g, a));
+}
+
 void MemberProgram::output(const SlotMatrix& a) {
   Step& step = add(Kind::store, a.rows, a.cols);
   step.array = outputs_++;

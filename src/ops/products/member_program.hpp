@@ -47,6 +47,8 @@ class MemberProgram {
   SlotMatrix product(const SlotMatrix& a, const SlotMatrix& b);
   /// Up to `largest_closed_order`.
   SlotMatrix of_square(SquareFunction function, const SlotMatrix& a);
+  /// The derivative of the cofactors of `a` along `g`, for order 3.
+  SlotMatrix cofactors_along(const SlotMatrix& a, const SlotMatrix& g);
 
   /// Each of these two writes the next output array. That of `collect` is contiguous.
   void output(const SlotMatrix& a);
