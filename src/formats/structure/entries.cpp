@@ -53,9 +53,14 @@ struct MoveEntries : Adds<double> {
   }
 
   /// Where no target has several sources.
-  KOKKOS_FUNCTION void operator()(Offset t, Offset j = 0) const {
-    const Line own = line(t);
-    finish(t, j, total(own, j, {own.begin, own.end, 1}));
+  KOKKOS_FUNCTION void operator()(Offset t, Offset j) const { move(source[t], t, width, j); }
+  KOKKOS_FUNCTION void operator()(Offset t) const { move(source[t], t, 1, 0); }
+  KOKKOS_FORCEINLINE_FUNCTION void move(Offset s, Offset t, Offset each, Offset j) const {
+    if (collecting) {
+      targets[t * each + j] = s >= 0 ? sources[s * each + j] : Scalar(0);
+    } else if (s >= 0) {
+      sources[s * each + j] = targets[t * each + j];
+    }
   }
 };
 
