@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <numeric>
-#include <spadix/backends/primitives/elementwise.hpp>
 #include <spadix/formats/structure/colouring.hpp>
 #include <spadix/formats/structure/column_colours.hpp>
 
@@ -55,23 +54,20 @@ Buffer<T> on_instance(const Context& ctx, const std::vector<T>& items) {
 /// `sources` are places in products of `length` elements each.
 LineColours line_colours(const Context& ctx, const ColumnColours& found, Offset length,
                          const std::vector<Offset>& sources) {
-  const auto entries = std::make_shared<EntryMap>();
-  entries->sources = found.count * length;
-  entries->targets = static_cast<Offset>(sources.size());
-  entries->source = on_instance(ctx, sources);
   return {found.count, static_cast<Offset>(found.colour.size()), on_instance(ctx, found.colour),
-          entries};
+          picking(ctx, found.count * length, sources)};
 }
 
 /// Decides which entries come from the colours of rows, and colours both sides.
 class Colourist {
  public:
-  Colourist(HostRows rows, bool is_symmetric, const std::function<void(Offset)>& check)
+  Colourist(HostRows rows, bool is_symmetric, const std::function<void(Offset)>& check,
+            bool only_rows)
       : rows_(std::move(rows)),
         transpose_(is_symmetric ? HostRows() : rows_.transposed()),
         columns_(is_symmetric ? rows_ : transpose_),
         longest_row_(rows_.longest()) {
-    const Offset least = split(is_symmetric);
+    const Offset least = only_rows ? take_all_by_rows() : split(is_symmetric);
     if (check) check(least);
     if (!is_split_) {
       of_columns_ = colour_columns(rows_, columns_);
@@ -156,6 +152,12 @@ class Colourist {
     return least;
   }
 
+  Offset take_all_by_rows() {
+    is_split_ = true;
+    longest_row_ = 0;
+    return columns_.longest();
+  }
+
   bool is_by_row(Offset i, Offset j) const {
     return is_split_ && (rows_.length(i) > longest_row_ || columns_.length(j) <= longest_column_);
   }
@@ -178,52 +180,29 @@ class Colourist {
   ColumnColours of_rows_;
 };
 
-template <class Scalar>
-struct WriteSeeds {
-  const Index* colour;
-  Offset lines;
-  Scalar* seeds;
-
-  KOKKOS_FUNCTION void operator()(Offset c, Offset j) const {
-    seeds[c * lines + j] = colour[j] == c ? 1 : 0;
-  }
-};
-
-Array written_seeds(const Context& ctx, const LineColours& side, ScalarType type) {
-  const char* label = "spadix::colouring::seeds";
-  const Offset n = side.lines;
-  const Buffer<char> memory = ctx.allocate<char>(label, side.count * n * size_of(type));
-  Array seeds{memory, memory.get(), type, ctx.own_access(), side.count, n, n, 1};
-  with_scalar(type, [&](auto zero) {
-    using Scalar = decltype(zero);
-    for_elements(ctx, label, side.count, n,
-                 WriteSeeds<Scalar>{side.colour.get(), n, seeds.as<Scalar>()});
-  });
-  return seeds;
-}
-
 }  // namespace
+
+EntryMapPtr picking(const Context& ctx, Offset count, const std::vector<Offset>& sources) {
+  const auto map = std::make_shared<EntryMap>();
+  map->sources = count;
+  map->targets = static_cast<Offset>(sources.size());
+  map->source = on_instance(ctx, sources);
+  return map;
+}
 
 std::shared_ptr<const Colouring> colouring_of(const Context& ctx, const StructurePtr& structure,
                                               bool is_symmetric,
-                                              const std::function<void(Offset)>& check) {
+                                              const std::function<void(Offset)>& check,
+                                              bool only_rows) {
   const auto build = [&] {
     const auto groups = row_groups(ctx, {structure});
     const Colourist colourist(
         {structure->cols, ctx.read(groups->offsets.get(), structure->rows + 1),
          ctx.read(groups->columns.get(), structure->nnz)},
-        is_symmetric, check);
+        is_symmetric, check, only_rows);
     return is_symmetric ? colourist.symmetric(ctx) : colourist.general(ctx);
   };
-  return structure->cached(ctx, build, nullptr, {is_symmetric ? 1 : 0});
-}
-
-Array seeds_of(const Context& ctx, const StructurePtr& structure, const LineColours& side,
-               ScalarType type) {
-  const auto build = [&] { return written_seeds(ctx, side, type); };
-  // The structure keeps the side, so its address names it.
-  const auto name = static_cast<Offset>(reinterpret_cast<std::intptr_t>(&side));
-  return *structure->cached(ctx, build, nullptr, {name, static_cast<Offset>(type)});
+  return structure->cached(ctx, build, nullptr, {is_symmetric ? 1 : 0, only_rows ? 1 : 0});
 }
 
 }  // namespace spadix::detail

@@ -7,6 +7,9 @@
 
 namespace spadix::detail {
 
+/// The map that takes each target from the listed one of `count` sources, or for -1 from none.
+EntryMapPtr picking(const Context& ctx, Offset count, const std::vector<Offset>& sources);
+
 /// The colours of the columns, or of the rows.
 struct LineColours {
   Offset count = 0;
@@ -28,12 +31,10 @@ struct Colouring {
 
 /// Of a canonical structure, and kept with it. It is found on the host, and depends on nothing but
 /// the pattern. check(count) may throw, to spare the search: it takes at least that many colours.
+/// `only_rows` is for a matrix that is not symmetric, and of which only the transpose has products.
 std::shared_ptr<const Colouring> colouring_of(const Context& ctx, const StructurePtr& structure,
                                               bool is_symmetric = false,
-                                              const std::function<void(Offset)>& check = nullptr);
-
-/// For a side of the structure's colouring: a row for each colour. Kept too.
-Array seeds_of(const Context& ctx, const StructurePtr& structure, const LineColours& side,
-               ScalarType type);
+                                              const std::function<void(Offset)>& check = nullptr,
+                                              bool only_rows = false);
 
 }  // namespace spadix::detail

@@ -2,10 +2,12 @@
 // are kept in their order, one direction after another, and each op takes them in the shape that
 // suits it. Reshapes between two ops cancel, or are free.
 #include <spadix/grad/passes/directions.hpp>
+#include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/maps_columns.hpp>
+#include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/grad/rules/reshapes.hpp>
 #include <spadix/grad/rules/sums.hpp>
-#include <string_view>
 
 namespace spadix::detail {
 namespace {
@@ -17,7 +19,41 @@ std::vector<bool> reading(const Ordered<Node>& graph, const Term& leaf) {
 /// Whether the op takes each column of its second input alone, to that of its result.
 bool maps_columns(const Node& x) {
   return x.is(Code::gemm) || x.is(Code::spmm) ||
-         (x.op->support() && std::string_view(x.op->name()) == "solve");
+         dynamic_cast<const MapsColumns*>(x.op.get()) != nullptr;
+}
+
+/// Whether `x` is its first input times a slope that takes far longer to compute than to read.
+bool has_costly_slope(const Node& x) {
+  using pointwise::Opcode;
+  if (!x.is(Code::pointwise)) return false;
+  const Opcode code = term::rule_of(x).kernel.code;
+  return code == Opcode::sin_adjoint || code == Opcode::cos_adjoint ||
+         code == Opcode::tanh_adjoint || code == Opcode::sigmoid_adjoint ||
+         code == Opcode::softplus_adjoint || code == Opcode::erf_adjoint ||
+         code == Opcode::gelu_adjoint;
+}
+
+/// The same image with those slopes as nodes of their own, which all the directions then share.
+Term with_slopes_apart(const Term& image, const Term& direction) {
+  const Ordered<Node> graph(Terms(1, image));
+  const std::vector<bool> varies = reading(graph, direction);
+  Terms made;
+  made.reserve(graph.size());
+  for (std::size_t k = 0; k < graph.size(); ++k) {
+    const Term& x = graph[k];
+    Terms inputs = graph.select(made, x->inputs);
+    if (varies[k] && has_costly_slope(*x) && !varies[graph.input(k, 1)] &&
+        !term::constant_value(inputs[1])) {
+      const Term& at = inputs[1];
+      const Term slope = term::apply(term::rule_of(*x), {term::filled_like(at, 1), at});
+      const Term product = term::times(inputs[0], slope);
+      std::const_pointer_cast<Node>(product)->take_age_of(*x);
+      made.push_back(product);
+    } else {
+      made.push_back(inputs == x->inputs ? x : copy_on(x, std::move(inputs)));
+    }
+  }
+  return made.back();
 }
 
 class Directions {
@@ -143,7 +179,8 @@ class Directions {
 }  // namespace
 
 Term along_each(const Term& image, const Term& direction, const Term& directions) {
-  return Directions(image, direction, directions).as_rows(image);
+  const Term own = directions->members > 1 ? with_slopes_apart(image, direction) : image;
+  return Directions(own, direction, directions).as_rows(own);
 }
 
 double bytes_per_direction(const Term& image, const Term& direction) {

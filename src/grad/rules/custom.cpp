@@ -360,6 +360,11 @@ Expr pointwise_custom_expr(CustomKernels kernels, const Exprs& operands) {
 
 }  // namespace
 
+bool is_missing_tangent(const Term& x) {
+  const Custom* op = op_as<Custom>(x);
+  return op != nullptr && op->has_v && !op->has_dy && !op->definition->kernels.tangent;
+}
+
 bool is_pointwise_custom(const Term& x) {
   const Custom* op = x->op->kind == Op::Kind::output ? op_as<Custom>(x->inputs[0]) : nullptr;
   return op != nullptr && op->is_pointwise();

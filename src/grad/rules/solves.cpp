@@ -3,6 +3,7 @@
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/maps_columns.hpp>
 #include <spadix/grad/rules/pairs.hpp>
 #include <spadix/grad/rules/parts.hpp>
 #include <spadix/grad/rules/products.hpp>
@@ -28,7 +29,7 @@ Term parts_abreast(const Term& pairs) {
 }
 
 /// Its inputs are the matrix's values, b, perhaps a guess, and the set-up if the method has one.
-struct Solve final : SupportOp {
+struct Solve final : SupportOp, MapsColumns {
   Solve(const Support& support, std::shared_ptr<const SolveForm> its_form, bool adjoint_solve)
       : SupportOp(support), form(std::move(its_form)), is_adjoint(adjoint_solve) {}
   const char* name() const override { return "solve"; }

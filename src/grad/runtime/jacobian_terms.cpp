@@ -1,13 +1,14 @@
 #include <algorithm>
 #include <spadix/error.hpp>
 #include <spadix/formats/structure/algebra.hpp>
-#include <spadix/formats/structure/colouring.hpp>
+#include <spadix/formats/structure/colour_groups.hpp>
 #include <spadix/grad/ir/coordinator.hpp>
 #include <spadix/grad/passes/closure.hpp>
 #include <spadix/grad/passes/dependence.hpp>
 #include <spadix/grad/passes/directions.hpp>
 #include <spadix/grad/passes/rounds.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
+#include <spadix/grad/rules/custom_terms.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/mosaic.hpp>
@@ -59,35 +60,72 @@ Offset colours_at_once(const Setting& setting, const LinearImage& map, Offset co
   return count;
 }
 
+/// A row for each colour of a group. Those of all the groups may be too many to keep.
+struct GroupSeeds final : ConstantOp {
+  GroupSeeds(LineColours its_side, Offset its_first)
+      : side(std::move(its_side)), first(its_first) {}
+  const char* name() const override { return "seeds"; }
+  void run(const Context& ctx, const Arrays&, const Array& out) const override {
+    write_seeds(ctx, side, first, out);
+  }
+
+  LineColours side;
+  Offset first;
+};
+
+/// The entries that `picks` collects from the images of the directions.
+Term entries_along(const LinearImage& map, const Term& directions, const EntryMapPtr& picks) {
+  const Term products = along_each(map.image, map.direction, directions);
+  return term::collect(picks, term::regroup(products, 1, 1, picks->sources));
+}
+
 /// The entries that one side's colours give.
 Term swept(const Setting& setting, const Term& y, const Term& x, const Support& pattern,
            const LineColours& side, bool by_rows) {
-  LinearImage map = linearized(setting, y, x, by_rows);
+  const LinearImage map = linearized(setting, y, x, by_rows);
   const Offset width = colours_at_once(setting, map, side.count, pattern.nnz());
-  const Array seeds = seeds_of(setting.ctx, pattern.structure, side, x->scalar).transposed();
-  const Offset total = side.entries->sources;
-  const Offset length = total / side.count;
-
-  std::vector<term::PlacedTerm> parts;
-  for (Offset first = 0; first < side.count; first += width) {
-    if (first > 0) map = linearized(setting, y, x, by_rows);  // `reuse` knows a value by its op
-    const Offset count = std::min(width, side.count - first);
-    const Term directions = term::input(seeds.columns(first, count).transposed().exchanged());
-    const Term products = along_each(map.image, map.direction, directions);
-    parts.push_back({term::regroup(products, 1, 1, count * length), 0, first * length});
+  if (width == side.count) {
+    const Array seeds = seeds_of(setting.ctx, pattern.structure, side, x->scalar);
+    return entries_along(map, term::input(seeds.exchanged()), side.entries);
   }
-  return term::collect(side.entries,
-                       parts.size() == 1 ? parts[0].term : term::mosaic(parts, 1, total));
+
+  const auto groups = colour_groups(setting.ctx, pattern.structure, side, width);
+  std::vector<term::PlacedTerm> parts;
+  Offset done = 0;
+  for (Offset first = 0; first < side.count; first += width) {
+    const EntryMapPtr& picks = groups->parts[first / width];
+    if (picks->targets == 0) continue;  // a Hessian has them by symmetry
+    const Offset count = std::min(width, side.count - first);
+    const Term seeds = make_typed_term<GroupSeeds>({}, x->scalar, count, side.lines, side, first);
+    const Term directions = term::regroup(seeds, count, 1, side.lines);
+    // Each group has ops of its own, since `reuse` knows a value by its op.
+    parts.push_back(
+        {entries_along(linearized(setting, y, x, by_rows), directions, picks), 0, done});
+    done += picks->targets;
+  }
+  return term::collect(groups->entries, term::mosaic(parts, 1, done));
 }
 
-void guard_sweep(const Setting& setting, const char* op, const Support& pattern, Offset colours) {
+/// Whether a CustomOp leaves only reverse mode.
+bool lacks_forward_mode(const Setting& setting, const Term& y, const Term& x) {
+  const auto any_in = [](const Term& root, const auto& is_sought) {
+    const Ordered<Node> graph(Terms(1, root));
+    return std::any_of(graph.begin(), graph.end(), is_sought);
+  };
+  return any_in(y, [](const Term& step) { return step->op->calls_user(); }) &&
+         any_in(linearized(setting, y, x, false).image, is_missing_tangent);
+}
+
+void guard_sweep(const Setting& setting, const char* op, const Support& pattern, Offset colours,
+                 bool only_rows) {
   const double values =
       static_cast<double>(colours) * static_cast<double>(std::max(pattern.rows(), pattern.cols()));
   if (!setting.refuses_values(values)) return;
   setting.refuse(op,
                  join("a sweep of at least ", colours, " colours for a matrix of ", pattern.rows(),
-                      " x ", pattern.cols(), " with ", pattern.nnz(),
-                      " entries, which has many long rows and columns"),
+                      " x ", pattern.cols(), " with ", pattern.nnz(), " entries, ",
+                      only_rows ? "whose long columns need a CustomOp's `tangent`, which is not set"
+                                : "which has many long rows and columns"),
                  values * static_cast<double>(size_of(setting.type)));
 }
 
@@ -112,8 +150,9 @@ Value derivative_matrix(const Setting& of_call, const char* op, const Term& give
   if (is_symmetric) pattern = {united(ctx, pattern, pattern.flipped()).structure};
   if (pattern.nnz() == 0) return {term::constant(0, x->scalar, 1, 0), pattern};
 
-  const auto guard = [&](Offset colours) { guard_sweep(setting, op, pattern, colours); };
-  const auto colours = colouring_of(ctx, pattern.structure, is_symmetric, guard);
+  const bool only_rows = !is_symmetric && lacks_forward_mode(setting, y, x);
+  const auto guard = [&](Offset colours) { guard_sweep(setting, op, pattern, colours, only_rows); };
+  const auto colours = colouring_of(ctx, pattern.structure, is_symmetric, guard, only_rows);
   guard(colours->count());
 
   Term values;
