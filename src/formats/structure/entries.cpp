@@ -31,10 +31,7 @@ struct MoveEntries : Adds<double> {
     return own;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION Line line(Offset t) const {
-    if (starts != nullptr) return {{starts[t], starts[t + 1]}, t};
-    return {{t, source[t] >= 0 ? t + 1 : t}, t};
-  }
+  KOKKOS_FORCEINLINE_FUNCTION Line line(Offset t) const { return {{starts[t], starts[t + 1]}, t}; }
   KOKKOS_FORCEINLINE_FUNCTION double total(const Line& line, Offset j, Steps steps) const {
     double sum = line.size() > 0 ? -0.0 : 0.0;  // a lone -0 stays -0
     for (Offset p = steps.begin; p < steps.end; p += steps.step) {
