@@ -18,11 +18,30 @@ template <class Exec>
 using IfGivesContext =
     std::enable_if_t<is_instance<Exec> || std::is_convertible_v<Exec, Context>, int>;
 
+/// Owns a function of one Expr. As with AnyExpr, it is a conversion, so a program's own `jacobian`
+/// or `hessian` is preferred.
+struct AnyVectorFunction {
+  using Erased = std::function<Expr(Expr)>;
+
+  template <class Function, std::enable_if_t<!std::is_same_v<Function, AnyVectorFunction>, int> = 0>
+  AnyVectorFunction(Function function) {
+    if constexpr (std::is_copy_constructible_v<Function>) {
+      value = std::move(function);
+    } else {
+      value = [own = std::make_shared<Function>(std::move(function))](Expr x) -> Expr {
+        return (*own)(std::move(x));
+      };
+    }
+  }
+
+  Erased value;
+};
+
 namespace exposed {
 
-template <bool is_hessian, class MemorySpace, class Function>
-struct JacobianFunction : Transform<Function> {
-  using Transform<Function>::Transform;
+template <bool is_hessian, class MemorySpace>
+struct JacobianFunction : Transform<AnyVectorFunction::Erased> {
+  using Transform::Transform;
 
   template <class X>
   auto operator()(const X& x) const try {
@@ -51,18 +70,18 @@ struct JacobianFunction : Transform<Function> {
 /// returns a Csr with df_i/dx_j in row i and column j. Given an Expr, it returns a sparse Expr,
 /// which can be differentiated. One column counts as a vector, and a scalar result gives one row.
 /// Throws Error for other shapes, and if the guard refuses a matrix that is not sparse.
-template <class Exec, class Function, detail::IfGivesContext<Exec> = 0>
-auto jacobian(const Exec& exec, Function function, const Options& options = {}) {
-  return detail::exposed::JacobianFunction<false, typename Exec::memory_space, Function>(
-      {detail::make_context(exec), options}, std::move(function));
+template <class Exec, detail::IfGivesContext<Exec> = 0>
+auto jacobian(const Exec& exec, detail::AnyVectorFunction function, const Options& options = {}) {
+  return detail::exposed::JacobianFunction<false, typename Exec::memory_space>(
+      {detail::make_context(exec), options}, std::move(function.value));
 }
 
 /// The same for the second derivatives of a function with a scalar result. Pattern and values are
 /// exactly symmetric.
-template <class Exec, class Function, detail::IfGivesContext<Exec> = 0>
-auto hessian(const Exec& exec, Function function, const Options& options = {}) {
-  return detail::exposed::JacobianFunction<true, typename Exec::memory_space, Function>(
-      {detail::make_context(exec), options}, std::move(function));
+template <class Exec, detail::IfGivesContext<Exec> = 0>
+auto hessian(const Exec& exec, detail::AnyVectorFunction function, const Options& options = {}) {
+  return detail::exposed::JacobianFunction<true, typename Exec::memory_space>(
+      {detail::make_context(exec), options}, std::move(function.value));
 }
 
 }  // namespace spadix
