@@ -1,7 +1,6 @@
 // How the colours of a Jacobian go through its function, and what that keeps in memory.
 #include <cmath>
-#include <spadix/grad/find_root.hpp>
-#include <spadix/grad/jacobian.hpp>
+#include <memory>
 #include <spadix/spadix.hpp>
 
 #include "support/check.hpp"
@@ -84,6 +83,35 @@ TEST(JacobianSweep, TakesSmallDeterminantsWithoutElimination) {
     // The cofactors are homogeneous.
     EXPECT_LT(sweep_gap(matmul(H, x), (order - 1) * slopes), 1e-14);
   }
+}
+
+TEST(JacobianSweep, KeepsEachMemberWithItsOwnSetUp) {
+  const Expr diagonal = make<Dense<double>>(Mat{{3, 0, 0}, {0, 9, 0}, {0, 0, 15}});
+  const auto matrices = [&](const Expr& x) {
+    const Expr a = reshape(x, {2, 3, 3});
+    return a + transpose(a) + diagonal;
+  };
+  const auto x = sweep_point(18);
+  const Expr v = sin(9 * Expr(x));
+  spadix::LstsqOptions options;
+  options.report = std::make_shared<spadix::SolveReport>();
+  const SweptMap modes = [&](const Expr& u) {
+    return reshape(spadix::eigsh(matrices(u), 2).second, {-1});
+  };
+  const SweptMap fits = [&](const Expr& u) {
+    return reshape(sin(spadix::lstsq(matrices(x), reshape(u, {2, 3, 3}), options)), {-1});
+  };
+  for (const SweptMap* f : {&modes, &fits}) {
+    const Expr slope = ((*f)(x + 1e-5 * v) - (*f)(x - 1e-5 * v)) / 2e-5;
+    EXPECT_LT(sweep_gap(matmul(spadix::jacobian(exec(), *f)(x), v), slope), 1e-7);
+  }
+  spadix::jacobian(exec(), fits)(x);
+  EXPECT_EQ(options.report->setups, 2);
+}
+
+TEST(JacobianSweep, TakesAFunctionThatCannotBeCopied) {
+  auto f = [factor = std::make_unique<double>(3)](const auto& x) { return *factor * x; };
+  EXPECT_THAT(values_of(spadix::jacobian(exec(), std::move(f))(sweep_point(2))), testing::Each(3));
 }
 
 TEST(JacobianSweep, TakesAnOpWithOnlyAnAdjointByRows) {

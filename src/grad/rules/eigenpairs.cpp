@@ -92,9 +92,11 @@ struct SolveOutside final : ConstantOp {
     const Offset members = in[matrix_inputs(*form) + 1].members;
     const auto* kept = static_cast<const EigenSolvers*>(slot_in(in.back()).set_up.get());
     const EigenSolvers& solvers = kept != nullptr ? *kept : fill_slot(ctx, *form, in, members);
+    // A Jacobian brings all the members once for each colour.
+    const auto count = static_cast<Offset>(solvers.size());
     for (Offset b = 0; b < out.members; ++b) {
-      const EigenSolver& own = *solvers[members > 1 ? b : 0];
-      in_member(b, members,
+      const EigenSolver& own = *solvers[b % count];
+      in_member(b % count, count,
                 [&] { own.solve_projected(ctx, form->op, sides.member(b), out.member(b)); });
     }
   }

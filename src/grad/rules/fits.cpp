@@ -13,6 +13,7 @@
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/fits.hpp>
 #include <spadix/grad/rules/layout.hpp>
+#include <spadix/grad/rules/maps_columns.hpp>
 #include <spadix/grad/rules/parts.hpp>
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/reshapes.hpp>
@@ -34,7 +35,7 @@ struct FitForm {
 };
 
 /// Its inputs are the matrix's values, b and the set-up.
-struct Fit final : SupportOp {
+struct Fit final : SupportOp, MapsColumns {
   /// With `rank_check` it passes b on, if the rank is full. That is the same class of op, so that
   /// it shares the set-up.
   enum class Task { value, adjoint, rank_check };
