@@ -131,10 +131,8 @@ def logdet(a: Matrix, _: Vector) -> Routes:
 
 
 def lstsq(a: Matrix, b: Vector) -> Routes:
-    def fit() -> Results:
-        return {"x": linalg.lsmr(a, b, atol=SOLVE_TOLERANCE, btol=SOLVE_TOLERANCE)[0]}
-
-    return {"scipy/lsmr": fit}
+    tolerance = SOLVE_TOLERANCE / 10  # the loosest that matches spadix's x
+    return {"scipy/lsmr": lambda: {"x": linalg.lsmr(a, b, atol=tolerance, btol=tolerance)[0]}}
 
 
 WORKS = {work.__name__: work for work in (jacobian, jacobian_flux, bratu, modes, logdet, lstsq)}

@@ -228,7 +228,7 @@ const std::vector<TableOp>& table_ops() {
       {"generalized_eigsh", {R::n_by_n, R::vector_of_n}, FUNCTION(lowest_mode(x[0], x[1])), invertible | needs_columns | by_member | is_heavy},
       {"find_root", {R::n_by_n, R::vector_of_n}, FUNCTION(cubic_root(x[0], x[1])), invertible | by_member | is_heavy},
       {"jacobian(f)", {R::m_by_n, R::vector_of_n}, FUNCTION(jacobian_of_sines(x[0], x[1])), no_batch},
-      {"hessian(f)", {R::n_by_n, R::vector_of_n}, FUNCTION(hessian_of_sines(x[0], x[1])), no_batch},
+      {"hessian(f)", {R::n_by_n, R::vector_of_n}, FUNCTION(hessian_of_sines(x[0], x[1])), no_batch | is_heavy},
       {"CustomOp", {R::m_by_n, R::scalar}, FUNCTION(with_values(x[0], scaled_cube(values(x[0]), x[1]))), one_tangent | by_member},
       {"CustomOp, pointwise", {R::m_by_n, R::vector_of_n}, FUNCTION(pointwise_cube(x[0], x[1])), one_tangent},
       {"checkpoint(f)", {R::m_by_n, R::vector_of_n}, FUNCTION(in_checkpoints(x[0], x[1]))},

@@ -35,7 +35,7 @@ enum Traits : unsigned {
   is_small = 64,      // it refuses a large matrix
   by_member = 128,  // its steps depend on the values, or it is the user's: a batch may take longer
   no_batch = 256,   // it works on one vector
-  is_heavy = 512    // it holds a block of vectors or a factor, and its derivatives take many solves
+  is_heavy = 512    // it holds many vectors or a factor, and its derivatives cost far more
 };
 
 struct TableOp {
