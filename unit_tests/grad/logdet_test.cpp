@@ -159,6 +159,28 @@ TEST_F(LogDet, AgreesOnWideFronts) {
   expect_as_dense(sample_from(matrix_of(systems::stokes(6))));
 }
 
+// MUMPS would solve for each row, and keep an instance for each member.
+TEST_F(LogDet, LeavesToMumpsOnlyWhatNeedsFreePivoting) {
+  const auto by_mumps = [](const Sample& a) {
+    const Recorder recorder;
+    expect_as_dense(a);
+    return count_of(recorder.regions, "spadix::direct::factor") > 0;
+  };
+  Generator random(22);
+  EXPECT_FALSE(by_mumps(random_matrix(random, Kind::unsymmetric, 260, 1500, 2)));
+  EXPECT_FALSE(by_mumps(random_matrix(random, Kind::indefinite, 90, 50, 0)));
+  EXPECT_FALSE(by_mumps(random_matrix(random, Kind::no_diagonal, 6, 6, 0)));
+  EXPECT_FALSE(by_mumps(sample_of(Form::right, random.matrix(50, 50))));
+  // The links of a path, which an odd piece of it cannot pivot on.
+  Mat path(200, 200);
+  for (int i = 0; i < path.rows; ++i) {
+    path(i, i) = 1e-9;
+    if (i > 0) path(i, i - 1) = path(i - 1, i) = 1;
+  }
+  for (int i = 0; i < path.rows; i += 3) path(i, (i + 51) % path.rows) = 0.01;
+  EXPECT_TRUE(by_mumps(sample_of(Form::csr, path)));
+}
+
 // Large enough for threads. The eigenvalues are 4 - 2 cos(i t) - 2 cos(j t).
 TEST_F(LogDet, FollowsTheSpectrumOfAGridAndRepeats) {
   const int side = 70;

@@ -10,7 +10,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <spadix/ops/solvers/cholesky.hpp>
+#include <spadix/ops/solvers/front_factor.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -58,24 +58,30 @@ void invert_tangent(const FrontBlock& y, const FrontBlock& slopes, double sign, 
   mirror_block(tangent, pivots, sign);
 }
 
-/// Adds `factor` times the transpose of a front to the stored entries that it has.
-void add_entries(const FrontTree& tree, Index front, double factor, const FrontBlock& block,
-                 std::vector<double>& entries) {
-  for (Offset e = tree.fronts[front].entry; e < tree.fronts[front + 1].entry; ++e) {
-    const FrontTree::Entry& entry = tree.entries[e];
-    entries[entry.index] += factor * block(entry.column, entry.row);
+class Cholesky final : public FrontFactor {
+ public:
+  explicit Cholesky(Tree tree) : tree_(std::move(tree)), factor_(tree_->fronts.back().number, 1) {}
+
+  bool factor(const Context& ctx, const Numbers& values);
+  void solve(bool transposed, double* x) const override;
+  Numbers inverse_entries(const Context& ctx) const override;
+  Numbers sandwich(const Context& ctx, const Numbers& g, bool is_symmetric) const override {
+    Numbers entries(g.size());
+    add_sandwich(ctx, g, 1, entries);
+    if (!is_symmetric) add_sandwich(ctx, g, -1, entries);
+    return entries;
   }
-}
 
-}  // namespace
+ private:
+  FrontBlock panel_in(const FrontBlock& numbers, Index front) const;
+  OwnedBlock inverted_panel(const Context& ctx, Index front) const;
+  void assemble(Index front, const Numbers& values, double sign, const FrontBlock& block) const;
+  /// For H = (G + sign G^T) / 2 and a sign of 1 or -1.
+  void add_sandwich(const Context& ctx, const Numbers& g, double sign, Numbers& entries) const;
 
-Cholesky::Cholesky(std::shared_ptr<const FrontTree> tree)
-    : tree_(std::move(tree)), factor_(tree_->fronts.back().number, 1) {}
-
-double Cholesky::bytes_for(const FrontTree& tree) {
-  const double order = tree.largest_order;
-  return sizeof(double) * (static_cast<double>(tree.fronts.back().number) + 2 * order * order);
-}
+  Tree tree_;
+  OwnedBlock factor_;
+};
 
 FrontBlock Cholesky::panel_in(const FrontBlock& numbers, Index front) const {
   const FrontTree::Front& own = tree_->fronts[front];
@@ -98,55 +104,41 @@ void Cholesky::assemble(Index front, const std::vector<double>& values, double s
   }
 }
 
-std::optional<Cholesky> Cholesky::of(const Context& ctx, std::shared_ptr<const FrontTree> tree,
-                                     const std::vector<double>& values) {
+bool Cholesky::factor(const Context& ctx, const Numbers& values) {
   const Region region("spadix::cholesky::factor");
-  Cholesky made(std::move(tree));
-  std::vector<double> logs(made.tree_->count());
-  const auto eliminate = [&](Index s, const FrontBlock& front) {
-    const FrontBlock kept = made.panel_in(made.factor_, s);
+  Numbers logs(tree_->count());
+  const bool is_done = sweep_up(ctx, *tree_, true, [&](Index s, const FrontBlock& front) {
+    const FrontBlock kept = panel_in(factor_, s);
     const FrontBlock own = front.panel(kept.cols);
-    made.assemble(s, values, 1, front);
+    assemble(s, values, 1, front);
     if (!factor_panel(ctx, own)) return false;
     multiply_lower(-1, own.foot(), own.foot(), Turned::second, 1, front.after(own.cols));
     copy_block(own, kept);
     for (Offset j = 0; j < own.cols; ++j) logs[s] += 2 * std::log(own(j, j));
     return true;
-  };
-  if (!sweep_up(ctx, *made.tree_, eliminate)) return std::nullopt;
-  made.log_determinant_ = static_cast<double>(std::accumulate(logs.begin(), logs.end(), 0.0L));
-  return made;
+  });
+  log_determinant = static_cast<double>(std::accumulate(logs.begin(), logs.end(), 0.0L));
+  return is_done;
 }
 
-void Cholesky::solve(double* x) const {
-  const FrontTree& tree = *tree_;
-  const OwnedBlock gathered(tree.largest_order, 1);
-  for (const bool is_forward : {true, false}) {
-    for (Index k = 0; k < tree.count(); ++k) {
-      const Index s = is_forward ? k : tree.count() - 1 - k;
-      const FrontBlock l = panel_in(factor_, s);
-      const Index* unknowns = &tree.unknowns[tree.fronts[s].row];
-      double* y = gathered.data;
-      const FrontBlock head = gathered.part(0, 0, l.cols, 1);
-      const FrontBlock foot = gathered.part(l.cols, 0, l.rows - l.cols, 1);
-      for (Offset i = 0; i < l.rows; ++i) y[i] = x[unknowns[i]];
-      if (is_forward) {
-        for (Offset j = 0; j < l.cols; ++j) {
-          const double solved = y[j] /= l(j, j);
-          for (Offset i = j + 1; i < l.cols; ++i) y[i] -= l(i, j) * solved;
-        }
-        multiply_blocks(-1, l.foot(), head, Turned::neither, 1, foot);
-      } else {
-        multiply_blocks(-1, l.foot(), foot, Turned::first, 1, head);
-        for (Offset j = l.cols; j-- > 0;) {
-          double rest = y[j];
-          for (Offset i = l.cols; --i > j;) rest -= l(i, j) * y[i];
-          y[j] = rest / l(j, j);
-        }
+void Cholesky::solve(bool /*transposed*/, double* x) const {
+  sweep_vector(*tree_, x, [&](Index s, bool is_up, const FrontBlock& head, const FrontBlock& foot) {
+    const FrontBlock l = panel_in(factor_, s);
+    double* y = head.data;
+    if (is_up) {
+      for (Offset j = 0; j < l.cols; ++j) {
+        const double solved = y[j] /= l(j, j);
+        for (Offset i = j + 1; i < l.cols; ++i) y[i] -= l(i, j) * solved;
       }
-      for (Offset i = 0; i < (is_forward ? l.rows : l.cols); ++i) x[unknowns[i]] = y[i];
+      return multiply_blocks(-1, l.foot(), head, Turned::neither, 1, foot);
     }
-  }
+    multiply_blocks(-1, l.foot(), foot, Turned::first, 1, head);
+    for (Offset j = l.cols; j-- > 0;) {
+      double rest = y[j];
+      for (Offset i = l.cols; --i > j;) rest -= l(i, j) * y[i];
+      y[j] = rest / l(j, j);
+    }
+  });
 }
 
 std::vector<double> Cholesky::inverse_entries(const Context& ctx) const {
@@ -163,7 +155,7 @@ void Cholesky::add_sandwich(const Context& ctx, const std::vector<double>& g, do
                             std::vector<double>& entries) const {
   const Region region("spadix::cholesky::tangent");
   const OwnedBlock slopes(factor_.rows, 1);
-  sweep_up(ctx, *tree_, [&](Index s, const FrontBlock& tangent) {
+  sweep_up(ctx, *tree_, true, [&](Index s, const FrontBlock& tangent) {
     assemble(s, g, sign, tangent);
     eliminate_tangent(inverted_panel(ctx, s), tangent, sign, panel_in(slopes, s));
     return true;
@@ -176,6 +168,20 @@ void Cholesky::add_sandwich(const Context& ctx, const std::vector<double>& g, do
     invert_tangent(inverted.foot(), panel_in(slopes, s), sign, z, tangent);
     add_entries(*tree_, s, -1, tangent, entries);
   });
+}
+
+}  // namespace
+
+std::unique_ptr<FrontFactor> FrontFactor::cholesky(const Context& ctx, Tree tree,
+                                                   const Numbers& values) {
+  auto made = std::make_unique<Cholesky>(std::move(tree));
+  if (!made->factor(ctx, values)) return nullptr;
+  return made;
+}
+
+double FrontFactor::bytes_for(const FrontTree& tree) {
+  const double order = tree.largest_order;
+  return sizeof(double) * (static_cast<double>(tree.fronts.back().number) + 2 * order * order);
 }
 
 }  // namespace spadix::detail

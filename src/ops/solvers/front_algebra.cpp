@@ -48,6 +48,61 @@ void divide_panel(const Context& ctx, const FrontBlock& x, const FrontBlock& l) 
   divide_panel(ctx, x.panel(left), l.panel(left).head());
 }
 
+/// x = t^-1 x, for the upper triangle of `t`, or for the lower one with 1 on the diagonal.
+void divide_by_triangle(const FrontBlock& t, bool is_upper, const FrontBlock& x) {
+  const Offset n = x.rows;
+  if (n <= narrow_panel) {
+    for (Offset step = 0; step < n; ++step) {
+      const Offset k = is_upper ? n - 1 - step : step;
+      const double reciprocal = is_upper ? 1 / t(k, k) : 1;
+      for (Offset j = 0; j < x.cols; ++j) {
+        const double solved = x(k, j) *= reciprocal;
+        for (Offset i = is_upper ? 0 : k + 1; i < (is_upper ? k : n); ++i)
+          x(i, j) -= t(i, k) * solved;
+      }
+    }
+    return;
+  }
+  const Offset top = first_half(n);
+  const Offset starts[] = {is_upper ? top : 0, is_upper ? 0 : top};
+  const Offset counts[] = {is_upper ? n - top : top, is_upper ? top : n - top};
+  const auto rows = [&](int k) { return x.part(starts[k], 0, counts[k], x.cols); };
+  const auto block = [&](int i, int j) {
+    return t.part(starts[i], starts[j], counts[i], counts[j]);
+  };
+  divide_by_triangle(block(0, 0), is_upper, rows(0));
+  multiply_blocks(-1, block(1, 0), rows(0), Turned::neither, 1, rows(1));
+  divide_by_triangle(block(1, 1), is_upper, rows(1));
+}
+
+void exchange_rows(const FrontBlock& x, Offset i, Offset k) {
+  for (Offset j = 0; j < x.cols && i != k; ++j) std::swap(x(i, j), x(k, j));
+}
+
+/// The LU factors of `count` columns of `a`, from `first` on. The rows of b move with its own.
+bool factor_columns(const FrontBlock& a, Offset first, Offset count, const FrontBlock& b) {
+  const FrontBlock panel = a.part(first, first, a.rows - first, count);
+  if (count > narrow_panel) {
+    const Offset left = first_half(count);
+    if (!factor_columns(a, first, left, b)) return false;
+    const FrontBlock beside = panel.part(0, left, left, count - left);
+    divide_by_triangle(panel.panel(left).head(), false, beside);
+    multiply_blocks(-1, panel.panel(left).foot(), beside, Turned::neither, 1, panel.after(left));
+    return factor_columns(a, first + left, count - left, b);
+  }
+  for (Offset j = 0; j < count; ++j) {
+    Offset best = j;
+    for (Offset i = j + 1; i < panel.rows; ++i)
+      best = std::abs(panel(i, j)) > std::abs(panel(best, j)) ? i : best;
+    if (panel(best, j) == 0) return false;
+    exchange_rows(a, first + j, first + best);
+    exchange_rows(b, first + j, first + best);
+    scale_column(panel, j + 1, 1 / panel(j, j), j);
+    for (Offset c = j + 1; c < count; ++c) subtract_column(panel, j + 1, panel(j, c), j, c);
+  }
+  return true;
+}
+
 }  // namespace
 
 void multiply_blocks(double alpha, const FrontBlock& a, const FrontBlock& b, Turned turned,
@@ -126,6 +181,13 @@ void invert_panel(const Context& ctx, const FrontBlock& panel, const FrontBlock&
   clear_block(result.head());
   for (Offset j = 0; j < result.cols; ++j) result(j, j) = 1;
   divide_panel(ctx, result, panel.head());
+}
+
+bool solve_square(const FrontBlock& a, const FrontBlock& b) {
+  if (!factor_columns(a, 0, a.cols, b)) return false;
+  divide_by_triangle(a, false, b);
+  divide_by_triangle(a, true, b);
+  return true;
 }
 
 }  // namespace spadix::detail

@@ -1,5 +1,5 @@
-// The dense steps of cholesky.hpp, on blocks in host memory. Nearly all their work is in the BLAS'
-// products, which take its threads only outside a parallel loop.
+// The dense steps of front_factor.hpp, on blocks in host memory. Nearly all their work is in the
+// BLAS' products, which take its threads only outside a parallel loop.
 #pragma once
 
 #include <spadix/backends/runtime/context.hpp>
@@ -50,5 +50,9 @@ void mirror_block(const FrontBlock& block, Offset count, double sign);
 bool factor_panel(const Context& ctx, const FrontBlock& panel);
 /// Given such a panel [L; M], sets `result` to [L^-1; M L^-1].
 void invert_panel(const Context& ctx, const FrontBlock& panel, const FrontBlock& result);
+
+/// b = a^-1 b, with partial pivoting, which leaves the pivots on the diagonal of `a`. False if one
+/// is 0.
+bool solve_square(const FrontBlock& a, const FrontBlock& b);
 
 }  // namespace spadix::detail

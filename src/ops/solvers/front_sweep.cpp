@@ -39,7 +39,7 @@ class Crown {
       return part == parts ? roots_.end() : roots_.begin() + (found - ends_.begin());
     };
     std::atomic<bool> lacks_memory{false};
-    for_parts(ctx_, "spadix::cholesky::subtrees", parts, [&](int part) {
+    for_parts(ctx_, "spadix::logdet::subtrees", parts, [&](int part) {
       try {
         std::for_each(start(part), start(part + 1), std::cref(body));
       } catch (const std::bad_alloc&) {
@@ -78,7 +78,7 @@ OwnedBlock::OwnedBlock(Offset its_rows, Offset its_cols)
   data = memory.get();
 }
 
-bool sweep_up(const Context& ctx, const FrontTree& tree,
+bool sweep_up(const Context& ctx, const FrontTree& tree, bool is_lower,
               const std::function<bool(Index, const FrontBlock&)>& step) {
   std::vector<OwnedBlock> live(tree.count());
   const auto opened = [&](Index s) -> const FrontBlock& {
@@ -94,7 +94,8 @@ bool sweep_up(const Context& ctx, const FrontTree& tree,
     const Index* places = &tree.places[front.row];
     for (Offset j = front.pivots; j < own.rows; ++j) {
       double* target = &parent(0, places[j]);
-      for (Offset i = j; i < own.rows; ++i) target[places[i]] += own(i, j);
+      for (Offset i = is_lower ? j : front.pivots; i < own.rows; ++i)
+        target[places[i]] += own(i, j);
     }
   };
 
@@ -147,6 +148,31 @@ void sweep_down(const Context& ctx, const FrontTree& tree, int layers,
       visit(s);
     }
   });
+}
+
+void sweep_vector(
+    const FrontTree& tree, double* x,
+    const std::function<void(Index, bool, const FrontBlock&, const FrontBlock&)>& step) {
+  const OwnedBlock y(tree.largest_order, 1);
+  for (const bool is_up : {true, false}) {
+    for (Index k = 0; k < tree.count(); ++k) {
+      const Index s = is_up ? k : tree.count() - 1 - k;
+      const FrontTree::Front& front = tree.fronts[s];
+      const Index* unknowns = &tree.unknowns[front.row];
+      for (Index i = 0; i < front.order; ++i) y.data[i] = x[unknowns[i]];
+      step(s, is_up, y.part(0, 0, front.pivots, 1),
+           y.part(front.pivots, 0, front.order - front.pivots, 1));
+      for (Index i = 0; i < (is_up ? front.order : front.pivots); ++i) x[unknowns[i]] = y.data[i];
+    }
+  }
+}
+
+void add_entries(const FrontTree& tree, Index front, double factor, const FrontBlock& block,
+                 std::vector<double>& entries) {
+  for (Offset e = tree.fronts[front].entry; e < tree.fronts[front + 1].entry; ++e) {
+    const FrontTree::Entry& entry = tree.entries[e];
+    entries[entry.index] += factor * block(entry.column, entry.row);
+  }
 }
 
 }  // namespace spadix::detail

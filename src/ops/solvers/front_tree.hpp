@@ -1,4 +1,4 @@
-// The part of cholesky.hpp that follows from the pattern alone.
+// The part of front_factor.hpp that follows from the pattern alone.
 #pragma once
 
 #include <spadix/backends/runtime/types.hpp>

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <cstring>
 #include <numeric>
-#include <random>
+#include <spadix/ops/pointwise/split_mix.hpp>
 #include <spadix/ops/solvers/host_matrix.hpp>
 #include <utility>
 
@@ -182,9 +182,9 @@ bool is_singular_up_to_rounding(const HostPattern& pattern, const std::vector<do
   constexpr double unit = epsilon_of(ScalarType::float64);
   constexpr int most_rounds = 3;
   std::vector<double> b(pattern.order());
-  std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): results must repeat
   // The mean is not 0, since the null vector is so often a constant.
-  for (double& item : b) item = static_cast<double>(random()) * 0x1p-30 - 0.7;
+  for (std::size_t i = 0; i < b.size(); ++i)
+    b[i] = static_cast<double>(split_mix(0, i) >> 11) * 0x1p-52 - 0.7;
   for (int round = 0; round < most_rounds; ++round) {
     std::vector<double> x = b;
     solve(false, x.data());

@@ -5,9 +5,9 @@
 #include <spadix/formats/structure/algebra.hpp>
 #include <spadix/formats/structure/reformat.hpp>
 #include <spadix/io/memory.hpp>
-#include <spadix/ops/solvers/cholesky.hpp>
 #include <spadix/ops/solvers/direct.hpp>
 #include <spadix/ops/solvers/failures.hpp>
+#include <spadix/ops/solvers/front_factor.hpp>
 #include <spadix/ops/solvers/host_matrix.hpp>
 #include <spadix/ops/solvers/log_determinant.hpp>
 #include <spadix/ops/solvers/supplied.hpp>
@@ -16,6 +16,8 @@ namespace spadix::detail {
 namespace {
 
 constexpr const char* logdet_op = "logdet";
+/// Up to this, a matrix is mostly one front, and an attempt costs far less than a call of MUMPS.
+constexpr Index small_order = 32;
 
 /// What assembly may leave between an entry and its mirror image, beside a diagonal of 1. Their
 /// mean changes log |det| only in the second order, and the inverse as their rounding has.
@@ -84,14 +86,17 @@ class LogDeterminant::Member {
       fail_solve(logdet_op, "the matrix is singular: it has fewer entries than rows");
     pattern_ = HostPattern::of(ctx, support);
     Numbers scaled = factor_if_definite(ctx, support, values);
-    if (!cholesky_) {
+    const bool is_definite = fronts_ != nullptr;
+    if (!is_definite) {
       const bool is_symmetric = pattern_->is_symmetric(values, 4 * epsilon_of(ScalarType::float64));
       scales_ = Equilibration::by_peaks(*pattern_, values, is_symmetric);
       scaled = scales_.applied(*pattern_, values);
+      factor_in_fixed_order(ctx, support, scaled);
+      if (fronts_ && !seems_singular(scaled, false)) return;
+      fronts_.reset();
       pivoted_.emplace(ctx, support, scaled, is_symmetric, logdet_op, use);
     }
-    if (is_singular_up_to_rounding(*pattern_, scaled, precision_, cholesky_.has_value(),
-                                   [&](bool transposed, double* x) { solve(transposed, x, 1); })) {
+    if (seems_singular(scaled, is_definite)) {
       fail_solve(logdet_op, "the matrix is singular, or too nearly so for ", name_of(precision_),
                  ": rounding decides its determinant. Fix an unknown, as a boundary condition ",
                  "does, or add a small multiple of the identity");
@@ -99,8 +104,7 @@ class LogDeterminant::Member {
   }
 
   double value() const {
-    return (cholesky_ ? cholesky_->log_determinant() : pivoted_->log_determinant()) -
-           scales_.log_gain();
+    return (fronts_ ? fronts_->log_determinant : pivoted_->log_determinant()) - scales_.log_gain();
   }
 
   Numbers chain(const Context& ctx, std::vector<Numbers> links) const {
@@ -116,28 +120,42 @@ class LogDeterminant::Member {
     Numbers scaled = scales_.applied(*pattern_, values);
     if (!pattern_->is_symmetric(scaled, 0, assembly_slack(precision_))) return {};
     const auto tree = front_tree_of(ctx, support, *pattern_);
-    require_room_for(bytes_ = Cholesky::bytes_for(*tree));
-    cholesky_ = Cholesky::of(ctx, tree, scaled);
+    require_room_for(bytes_ = FrontFactor::bytes_for(*tree));
+    fronts_ = FrontFactor::cholesky(ctx, tree, scaled);
     return scaled;
+  }
+
+  /// The order is that of the pattern's symmetric part, which is no guide without a diagonal.
+  void factor_in_fixed_order(const Context& ctx, const Support& support, const Numbers& scaled) {
+    const auto& diagonal = pattern_->diagonal;
+    const auto is_missing = [&](Offset p) { return p < 0 || scaled[p] == 0; };
+    if (pattern_->order() > small_order &&
+        std::any_of(diagonal.begin(), diagonal.end(), is_missing))
+      return;
+    const auto tree = front_tree_of(ctx, support, *pattern_);
+    require_room_for(bytes_ = 2 * FrontFactor::bytes_for(*tree));
+    fronts_ = FrontFactor::lu(ctx, tree, scaled);
+  }
+
+  bool seems_singular(const Numbers& scaled, bool is_definite) const {
+    return is_singular_up_to_rounding(*pattern_, scaled, precision_, is_definite,
+                                      [&](bool transposed, double* x) { solve(transposed, x, 1); });
   }
 
   void solve(bool transposed, double* columns, Offset count) const {
     if (pivoted_) return pivoted_->solve_on_host(transposed, columns, count);
-    for (Offset k = 0; k < count; ++k) cholesky_->solve(columns + k * pattern_->order());
+    for (Offset k = 0; k < count; ++k) fronts_->solve(transposed, columns + k * pattern_->order());
   }
 
   Numbers scaled_chain(const Context& ctx, const std::vector<Numbers>& links) const {
     if (links.empty()) {
-      return cholesky_ ? cholesky_->inverse_entries(ctx)
-                       : pivoted_->inverse_entries(pattern_->offsets, pattern_->columns);
+      return fronts_ ? fronts_->inverse_entries(ctx)
+                     : pivoted_->inverse_entries(pattern_->offsets, pattern_->columns);
     }
-    if (!cholesky_ || links.size() > 1) return chain_by_solves(links);
+    if (!fronts_ || links.size() > 1) return chain_by_solves(links);
     require_room_for(bytes_);
-    Numbers entries(links[0].size());
-    cholesky_->add_sandwich(ctx, links[0], 1, entries);
-    if (!pattern_->is_symmetric(links[0], 4 * epsilon_of(precision_)))
-      cholesky_->add_sandwich(ctx, links[0], -1, entries);
-    return entries;
+    return fronts_->sandwich(ctx, links[0],
+                             pattern_->is_symmetric(links[0], 4 * epsilon_of(precision_)));
   }
 
   /// A few columns of the product at a time.
@@ -174,7 +192,7 @@ class LogDeterminant::Member {
   ScalarType precision_;
   std::shared_ptr<const HostPattern> pattern_;
   Equilibration scales_;
-  std::optional<Cholesky> cholesky_;
+  std::unique_ptr<FrontFactor> fronts_;
   double bytes_ = 0;  // of that
   std::optional<DirectFactor> pivoted_;
 };

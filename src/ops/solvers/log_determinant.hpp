@@ -20,7 +20,7 @@ class LogDeterminant {
   void write_value(const Context& ctx, const Array& out) const;
 
   /// (A^-1 G1 A^-1 ... Gk A^-1)^T on A's pattern, on which the G are too. A or any G may have one
-  /// member for all. For a definite matrix and k < 2 that costs a few factorizations, and otherwise
+  /// member for all. With a FrontFactor and k < 2 that costs a few factorizations, and otherwise
   /// k + 1 solves for each row.
   void write_chain(const Context& ctx, const std::vector<Array>& links, const Array& out) const;
 
