@@ -95,10 +95,8 @@ void select_free(const Context& ctx, const Array& free, const Array& v, bool kee
 }
 
 std::vector<double> row_on_host(const Context& ctx, const Array& row) {
-  std::vector<double> values(row.cols);
   const Array wide = in_double(ctx, row);
-  if (wide.size() > 0) ctx.download(values.data(), wide.data, wide.bytes());
-  return values;
+  return ctx.read(wide.as<const double>(), wide.size());
 }
 
 /// The shape of a dense parameter, or that of a sparse one's values().

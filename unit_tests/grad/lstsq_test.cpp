@@ -8,6 +8,7 @@
 #include "support/check.hpp"
 #include "support/systems.hpp"
 #include "support/tensors.hpp"
+#include "support/tools.hpp"
 
 namespace test {
 namespace {
@@ -230,6 +231,32 @@ TEST(Lstsq, KeepsTheLeastNormWithColumnsInAnyUnits) {
   }
 }
 
+// The damped form of a wide matrix has unknowns of |b - A x| / damping, which must not drown x.
+TEST(Lstsq, TakesATinyDampingAtDeficientRank) {
+  Generator random(12);
+  Sample a = no_entries(1500, 300);  // the differences along a graph's edges
+  for (int i = 0; i < a.rows; ++i) {
+    a.add(i, i % a.cols, 1);
+    a.add(i, random.below(a.cols), -1);
+  }
+  const Expr tall = expr_of(a);
+  const Expr wide = transpose(tall);
+  const Expr b = view_of<double>(systems::noise(a.cols));
+  const Numbers undamped = evaluated(lstsq(wide, b));
+  Mat small = tall_of_rank(random, 12, 5, 0);
+  for (int i = 0; i < small.rows; ++i) small(i, 3) = 0;
+  for (const double damping : {1e-7, 1e-9, 1e-30}) {
+    EXPECT_LT(relative_error(evaluated(lstsq(wide, b, {damping})), undamped), 1e-11);
+    const auto db = pulled_back([&](const Exprs& y) { return lstsq(tall, y[0], {damping}); },
+                                {view_of<double>(Numbers(a.rows, 1))}, b);
+    EXPECT_LT(relative_error(db[0], undamped), 1e-11);
+    for (const Mat& m : {small, transpose(small)}) {
+      const Mat c = random.matrix(m.rows, 1);
+      EXPECT_LT(relative_error(fit_of(m, c, {damping}), fit_by_svd(m, c).elements), 1e-12);
+    }
+  }
+}
+
 TEST(Lstsq, FitsAnIllConditionedPolynomial) {
   constexpr int rows = 20'000;
   Mat a(rows, 11);
@@ -387,6 +414,38 @@ TEST(Lstsq, TakesBatches) {
   ComplexList broken(30, 1);
   broken[25] = infinity;
   EXPECT_ERROR(all_of(lstsq(filled(as, broken), bs)), "member 2: the matrix holds NaN or infinity");
+}
+
+TEST(Lstsq, WalksAMatrixOnceForABatchOfVectors) {
+  const Sample a = large_design(0);
+  const Expr matrix = expr_of(a);
+  Numbers sides = systems::noise(3 * a.rows);
+  const auto batch = [&] { return spadix::reshape(view_of<double>(sides), {3, -1, 1}); };
+  const auto steps_of = [&](const Expr& b, Numbers& x) {
+    const Recorder recorder;
+    x = evaluated(spadix::reshape(lstsq(matrix, b), {-1}));
+    return std::count(recorder.kernels.begin(), recorder.kernels.end(), "spadix::lstsq::step");
+  };
+  Numbers all;
+  Numbers last;
+  const Expr alone = view_of<double>(Numbers(sides.end() - a.rows, sides.end()));
+  EXPECT_LT(steps_of(batch(), all), 2 * steps_of(alone, last));
+  EXPECT_LT(relative_error(Numbers(all.end() - a.cols, all.end()), last), 1e-12);
+  sides.back() = infinity;
+  EXPECT_ERROR(steps_of(batch(), all), "member 2: the right-hand side holds NaN or infinity");
+}
+
+TEST(Lstsq, TransposesACooWithoutSortingIt) {
+  if (uses_teams()) GTEST_SKIP() << "only a CPU's schedule has this kernel";
+  Sample a = no_entries(3000, 100);
+  for (int k = 0; k < 2 * a.rows; ++k) a.add(k / 2, k % 2 * 50 + k / 2 % (50 - k % 2), 1 + k % 7);
+  const Expr wide = transpose(expr_of(a));
+  const Numbers x = product_with(a, systems::noise(a.cols));
+  const Expr b = view_of<double>(evaluated(matmul(transpose(expr_of(a)), view_of<double>(x))));
+  const Recorder recorder;
+  EXPECT_LT(relative_error(evaluated(lstsq(wide, b)), x), 1e-11);
+  EXPECT_EQ(
+      std::count(recorder.kernels.begin(), recorder.kernels.end(), "spadix::pattern::permute"), 0);
 }
 
 TEST(Lstsq, SaysWhatIsWrong) {

@@ -30,9 +30,13 @@ constexpr const char* lstsq_op = "lstsq";
 /// What a fit and all its derivatives share.
 struct FitForm {
   LstsqOptions options;
-  /// Whether the columns of b are the parts of complex ones, or members of a batch.
+  /// Whether the columns of b are the parts of complex ones.
   SideLayout sides;
 };
+
+Array members_as_columns(const Array& vectors) {
+  return vectors.transposed().exchanged().transposed();
+}
 
 /// Its inputs are the matrix's values, b and the set-up.
 struct Fit final : SupportOp, MapsColumns {
@@ -54,6 +58,10 @@ struct Fit final : SupportOp, MapsColumns {
     SetUpSlot& slot = slot_in(in[2]);
     if (!slot.set_up) slot.set_up = std::make_shared<SetUps>(in[0].members);
     SetUps& all = *static_cast<SetUps*>(slot.set_up.get());
+    // Vectors that share their matrix go through it together.
+    const bool lists_members = all.size() == 1 && out.cols == 1 && in[1].members > 1;
+    const Array b = lists_members ? members_as_columns(in[1]) : in[1];
+    const Array x = lists_members ? members_as_columns(out) : out;
     const auto fit_member = [&](Offset m) {
       std::optional<LeastSquares>& own = all[all.size() == 1 ? 0 : m];
       if (!own) {
@@ -61,11 +69,10 @@ struct Fit final : SupportOp, MapsColumns {
                     slot.outlives_call);
       }
       if (task == Task::rank_check) return own->require_full_rank(ctx, op);
-      own->solve(ctx, op, support().transposed, in[1].member(m), out.member(m),
-                 task == Task::value);
+      own->solve(ctx, op, support().transposed, b.member(m), x.member(m), task == Task::value);
     };
-    with_callers_sides(form->sides, [&] {
-      for (Offset m = 0; m < out.members; ++m) in_member(m, out.members, [&] { fit_member(m); });
+    with_callers_sides(lists_members ? SideLayout{1, 1, out.members} : form->sides, [&] {
+      for (Offset m = 0; m < x.members; ++m) in_member(m, x.members, [&] { fit_member(m); });
     });
     if (task == Task::rank_check) copy(ctx, in[1], out);
   }

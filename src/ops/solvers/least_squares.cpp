@@ -33,9 +33,14 @@ constexpr Offset sparse_patience = 500;
 /// Evening the columns costs a second iteration, to find the null space. It pays from this spread.
 constexpr double least_uneven_spread = 16;
 constexpr std::size_t most_null_vectors = 16;
+constexpr double harmless_excess = 16;
 
 double euclidean_length(const std::vector<double>& x) {
   return std::sqrt(std::inner_product(x.begin(), x.end(), x.begin(), 0.0));
+}
+
+Array first_rows(const Array& x, Offset count) {
+  return x.transposed().columns(0, count).transposed();
 }
 
 /// The largest |b - a x| / |b|.
@@ -116,9 +121,11 @@ Array LeastSquares::solve_panel(const Context& ctx, const char* op, bool is_wide
     return outcome;
   };
   const auto by_iteration = [&](const ScaledMatrix& tall, const NullSpace& null_space) {
-    return unscaled(tall.scales, null_space, [&](const Array& sides, const Array& result) {
-      return iterate(ctx, tall, is_wide, sides, result, false);
-    });
+    const Outcome first =
+        unscaled(tall.scales, null_space, [&](const Array& sides, const Array& result) {
+          return iterate(ctx, tall, is_wide, sides, result, false);
+        });
+    return refit_damped(ctx, op, first, is_wide, b, x);
   };
 
   settle(ctx, op, [&] {
@@ -132,8 +139,7 @@ Array LeastSquares::solve_panel(const Context& ctx, const char* op, bool is_wide
       }
       return by_iteration(even, *null_space_);
     }
-    // The small columns must stand well above what the iteration takes for rounding.
-    return tall_.spread * cutoff_ < 1e-3 ? by_iteration(tall_.plain, {}) : Outcome{INFINITY, 1};
+    return is_clear_of_rounding(tall_) ? by_iteration(tall_.plain, {}) : Outcome{INFINITY, 1};
   });
   if (!factors_) return x;
 
@@ -141,12 +147,54 @@ Array LeastSquares::solve_panel(const Context& ctx, const char* op, bool is_wide
                                    [&](const Array& sides, const Array& result) {
                                      return Outcome{factors_->refine(ctx, is_wide, sides, result)};
                                    });
-  if (!(refined.error <= std::max(options_.tolerance, tolerable_error(is_float_) / 10))) {
+  const double error = refit_damped(ctx, op, refined, is_wide, b, x).error;
+  if (!(error <= std::max(options_.tolerance, tolerable_error(is_float_) / 10))) {
     fail_solve(op, "the matrix is too nearly rank-deficient: refinement (", factors_->method,
-               ") leaves a relative error of ", std::setprecision(2), refined.error,
-               "; add damping, or drop columns that nearly depend on the others");
+               ") leaves a relative error of ", std::setprecision(2), error,
+               options_.damping > 0 ? "; raise the" : "; add",
+               " damping, or drop columns that nearly depend on the others");
   }
   return x;
+}
+
+double LeastSquares::damping_excess(const Context& ctx, bool is_wide, const Array& b,
+                                    const Array& x) const {
+  if (!is_wide || options_.damping == 0) return 1;
+  const std::vector<double> sides = panel_peaks(ctx, b);
+  const std::vector<double> all = panel_peaks(ctx, x);
+  const std::vector<double> wanted = panel_peaks(ctx, first_rows(x, tall_.rows() - tall_.cols()));
+  double most = 1;
+  for (std::size_t j = 0; j < all.size(); ++j) {
+    if (all[j] > 0)
+      most = std::max(most, all[j] / std::max(wanted[j], sides[j] / tall_.plain.size));
+  }
+  return most;
+}
+
+LeastSquares::Outcome LeastSquares::refit_damped(const Context& ctx, const char* op, Outcome first,
+                                                 bool is_wide, const Array& b, const Array& x) {
+  if (!std::isfinite(first.error)) return first;
+  const double excess = damping_excess(ctx, is_wide, b, x);
+  if (excess <= harmless_excess) return first;
+  // The excess magnifies rounding twice, and that of extended precision is double's squared.
+  const double rounding = factors_ ? 64 * double_rounding * double_rounding : double_rounding;
+  const double doubt = std::max(excess * (factors_ ? 0 : first.error), excess * rounding * excess);
+  if (doubt <= std::max(options_.tolerance, good_error(is_float_))) return first;
+  const Offset wanted = tall_.rows() - tall_.cols();
+  if (!damped_below_) {
+    const Operand bare = tall_.with_zeros_from(ctx, wanted);
+    if (!is_clear_of_rounding(TallMatrix(ctx, op, bare, false)))
+      return {std::max(first.error, doubt), first.residual};
+    const double damping = std::ldexp(options_.damping, tall_.exponent);
+    damped_below_ = {above_diagonal(ctx, bare.transposed(), damping), {}, tall_.plain.size};
+  }
+  const Array sides = zero_panel(ctx, damped_below_->matrix.rows(), b.cols);
+  copy(ctx, b, first_rows(sides, b.rows));
+  const Array again = zero_panel(ctx, x.rows, x.cols);
+  Outcome second = iterate(ctx, *damped_below_, false, sides, again, false);
+  if (second.error < doubt) copy(ctx, first_rows(again, wanted), first_rows(x, wanted));
+  second.error = std::max(first.error, std::min(second.error, doubt));
+  return second;
 }
 
 void LeastSquares::require_full_rank(const Context& ctx, const char* op) {
@@ -189,7 +237,7 @@ LeastSquares::Outcome LeastSquares::iterate(const Context& ctx, const ScaledMatr
   Offset count = 0;
   const auto stops = [&] {
     outcome.has_given_up =
-        iterations_ >= dense_patience && factor_flops(ctx, false) <= spent_flops();
+        !factors_ && iterations_ >= dense_patience && factor_flops(ctx, false) <= spent_flops();
     if (outcome.has_given_up || count >= options_.max_iterations) return true;
     ++iterations_;
     ++count;

@@ -35,6 +35,12 @@ class LeastSquares {
   using Fit = std::function<Outcome(const Array& b, const Array& x)>;
 
   Array solve_panel(const Context& ctx, const char* op, bool is_wide, const Array& b);
+  /// Of a wide fit with damping, the caller wants only the rows that belong to A, and the others
+  /// are far larger if b has no close fit. This is by how much, or 1.
+  double damping_excess(const Context& ctx, bool is_wide, const Array& b, const Array& x) const;
+  /// Where that spoils the wanted rows, fits them again with the damping below A.
+  Outcome refit_damped(const Context& ctx, const char* op, Outcome first, bool is_wide,
+                       const Array& b, const Array& x);
   /// Runs `attempt` until its outcome will do, or there are factors.
   void settle(const Context& ctx, const char* op, const std::function<Outcome()>& attempt);
   Outcome iterate(const Context& ctx, const ScaledMatrix& tall, bool is_wide, const Array& b,
@@ -42,6 +48,8 @@ class LeastSquares {
   /// Finds null vectors until there are no more, or `enough`.
   Outcome probe(const Context& ctx, std::size_t enough);
 
+  /// Whether the small columns stand well above what the iteration takes for rounding.
+  bool is_clear_of_rounding(const TallMatrix& t) const { return t.spread * cutoff_ < 1e-3; }
   double spent_flops() const;
   /// Of the cheapest factorization that has not been tried.
   double factor_flops(const Context& ctx, bool is_last_resort);
@@ -60,6 +68,7 @@ class LeastSquares {
   NullVectors null_vectors_;
   bool has_all_null_vectors_ = false;
   std::optional<NullSpace> null_space_;
+  std::optional<ScaledMatrix> damped_below_;
   double dense_flops_;
   std::optional<double> sparse_flops_;
   std::optional<FitFactors> factors_;

@@ -90,6 +90,9 @@ void ShortQr::pivot(double cutoff) {
     if (sums[best] <= cutoff * cutoff) return;
     std::swap(order_[k], order_[best]);
     for (std::size_t i = 0; i < n; ++i) std::swap(row(i)[k], row(i)[best]);
+    // The rows too, so that a column which shares no row with the others gets none of their
+    // rounding.
+    if (best != k) std::swap_ranges(row(k), row(k) + n, row(best));
     reflect_into(row(k), row(k) + n, n - k - 1, n, k, sums.data());
   }
 }

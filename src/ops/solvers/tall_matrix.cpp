@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <cmath>
-#include <random>
 #include <spadix/backends/cpu/one_column_scatter.hpp>
+#include <spadix/formats/structure/blocks.hpp>
 #include <spadix/formats/structure/entry_loops.hpp>
 #include <spadix/formats/structure/reformat.hpp>
+#include <spadix/formats/structure/selection.hpp>
 #include <spadix/ops/pointwise/kernels.hpp>
+#include <spadix/ops/pointwise/split_mix.hpp>
 #include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/ops/products/products.hpp>
 #include <spadix/ops/solvers/panel_kernels.hpp>
@@ -78,6 +80,14 @@ struct ShiftColumns : PanelKernel<double, 2, 0> {
   }
 };
 
+Operand with_scaled_lines(const Context& ctx, const Operand& a, const Array& scales, bool of_rows) {
+  const Array values = new_panel(ctx, 1, a.values.cols);
+  for_entries(ctx, "spadix::lstsq::scale", a.support.structure,
+              ScaleLines{a.values.as<double>(), scales.as<double>(), values.as<double>(),
+                         of_rows != a.support.transposed});
+  return {a.support, values};
+}
+
 /// Null unless a CPU gains from it.
 OneColumnScatter* scatter_of(const Context& ctx, const Support& a) {
   if (ctx.schedule() != Schedule::tiles || a.transposed) return nullptr;
@@ -135,14 +145,26 @@ TallMatrix::TallMatrix(const Context& ctx, const char* op, const Operand& a, boo
 }
 
 const ScaledMatrix& TallMatrix::even(const Context& ctx) {
-  if (even_.matrix.support) return even_;
-  const Operand& given = plain.matrix;
-  const Array values = new_panel(ctx, 1, given.values.cols);
-  for_entries(ctx, "spadix::lstsq::scale", given.support.structure,
-              ScaleLines{given.values.as<double>(), even_.scales.as<double>(), values.as<double>(),
-                         given.support.transposed});
-  even_.matrix = {given.support, values};
+  if (!even_.matrix.support)
+    even_.matrix = with_scaled_lines(ctx, plain.matrix, even_.scales, false);
   return even_;
+}
+
+Operand TallMatrix::with_zeros_from(const Context& ctx, Offset first) const {
+  const Array mask = zero_panel(ctx, 1, rows());
+  fill(ctx, mask.columns(0, first), 1);
+  return with_scaled_lines(ctx, plain.matrix, mask, true);
+}
+
+Operand above_diagonal(const Context& ctx, const Operand& a, double value) {
+  const Offset n = a.cols();
+  const Support diagonal{*a.support.structure->cached(
+      ctx, [&] { return diagonal_positions(ctx, n, n); }, nullptr, {n})};
+  const Support positions = joined(ctx, {a.support, 0, 0}, {diagonal, a.rows(), 0}).support;
+  const Array values = new_panel(ctx, 1, positions.nnz());
+  copy(ctx, a.values, values.columns(0, a.values.cols));
+  fill(ctx, values.columns(a.values.cols, n), value);
+  return in_row_order(ctx, {positions, values});
 }
 
 void multiply_both_ways(const Context& ctx, const Operand& a, const Array& v, const Array& u,
@@ -152,7 +174,14 @@ void multiply_both_ways(const Context& ctx, const Operand& a, const Array& v, co
                 scatter->multiply_both_ways(ctx, "spadix::lstsq::products", a.values.as<double>(),
                                             v.as<double>(), u.as<double>(), w.as<double>()));
   }
-  spmm(ctx, 1, a, v, -1, u);
+  // spmm scatters only a Csr. For a Coo it would sort the entries, and read the values at random.
+  if (OneColumnScatter* scatter = u.cols == 1 ? scatter_of(ctx, a.support.flipped()) : nullptr) {
+    scatter->multiply(ctx, "spadix::lstsq::products",
+                      ColumnUpdate<double>{a.values.as<double>(), v.as<double>(), u.as<double>(),
+                                           nullptr, u.as<double>(), 1, -1, 0});
+  } else {
+    spmm(ctx, 1, a, v, -1, u);
+  }
   sweep_panel(ctx, "spadix::lstsq::lengths", u,
               ColumnProducts<double>{{}, u.as<double>(), u.as<double>()}, squares);
   spmm(ctx, 1, a.transposed(), u, 0, w);
@@ -215,10 +244,10 @@ std::vector<double> elements_on_host(const Context& ctx, const Array& x) {
 }
 
 std::vector<double> probe_vector(const Context& ctx, const Array& scales, std::uint64_t seed) {
-  std::mt19937_64 random(seed);
   std::vector<double> numbers = elements_on_host(ctx, scales);
-  for (double& number : numbers)
-    number = number == 0 ? 0 : static_cast<double>(random() >> 11) * 0x1p-52 - 1;
+  const std::uint64_t state = split_mix(seed, 0);
+  for (std::size_t j = 0; j < numbers.size(); ++j)
+    numbers[j] = numbers[j] == 0 ? 0 : static_cast<double>(split_mix(state, j) >> 11) * 0x1p-52 - 1;
   return numbers;
 }
 

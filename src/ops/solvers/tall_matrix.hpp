@@ -27,6 +27,9 @@ class TallMatrix {
   /// `plain`, with norms near 1 in all its columns that are not zero. It is made once.
   const ScaledMatrix& even(const Context& ctx);
 
+  /// `plain`, with zeros in the rows from `first` on.
+  Operand with_zeros_from(const Context& ctx, Offset first) const;
+
   /// The given matrix times 2^exponent. Its scales are 1 or 0.
   ScaledMatrix plain;
   int exponent = 0;
@@ -37,6 +40,9 @@ class TallMatrix {
  private:
   ScaledMatrix even_;
 };
+
+/// [a; value I], in row order.
+Operand above_diagonal(const Context& ctx, const Operand& a, double value);
 
 /// u = a v - u and then w = a^T u, and `squares`, a row, gets each column's |u|^2.
 void multiply_both_ways(const Context& ctx, const Operand& a, const Array& v, const Array& u,
