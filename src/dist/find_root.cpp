@@ -185,13 +185,15 @@ class SpreadLinearization final : public Linearization {
     systems_ = {};
   }
 
+  const LinearOperator& matrix(bool transposed) override { return system(transposed).a; }
   Array row_sizes() override { return system(false).row_sizes; }
-  Array magnitudes_times(const Array& v) override { return system(false).magnitudes_times(v); }
-  Array times(const Array& v) override { return product(system(false).a, v); }
   Array times_at(const Array& u, const Array& v) override {
-    return product(SweepOperator(call_, problem_.forward, u, first()), v);
+    Array y = call_.space.vector();
+    SweepOperator(call_, problem_.forward, u, first()).apply(v, y);
+    return y;
   }
 
+  double tolerance() const override { return tolerance_in(problem_.linear, call_.space.type); }
   void solve(bool transposed, const Array& b, double tolerance, const Array& x) override {
     SolveOptions options = problem_.linear;
     if (tolerance > 0) options.tolerance = tolerance;
@@ -223,12 +225,6 @@ class SpreadLinearization final : public Linearization {
                                      first());
     }
     return own->whole;
-  }
-
-  Array product(const LinearOperator& jacobian, const Array& v) const {
-    Array y = call_.space.vector();
-    jacobian.apply(v, y);
-    return y;
   }
 
   const Preconditioning& preconditioner(bool transposed, const Reporter& reporter) {

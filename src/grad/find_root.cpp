@@ -4,6 +4,7 @@
 #include <spadix/grad/runtime/jacobian_terms.hpp>
 #include <spadix/grad/runtime/root_rule.hpp>
 #include <spadix/ops/pointwise/vectors.hpp>
+#include <spadix/ops/solvers/krylov.hpp>
 #include <spadix/ops/solvers/report.hpp>
 #include <spadix/ops/solvers/supplied.hpp>
 
@@ -55,28 +56,33 @@ class SparseLinearization final : public Linearization {
     last().matrix = matrix_at(u);
     last().is_set_up = false;
     row_sizes_.reset();
+    product_.reset();
   }
   void return_to(const Array& root) override {
     if (!slot_in(call_.set_up).set_up) move_to(root);
   }
 
+  const LinearOperator& matrix(bool transposed) override {
+    return product_.emplace(ctx_, transposed ? last().matrix.transposed() : last().matrix);
+  }
   Array row_sizes() override {
     if (!row_sizes_) {
       const Array ones = call_.space.vector();
       fill(ctx_, ones, 1);
-      SparseOperator(ctx_, last().matrix)
-          .apply_magnitudes(ones, row_sizes_.emplace(call_.space.vector()));
+      matrix(false).apply_magnitudes(ones, row_sizes_.emplace(call_.space.vector()));
     }
     return *row_sizes_;
   }
-  Array magnitudes_times(const Array& v) override {
+  Array times_at(const Array& u, const Array& v) override {
     Array y = call_.space.vector();
-    SparseOperator(ctx_, last().matrix).apply_magnitudes(magnitudes(ctx_, v), y);
+    SparseOperator(ctx_, matrix_at(u)).apply(v, y);
     return y;
   }
-  Array times(const Array& v) override { return product(last().matrix, v); }
-  Array times_at(const Array& u, const Array& v) override { return product(matrix_at(u), v); }
 
+  double tolerance() const override {
+    const auto* request = std::get_if<SolveRequest>(&problem_.linear->value);
+    return tolerance_in(request != nullptr ? request->options : SolveOptions{}, call_.space.type);
+  }
   void solve(bool transposed, const Array& b, double tolerance, const Array& x) override {
     const Operand& a = last().matrix;
     if (const auto* own = std::get_if<RootSolver>(&problem_.linear->value)) {
@@ -113,16 +119,11 @@ class SparseLinearization final : public Linearization {
     return in_row_order(ctx_, {problem_.pattern, values.reshaped(1, values.rows)});
   }
 
-  Array product(const Operand& a, const Array& v) const {
-    Array y = call_.space.vector();
-    SparseOperator(ctx_, a).apply(v, y);
-    return y;
-  }
-
   const SparseRootProblem& problem_;
   const RootCall& call_;
   const Context& ctx_;
   std::optional<Array> row_sizes_;
+  std::optional<SparseOperator> product_;
 };
 
 std::unique_ptr<Linearization> SparseRootProblem::linearization(const RootCall& call) const {

@@ -61,6 +61,26 @@ TEST_F(Roots, DoNotDependOnTheScaleOfTheResidualOrOfTheMatrix) {
   }
 }
 
+TEST_F(Roots, GiveASmallColumnAndItsGradientAsManyDigitsAsALargeOne) {
+  const auto loss_in = [&](double large, double small) {
+    const Expr units = spadix::reshape(to_view(Numbers{large, small}), {1, 2});
+    const Residual loss = [&](const Expr& p) {
+      const Residual f = [&](const Expr& u) {
+        return dist::matmul(part, u) + u * square(u / units) - as_column(p) * units;
+      };
+      const Expr u = dist::find_root(f, spadix::as_column(zeros) * units, part, {},
+                                     {spadix::Krylov::gmres, spadix::Preconditioner::jacobi});
+      return dist::sum(square(u / units));
+    };
+    return spadix::value_and_grad(world, loss)(load);
+  };
+  const auto [expected, expected_slopes] = loss_in(1, 1);
+  const auto [value, slopes] = loss_in(1e5, 1e-9);
+  EXPECT_NEAR(value, expected, 1e-8);
+  EXPECT_THAT(to_host(slopes),
+              testing::Pointwise(testing::DoubleNear(1e-7), to_host(expected_slopes)));
+}
+
 TEST_F(Roots, ReportAlikeOnAllRanksAndSetAFixedMatrixUpOnce) {
   spadix::RootOptions options;
   options.report = std::make_shared<spadix::RootReport>();

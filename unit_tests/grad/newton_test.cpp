@@ -164,6 +164,54 @@ TEST(Newton, ResolvesEquationsAndUnknownsOfAnySize) {
   }
 }
 
+/// Two fields on one grid, of which the second is 1e-14 of the first, against the same in units
+/// of 1.
+template <class Scalar>
+void expect_both_fields(const Linear& linear, double tolerance) {
+  constexpr int n = 144;
+  const auto L = matrix_of<Scalar>(systems::anisotropic(12, 1));
+  const auto figures = [&](double large, double small) {
+    const Residual fields = [&](const Expr& p) {
+      const Residual f = [&](const Expr& u) {
+        const Expr x = slice_columns(u, 0, n);
+        const Expr y = slice_columns(u, n, 2 * n);
+        return concat_columns(matmul(L, x) - large * p / 10,
+                              matmul(L, y) + y * (y / small) - small * p);
+      };
+      const Expr u = spadix::find_root(f, Vector<Scalar>("start", 2 * n), {}, linear);
+      return concat_columns(slice_columns(u, 0, n) / large, slice_columns(u, n, 2 * n) / small);
+    };
+    const auto one = view_of<Scalar>(std::vector<double>(2 * n, 1));
+    const Residual spread = [&](const Expr& p) { return fields(mean(p)); };
+    const auto [value, tangent] = spadix::jvp(exec(), spread)(std::tuple(one), std::tuple(one));
+    const Residual loss = [&](const Expr& p) { return mean(fields(p)); };
+    const auto [slope] = spadix::grad(exec(), loss)(Scalar(1));
+    return std::vector<std::vector<double>>{values_of(value), values_of(tangent), {slope}};
+  };
+  const auto expected = figures(1, 1);
+  const auto found = figures(1e5, 1e-9);
+  for (std::size_t k = 0; k < found.size(); ++k)
+    EXPECT_TRUE(near(found[k], expected[k], tolerance)) << k;
+}
+
+TEST(Newton, GivesSmallUnknownsAndTheirDerivativesAsManyDigitsAsLargeOnes) {
+  expect_both_fields<double>(SolveOptions{}, 1e-8);
+  expect_both_fields<float>(SolveOptions{Krylov::cg, Preconditioner::jacobi}, 2e-4);
+  expect_both_fields<float>(spadix::Automatic{}, 2e-4);
+}
+
+TEST(Newton, DoesNotLeapUpAnExponential) {
+  // The voltage and the current of a diode behind 1 kOhm at 5 V.
+  const Residual circuit = [](const Expr& u) {
+    const Expr v = slice_columns(u, 0, 1);
+    const Expr i = slice_columns(u, 1, 2);
+    return concat_columns((5 - v) / 1e3 - i, i - 1e-14 * (exp(v / 0.025) - 1));
+  };
+  const double v = root_of(circuit, {0, 0})[0];
+  EXPECT_NEAR(v, 0.025 * std::log1p((5 - v) * 1e11), 1e-12);
+  EXPECT_NEAR(root_of<float>(circuit, {0, 0})[0], v, 1e-6);
+}
+
 TEST(Newton, FindsRootsAtAndNearZero) {
   for (const double start : {0.0, 0.7}) {
     EXPECT_EQ(scalar_root([](const Expr& u) { return u + u * u; }, start), 0);

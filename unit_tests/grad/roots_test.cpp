@@ -181,7 +181,7 @@ TEST_F(Roots, TakeAResidualWithACustomOp) {
   const OfOne f = [&](const Expr& p) {
     return sum(find_root([&](const Expr& u) { return twice(u) - p; }, zeros));
   };
-  EXPECT_ERROR(evaluated(f(b)), "`tangent`");
+  EXPECT_NEAR(evaluated(f(b))[0], 1.25, 1e-14);
   twice.tangent = [=](const Exec& e, const Op::Inputs&, const Op::Inputs& v, const Op::Output& dy) {
     doubled(e, v[0], dy);
   };
@@ -231,6 +231,13 @@ TEST_F(Roots, ServeAPullbackAfterTheInputsHaveChanged) {
     const auto step = spadix::checkpoint([&](const Expr& v) { return 4 * plain(a, v); });
     return step(step(p));
   });
+}
+
+TEST_F(Roots, TakeTheirGradientFromTheJacobianAfterTheLastStep) {
+  const OfOne root = [&](const Expr& p) {
+    return find_root([&](const Expr& u) { return exp(u) - p; }, 1 + 5e-11);
+  };
+  EXPECT_NEAR(std::get<0>(spadix::grad(exec(), root)(M_E)), 1 / M_E, 1e-14);
 }
 
 TEST_F(Roots, ReportTheWholeCallAndHandTheirSetUpToTheGradient) {

@@ -10,6 +10,7 @@
 #include <spadix/grad/runtime/root_rule.hpp>
 #include <spadix/grad/runtime/run.hpp>
 #include <spadix/ops/solvers/newton.hpp>
+#include <spadix/ops/solvers/small_unknowns.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -228,19 +229,21 @@ void RootStep::run_step(const Context& ctx, const Arrays& in, const Array& out) 
   const auto column = [&](const Array& a) { return contiguous(ctx, a).reshaped(space->length, 1); };
   const std::unique_ptr<Linearization> jacobian = problem->linearization(call);
 
+  const auto residual = [&](const Array& u) {
+    ++call.counts.evaluations;
+    return call.evaluate(problem->residual, u);
+  };
+  const NonlinearSystem system{*space, residual, *jacobian, problem->members};
+  const Array u = column(in[0]);
+
   Array x;
   if (role == Role::root) {
-    const auto residual = [&](const Array& u) {
-      ++call.counts.evaluations;
-      return call.evaluate(problem->residual, u);
-    };
-    x = newton_root(call.op, {*space, residual, *jacobian, problem->members}, problem->options,
-                    column(in[0]), call.counts);
+    x = newton_root(call.op, system, problem->options, u, call.counts);
   } else {
-    x = space->vector();
-    jacobian->return_to(column(in[0]));
+    jacobian->return_to(u);
     try {
-      jacobian->solve(role == Role::transposed_solve, column(in[holes.size() + 1]), 0, x);
+      x = derivative_solution(system, u, role == Role::transposed_solve,
+                              column(in[holes.size() + 1]));
     } catch (const SolveFailure& error) {
       throw SolveFailure(join(error.what(), ". That was the solve for a derivative of the root"));
     }

@@ -7,6 +7,7 @@
 #include <spadix/ops/solvers/krylov.hpp>
 #include <spadix/ops/solvers/newton.hpp>
 #include <spadix/ops/solvers/regularity.hpp>
+#include <spadix/ops/solvers/small_unknowns.hpp>
 #include <spadix/ops/solvers/supplied.hpp>
 #include <tuple>
 #include <utility>
@@ -14,8 +15,6 @@
 namespace spadix::detail {
 namespace {
 
-/// A residual of this many roundings of u's largest element is as small as one can expect.
-constexpr double rounding_units = 16;
 /// Armijo's share of the decrease that the linearization promises.
 constexpr double sufficient_share = 1e-4;
 /// A Jacobian costs as much as a few iterations, so a looser solve would save nothing.
@@ -50,6 +49,7 @@ class NewtonRun {
     for (;;) {
       linearize();
       if (reached_.residual != 0 && !step()) continue;
+      polish();
       if (is_regular()) return u_;
     }
   }
@@ -81,8 +81,11 @@ class NewtonRun {
                " iterations, residual ", std::setprecision(3), reached_.residual, ")", remedy);
   }
 
-  /// For a failure of the linear solver.
-  [[noreturn]] void give_up(const char* where, const SolveFailure& error) const {
+  /// The result of work that uses the linear solver.
+  template <class Work>
+  std::invoke_result_t<Work> solved(const char* where, const Work& work) const try {
+    return work();
+  } catch (const SolveFailure& error) {
     const std::string message = error.what();
     give_up(join("the Jacobian ", where, " is singular, or does not suit the linear solver"), f_,
             join(". The solver says: ", message.substr(message.find(": ") + 2)));
@@ -115,12 +118,7 @@ class NewtonRun {
 
   /// The length of f with its rows evened out. Infinite if it holds NaN.
   double merit_of(const Array& f) const {
-    const Array even = space_.quotient(f, jacobian_.row_sizes());
-    const double peak = space_.largest(even);
-    if (!std::isnormal(peak) || (peak > 1e-100 && peak < 1e100))
-      return std::isnormal(peak) ? space_.norm(even) : peak;
-    scale(space_.ctx, 1 / peak, even);
-    return peak * space_.norm(even);
+    return system_.length_of(space_.quotient(f, jacobian_.row_sizes()));
   }
 
   Trial trial_at(double share, const Array& d) const {
@@ -130,7 +128,7 @@ class NewtonRun {
   }
 
   bool is_rounding(const Array& f, double size) const {
-    return system_.largest_in_rows(f) <= rounding_units * unit_ * size;
+    return system_.largest_in_rows(f) <= system_.rounding() * size;
   }
 
   /// Steps that shrink slowly say little of the error that is left.
@@ -146,17 +144,16 @@ class NewtonRun {
                       loosest_solve);
   }
 
-  Array correction(double tolerance) const try {
+  Array correction(double tolerance) const {
     Array d = space_.vector();
-    jacobian_.solve(false, f_, tolerance, d);
+    solved(reached_.iterations == 0 ? "at the start" : "on the way",
+           [&] { jacobian_.solve(false, f_, tolerance, d); });
     return d;
-  } catch (const SolveFailure& error) {
-    give_up(reached_.iterations == 0 ? "at the start" : "on the way", error);
   }
 
   /// Takes one, and tells whether the point has converged.
   bool step() {
-    if (reached_.iterations == max_iterations_) run_out();
+    if (reached_.iterations == max_iterations_) run_out(contraction_);
     const double merit = merit_of(f_);
     const bool was_rounding = is_rounding(f_, size_);
     const double tolerance = forcing();
@@ -170,7 +167,7 @@ class NewtonRun {
 
     // The solver's own norm may have hidden the small rows.
     if (falls_short() && tolerance > usual_tolerance_ &&
-        merit_of(system_.moved(f_, -1, jacobian_.times(d))) > merit / 10) {
+        merit_of(system_.moved(f_, -1, system_.times(d))) > merit / 10) {
       trial = trial_at(1, d = correction(usual_tolerance_));
     }
     const double length = space_.largest(d);
@@ -186,7 +183,6 @@ class NewtonRun {
       short_steps_ = creeping_ = 0;
     }
 
-    const Trial before{0, u_, f_, merit};
     const double last_size = size_;
     const double last_length = std::exchange(length_, trial.share == 1 ? length : 0);
     const bool has_rounding_left = is_at_rounding();
@@ -198,7 +194,20 @@ class NewtonRun {
     const bool has_converged = (length <= tolerance_ * size_ &&
                                 (has_rounding_left || (is_fast() && satisfies_each_row()))) ||
                                (was_rounding && has_rounding_left && has_stagnated(d));
-    return has_converged && finishes(before, d);
+    if (has_converged) end_with(d);
+    return has_converged;
+  }
+
+  /// After a slight step, the probe can tell how much the Jacobian changes over it. The one from
+  /// before stands for that at the root only if differences of gradients would not show it.
+  void end_with(const Array& d) {
+    const double share =
+        space_.largest(space_.quotient(system_.magnitudes_times(d), system_.magnitudes_times(u_)));
+    has_moved_small_ = share > std::sqrt(tolerance_);
+    if (!(share <= usual_tolerance_)) return;
+    if (share > 16 * system_.rounding()) linearize();
+    is_linearized_ = true;
+    lag_ = length_;
   }
 
   /// Shortens the step until the residual falls enough, by a parabola where that has one to go by.
@@ -224,6 +233,12 @@ class NewtonRun {
     return share < 1e-3 && share * length <= 1e-3 * size_;
   }
 
+  /// Beyond a kink the residual grows as a low power. From far up an exponential, as a diode has,
+  /// it would take hundreds of steps to come down.
+  bool grows_gently(const Trial& whole, const Array& d) const {
+    return std::isfinite(whole.merit) && whole.merit <= 16 * trial_at(0.5, d).merit;
+  }
+
   /// Where to go if the whole step falls short.
   Trial searched(const Trial& whole, const Array& d, double length, double merit) {
     constexpr int most_short_steps = 2;
@@ -235,7 +250,7 @@ class NewtonRun {
     // A stiff kink, such as a penalty for contact, stops each short step just before it, and only a
     // whole one crosses it. A step that is long beside u rather comes from a singular Jacobian.
     if ((!found || short_steps_ > most_short_steps) && leaps_ < most_leaps &&
-        length <= 10 * size_ && std::isfinite(whole.merit)) {
+        length <= 10 * size_ && grows_gently(whole, d)) {
       ++leaps_;
       short_steps_ = creeping_ = 0;
       return whole;
@@ -279,8 +294,8 @@ class NewtonRun {
   /// Each residual beside its own terms, so that small unknowns count too. A row whose terms are
   /// all but 0 can only be asked for a share of the largest unknown.
   bool satisfies_each_row() const {
-    const Array bounds = jacobian_.magnitudes_times(u_);
-    const double least = std::max(1e-4, rounding_units * unit_ / tolerance_);
+    const Array bounds = system_.magnitudes_times(u_);
+    const double least = std::max(1e-4, system_.rounding() / tolerance_);
     axpby(space_.ctx, least * size_, jacobian_.row_sizes(), 1, bounds);
     return space_.largest(space_.quotient(f_, bounds)) <= tolerance_;
   }
@@ -299,21 +314,27 @@ class NewtonRun {
             d, ". Raise the tolerance, or solve in a higher precision");
   }
 
-  /// For a step d from `before` that is small beside the largest unknown. Equations in far smaller
-  /// ones may be no nearer to their own tolerance, and get more steps while those help.
-  bool finishes(const Trial& before, const Array& d) {
-    const Array terms = jacobian_.magnitudes_times(u_);
-    const double worst = space_.largest(space_.quotient(f_, terms));
-    if (worst > tolerance_ && reached_.iterations < max_iterations_ &&
-        worst <
-            space_.largest(space_.quotient(before.f, jacobian_.magnitudes_times(before.u))) / 2) {
-      return false;
+  /// Equations in far smaller unknowns than the largest may be no nearer to their own tolerance,
+  /// and get more steps while those help.
+  void polish() {
+    double last_length = 0;
+    bool is_forced = std::exchange(has_moved_small_, false);
+    while (reached_.residual != 0) {
+      linearize();
+      const auto next =
+          solved("on the way", [&] { return polished(system_, u_, f_, tolerance_, is_forced); });
+      if (!next) return;
+      const double length = space_.largest(system_.moved(next->u, -1, u_));
+      if (reached_.iterations == max_iterations_) {
+        if (!next->is_under_way) return;
+        run_out(length / last_length);
+      }
+      ++reached_.iterations;
+      move_to(next->u, next->f);
+      if (!next->is_under_way) return;
+      last_length = length;
+      is_forced = true;
     }
-    // After a slight step, the Jacobian from before it stands for that at the root.
-    is_linearized_ =
-        space_.largest(space_.quotient(jacobian_.magnitudes_times(d), terms)) <= usual_tolerance_;
-    lag_ = length_;
-    return true;
   }
 
   /// Throws unless it is, or more steps may show it to be.
@@ -322,11 +343,7 @@ class NewtonRun {
     const double doubt = is_fast() || reached_.residual == 0 ? 0 : length_;
     const auto probe = [&] {
       linearize();
-      try {
-        return irregularity_at(system_, u_, f_, {lag_, doubt});
-      } catch (const SolveFailure& error) {
-        give_up("at the root", error);
-      }
+      return solved("at the root", [&] { return irregularity_at(system_, u_, f_, {lag_, doubt}); });
     };
     std::optional<Irregularity> found = probe();
     const bool can_go_on =
@@ -361,13 +378,13 @@ class NewtonRun {
     }
   }
 
-  [[noreturn]] void run_out() const {
-    const bool is_linear = contraction_ > 0.3 && contraction_ < 0.99;
+  [[noreturn]] void run_out(double contraction) const {
+    const bool is_linear = contraction > 0.3 && contraction < 0.99;
     give_up(join("no convergence to ", tolerance_, remark()),
             space_.quotient(f_, jacobian_.row_sizes()),
-            is_linear ? join(". Each step is ", std::setprecision(2), contraction_,
+            is_linear ? join(". Each step is ", std::setprecision(2), contraction,
                              " of the last, as on the way to a root with a singular Jacobian, or "
-                             "from a start that is far off")
+                             "from a start that is far off, which needs a higher max_iterations")
                       : join(start_remedy, ", or raise max_iterations"));
   }
 
@@ -386,8 +403,9 @@ class NewtonRun {
   double size_ = 0;  // of u's largest element
   double largest_size_ = 0;
   bool is_linearized_ = false;
-  double lag_ = 0;  // how far the point has moved since the Jacobian was found
+  double lag_ = 0;  // the last step, if it was slight
   bool has_tried_zero_ = false;
+  bool has_moved_small_ = false;  // the last step was long beside some unknowns
 
   // Of the last step: its largest element if it was whole, that over the one before, and the merit
   // after it over that before.

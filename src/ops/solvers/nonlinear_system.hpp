@@ -17,23 +17,33 @@ class Linearization {
   /// The same for a root that was found earlier, and may have left its work behind.
   virtual void return_to(const Array& root) { move_to(root); }
 
-  /// The sums of the rows' magnitudes, and |J| |v|. They are scales, so estimates within a small
-  /// factor serve. A row's size is 0 only if the row is.
+  /// J or J^T, until the next call.
+  virtual const LinearOperator& matrix(bool transposed) = 0;
+  /// The sums of the rows' magnitudes. They and the products with |J| are scales, so estimates
+  /// within a small factor serve. A row's size is 0 only if the row is.
   virtual Array row_sizes() = 0;
-  virtual Array magnitudes_times(const Array& v) = 0;
-  /// J v
-  virtual Array times(const Array& v) = 0;
-  /// The same with the Jacobian at another point. This one's stays.
+  /// J v with the Jacobian at another point. This one's stays.
   virtual Array times_at(const Array& u, const Array& v) = 0;
 
   /// x = J^-1 b or J^-T b. With a tolerance, only to that relative residual, and not judged. With
   /// 0, as the user's options say, for a derivative. Throws SolveFailure.
   virtual void solve(bool transposed, const Array& b, double tolerance, const Array& x) = 0;
+  /// That of a solve for a derivative.
+  virtual double tolerance() const = 0;
 };
 
 struct NonlinearSystem {
   /// u + factor v, as a new vector.
   Array moved(const Array& u, double factor, const Array& v) const;
+  /// J v and |J| |v|, or the same with J^T.
+  Array times(const Array& v, bool transposed = false) const;
+  Array magnitudes_times(const Array& v, bool transposed = false) const;
+  /// The norm, whatever v's scale. Infinite if v holds NaN.
+  double length_of(const Array& v) const;
+  /// 1 where the magnitude does, and 0 elsewhere.
+  Array exceeding(const Array& v, double bound) const;
+  /// A residual of this share of its terms is as small as one can expect.
+  double rounding() const { return 16 * epsilon_of(space.type); }
   /// The largest magnitude of v's elements, each over its row's size.
   double largest_in_rows(const Array& v) const;
   /// F(u) at a point that is only tried: NaN if a solve within F fails there.

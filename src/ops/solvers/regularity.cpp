@@ -5,6 +5,7 @@
 #include <spadix/ops/pointwise/vectors.hpp>
 #include <spadix/ops/solvers/krylov.hpp>
 #include <spadix/ops/solvers/regularity.hpp>
+#include <spadix/ops/solvers/small_unknowns.hpp>
 
 namespace spadix::detail {
 namespace {
@@ -49,22 +50,29 @@ class RootProbe {
   /// settles it. If not, the unknowns may differ in scale, and each row gets its own doubt.
   std::optional<Irregularity> under_rounding() const {
     const double rough = 0.01 / std::sqrt(static_cast<double>(space_.dimension()));
-    auto found = under(rows_, std::max(rough, tolerance()));
+    const Array w = space_.vector();
+    jacobian_.solve(false, space_.product(probe_, rows_), std::max(rough, tolerance()), w);
+    auto found = under(rows_, w);
     if (!found || size_ == 0 || found->kind == Irregularity::Kind::outdated) return found;
     const Array noise = space_.vector();
     fill(space_.ctx, noise, least_number() / level_);
     axpby(space_.ctx, 1 / level_, magnitudes(space_.ctx, f_), 1, noise);
-    axpby(space_.ctx, unit() / level_, jacobian_.magnitudes_times(u_), 1, noise);
-    axpby(space_.ctx, unit() * unit() * size_ / level_, rows_, 1, noise);
-    return under(noise, tolerance());
+    axpby(space_.ctx, unit() / level_, system_.magnitudes_times(u_), 1, noise);
+    axpby(space_.ctx, least_share(space_.type) * size_ / level_, rows_, 1, noise);
+    const Array b = space_.product(probe_, noise);
+    jacobian_.solve(false, b, tolerance(), w);
+    const RowWeighting over_noise = [&](const Array& v) { return space_.quotient(v, noise); };
+    even_out(system_, false, b, over_noise, tolerance(), w);
+    return under(noise, w);
   }
 
   /// Moves u until every row that should respond does, as 1 - tanh(u) at 20 does not.
   std::optional<Irregularity> flatness() const {
     constexpr int most_moves = 8;
     double distance = std::sqrt(tolerance()) * std::max(size_, 1.0);
-    const Array slopes = jacobian_.times(probe_);
-    const Array still = exceeding(space_.quotient(slopes, rows_), 0.25);  // has not responded
+    const Array slopes = system_.times(probe_);
+    const Array still =
+        system_.exceeding(space_.quotient(slopes, rows_), 0.25);  // has not responded
     for (int move = 0; move < most_moves; ++move, distance *= 32) {
       const Array point = system_.moved(u_, distance, probe_);
       if (move > 0) {
@@ -91,14 +99,12 @@ class RootProbe {
                       : std::numeric_limits<double>::denorm_min();
   }
 
-  /// For a residual that is in doubt by `level_` times the noise.
-  std::optional<Irregularity> under(const Array& noise, double accuracy) const {
-    const Array w = space_.vector();
-    jacobian_.solve(false, space_.product(probe_, noise), accuracy, w);
-    const Array growth = space_.quotient(jacobian_.magnitudes_times(w), noise);
+  /// For a residual that is in doubt by `level_` times the noise. J w is the probe times that.
+  std::optional<Irregularity> under(const Array& noise, const Array& w) const {
+    const Array growth = space_.quotient(system_.magnitudes_times(w), noise);
     if (unit() * space_.largest(growth) > (is_float() ? 0.05 : 1e-3))
       return Irregularity{Irregularity::Kind::singular, growth};
-    return size_ == 0 ? std::nullopt : along({w, jacobian_.times(w), noise});
+    return size_ == 0 ? std::nullopt : along({w, system_.times(w), noise});
   }
 
   /// A way to move u that changes each row of the residual by about its noise, which is the image.
@@ -139,7 +145,7 @@ class RootProbe {
       return Irregularity{Irregularity::Kind::outdated, change};
     if (largest <= slight_change) return std::nullopt;
 
-    const Array is_curved = exceeding(change, slight_change);
+    const Array is_curved = system_.exceeding(change, slight_change);
     while (largest > most_change && distance > least) {
       change = change_of_slopes(way, distance = std::max(least, distance / 8));
       largest = space_.largest(change);
@@ -151,7 +157,7 @@ class RootProbe {
       pointwise::divide.run(space_.ctx, slopes, everywhere(distance), slopes);
       const Array rows = mismatch(way, slopes);
       pointwise::keep_if.run(space_.ctx, rows, is_curved, rows);
-      pointwise::keep_unless.run(space_.ctx, rows, exceeding(change, most_change), rows);
+      pointwise::keep_unless.run(space_.ctx, rows, system_.exceeding(change, most_change), rows);
       if (space_.largest(rows) <= 2 * most_change) return std::nullopt;
       return Irregularity{Irregularity::Kind::unsteady, rows};
     }
@@ -167,12 +173,6 @@ class RootProbe {
 
   Array everywhere(double value) const {
     return constant_array(space_.ctx, space_.type, space_.length, 1, value);
-  }
-  /// 1 where the magnitude does, and 0 elsewhere.
-  Array exceeding(const Array& v, double bound) const {
-    Array result = magnitudes(space_.ctx, v);
-    pointwise::greater.run(space_.ctx, result, everywhere(bound), result);
-    return result;
   }
 
   const NonlinearSystem& system_;
