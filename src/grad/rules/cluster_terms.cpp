@@ -1,9 +1,9 @@
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/cluster_terms.hpp>
+#include <spadix/grad/rules/cotangent_graph.hpp>
 #include <spadix/grad/rules/layout.hpp>
 #include <spadix/grad/rules/pointwise.hpp>
 #include <spadix/grad/rules/products.hpp>
-#include <spadix/grad/rules/pullback.hpp>
 #include <spadix/grad/rules/sums.hpp>
 #include <spadix/ops/pointwise/noise.hpp>
 #include <spadix/ops/solvers/failures.hpp>
@@ -29,8 +29,7 @@ class HostMembers {
 };
 
 Clusters clusters_of(const EigenForm& form, ScalarType scalar, const double* outline) {
-  const double by_default = scalar == ScalarType::float32 ? 1e-7 : 1e-8;
-  const double tolerance = form.options.tolerance > 0 ? form.options.tolerance : by_default;
+  const double tolerance = eigen_tolerance(form.options, scalar);
   return {outline, form.k, form.field.is_complex, {epsilon_of(scalar), tolerance, form.divisions}};
 }
 
@@ -56,10 +55,34 @@ struct ClusterTable final : ConstantOp {
   Table table;
 };
 
-/// Its inputs are the outline, and then as many of an EigenCotangent's fields as there are.
+/// The terms of an EigenCotangent, in the order of its fields. Any may be null.
+struct Evidence {
+  struct Turn {
+    Term matrix;
+    Term sizes;
+  };
+
+  Terms listed() const {
+    return {of_values,           value_sizes,   of_block,    column_sizes,
+            nudged_column_sizes, turn.matrix,   turn.sizes,  probed.matrix,
+            probed.sizes,        nudged.matrix, nudged.sizes};
+  }
+
+  Term of_values, value_sizes, of_block, column_sizes, nudged_column_sizes;
+  Turn turn, probed, nudged;
+  bool is_of_derivative = false;
+  bool has_solvers_error = false;
+};
+
+/// Its inputs are the outline, and then the terms that the evidence has.
 struct ClusterTest final : ConstantOp {
-  ClusterTest(EigenFormPtr its_form, bool of_derivative)
-      : form(std::move(its_form)), is_of_derivative(of_derivative) {}
+  ClusterTest(EigenFormPtr its_form, const Evidence& evidence)
+      : form(std::move(its_form)),
+        is_of_derivative(evidence.is_of_derivative),
+        has_solvers_error(evidence.has_solvers_error) {
+    std::size_t count = 0;
+    for (const Term& x : evidence.listed()) places.push_back(x ? ++count : 0);
+  }
   const char* name() const override { return "cluster_test"; }
   bool takes_batch() const override { return true; }
   void run(const Context& ctx, const Arrays& in, const Array& out) const override {
@@ -67,17 +90,27 @@ struct ClusterTest final : ConstantOp {
     all.reserve(in.size());
     for (const Array& x : in) all.emplace_back(ctx, x);
     for (Offset b = 0; b < out.members; ++b) {
-      const auto at = [&](std::size_t i) { return i < all.size() ? all[i][b] : nullptr; };
-      const EigenCotangent cotangent{at(1),          at(2),          at(3),           at(4),
-                                     {at(5), at(6)}, {at(7), at(8)}, is_of_derivative};
+      const auto at = [&](std::size_t i) { return places[i] > 0 ? all[places[i]][b] : nullptr; };
+      const EigenCotangent cotangent{at(0),
+                                     at(1),
+                                     at(2),
+                                     at(3),
+                                     at(4),
+                                     {at(5), at(6)},
+                                     {at(7), at(8)},
+                                     {at(9), at(10)},
+                                     is_of_derivative,
+                                     has_solvers_error};
       in_member(b, in[0].members,
-                [&] { clusters_of(*form, out.type, at(0)).judge(form->op, cotangent); });
+                [&] { clusters_of(*form, out.type, all[0][b]).judge(form->op, cotangent); });
     }
     fill(ctx, out, 0);
   }
 
   EigenFormPtr form;
+  std::vector<std::size_t> places;  // among the inputs, or 0
   bool is_of_derivative;
+  bool has_solvers_error;
 };
 
 /// Its first input, once its second has run. Its adjoint waits for that too, so forward mode tests
@@ -99,90 +132,12 @@ struct RandomDirection final : ConstantOp {
   }
 };
 
-struct HandedOut final : Identity {
-  HandedOut(EigenFormPtr its_form, EigenPart its_part)
-      : Identity(Code::other), form(std::move(its_form)), part(its_part) {}
-
-  EigenFormPtr form;
-  EigenPart part;
-};
-
-/// How a cotangent depends on the w or the V that it belongs to.
-class CotangentGraph {
- public:
-  CotangentGraph(const EigenForm& form, EigenPart part, const Term& cotangent)
-      : cotangent_(cotangent), graph_(Terms{cotangent}) {
-    for (const Term& x : graph_) {
-      const auto* given = op_as<HandedOut>(x);
-      if (given != nullptr && given->form.get() == &form && given->part == part)
-        sources_.push_back(x);
-      const auto* test = op_as<ClusterTest>(x);
-      is_of_derivative_ = is_of_derivative_ || (test != nullptr && test->form.get() == &form);
-    }
-  }
-
-  bool is_of_derivative() const { return is_of_derivative_; }
-
-  /// Whether a path to the cotangent passes a node for which `holds`.
-  template <class Holds>
-  bool passes(const Holds& holds) const {
-    const std::vector<bool> depends = dependent([](const Node&) { return false; });
-    for (std::size_t k = 0; k < graph_.size(); ++k) {
-      if (depends[k] && holds(*graph_[k])) return true;
-    }
-    return false;
-  }
-
-  /// The cotangent's own pullback of a seed, without the paths through a node that `is_constant`.
-  /// It is null if it is zero, or would pass through more than `most` nodes.
-  template <class IsConstant>
-  Term pulled_back(const Term& seed, std::ptrdiff_t most, const IsConstant& is_constant) const {
-    const std::vector<bool> depends = dependent(is_constant);
-    if (!depends[graph_.index(cotangent_)] || cotangent_->members != sources_[0]->members ||
-        std::count(depends.begin(), depends.end(), true) > most) {
-      return nullptr;
-    }
-    // A copy of the path, without gates, since a checkpoint would give it two variables for one.
-    const Term& source = sources_[0];
-    const Term variable = make_term<Identity>({source}, source->rows, source->cols, Code::other);
-    Terms copies(graph_.begin(), graph_.end());
-    for (const Term& x : sources_) copies[graph_.index(x)] = variable;
-    for (std::size_t k = 0; k < graph_.size(); ++k) {
-      const Term& x = graph_[k];
-      if (!depends[k] || copies[k] == variable) continue;
-      Terms inputs = graph_.select(copies, x->inputs);
-      copies[k] = x->is(Code::gate) ? inputs[0] : copy_on(x, std::move(inputs));
-    }
-    return pullback({copies[graph_.index(cotangent_)]}, {seed}, {variable})[0];
-  }
-
- private:
-  template <class IsConstant>
-  std::vector<bool> dependent(const IsConstant& is_constant) const {
-    return graph_.depending_on(sources_, [&](const Node& x, std::size_t input) {
-      return x.op->has_derivative(input) && !is_constant(x);
-    });
-  }
-
-  Term cotangent_;
-  Ordered<Node> graph_;
-  Terms sources_;
-  bool is_of_derivative_ = false;
-};
-
 /// The limit of (g_i - g_j) / (w_i - w_j) on each cluster, for the slopes g of a symmetric
 /// function. It is the factor by which their Jacobian stretches a vector that sums to 0 there.
 /// Where it is wrong or taken as 0, the next cotangent of w has unequal slopes, and is refused.
 Term curvature_within(const ClusterTerms& clusters, const Term& slopes) {
   const Term splitting = clusters.table(Table::splitting);
-  // What is already symmetric in w adds nothing, and each further eigenproblem on the path would
-  // ask the same and double the graph.
-  const auto is_beyond = [&](const Node& x) {
-    const auto* other = dynamic_cast<const OfEigenproblem*>(x.op.get());
-    return x.is(Code::collective) || (other != nullptr && other->form != clusters.form);
-  };
-  const CotangentGraph graph(*clusters.form, EigenPart::values, slopes);
-  const Term image = graph.pulled_back(splitting, 2000, is_beyond);
+  const Term image = CotangentGraph(*clusters.form, slopes).pulled_back_to_values(splitting);
   if (!image) return nullptr;
   return gemm(times(splitting, image), clusters.table(Table::projection));
 }
@@ -260,6 +215,53 @@ Term direction_like(const ClusterTerms& clusters, const Term& vectors) {
                   make_typed_term<RandomDirection>({}, vectors->scalar, rows, cols));
 }
 
+Term column_sizes_of(const Term& g) { return sum(abs(g), {true, false}); }
+
+Evidence::Turn turn_of(const Field& field, const Term& vectors, const Term& g) {
+  return {field.inner(vectors, g), field.inner_size(vectors, size_of_sum(g))};
+}
+
+/// One cotangent can pass by chance, as that of sum(V) does on odd modes. But if the function is
+/// the same in every basis, it is so for any V: so test the turn's slope in a random direction, or
+/// else the turn after a step that way.
+Evidence::Turn probed_turn(const ClusterTerms& clusters, const CotangentGraph& graph,
+                           const Term& vectors, const Term& g) {
+  const Field& field = clusters.form->field;
+  const Term z = direction_like(clusters, vectors);
+  if (const Term bent = graph.pulled_back_to_vectors(z)) {
+    const Evidence::Turn along_z = turn_of(field, z, g);
+    return {add(field.inner(vectors, bent), along_z.matrix),
+            add(field.inner_size(vectors, abs(bent)), along_z.sizes)};
+  }
+  constexpr double share = 1.0 / 16;
+  const Term step = scale(z, share);
+  const Term moved = graph.after_step(EigenPart::vectors, step);
+  if (!moved) return {};
+  const Evidence::Turn turn = turn_of(field, add(vectors, step), moved);
+  return {turn.matrix, scale(turn.sizes, 1 / share)};
+}
+
+void add_evidence_of_vectors(const ClusterTerms& clusters, const Term& vectors, const Term& g,
+                             Evidence& evidence) {
+  const EigenForm& form = *clusters.form;
+  evidence.column_sizes = column_sizes_of(g);
+  evidence.turn.sizes = form.field.inner_size(vectors, size_of_sum(g));
+  if (form.k == 1) return;
+  const CotangentGraph graph(form, g);
+  evidence.has_solvers_error = graph.passes_a_solver();
+  for (const Term& x : graph.nodes()) {
+    const auto* test = op_as<ClusterTest>(x);
+    if (test != nullptr && test->form == clusters.form) evidence.is_of_derivative = true;
+  }
+  if (evidence.is_of_derivative) return;
+  evidence.probed = probed_turn(clusters, graph, vectors, g);
+  // A factor that is 0 just at these eigenvalues, as their variance is, hides what it multiplies.
+  if (const Term nudged = graph.after_step(EigenPart::values, clusters.table(Table::nudge))) {
+    evidence.nudged = turn_of(form.field, vectors, nudged);
+    evidence.nudged_column_sizes = column_sizes_of(nudged);
+  }
+}
+
 }  // namespace
 
 void set_from_host(const Context& ctx, const std::vector<double>& numbers, const Array& out) {
@@ -268,10 +270,6 @@ void set_from_host(const Context& ctx, const std::vector<double>& numbers, const
                                      out.cols, out.members);
   ctx.upload(packed.data, numbers.data(), packed.bytes());
   detail::copy(ctx, packed, out);
-}
-
-Term handed_out(const EigenFormPtr& form, EigenPart part, const Term& x) {
-  return make_term<HandedOut>({x}, x->rows, x->cols, form, part);
 }
 
 Term ClusterTerms::table(Table which) const {
@@ -301,34 +299,18 @@ Term ClusterTerms::lifted(const Term& slopes, const Term& off_diagonal) const {
 }
 
 Term ClusterTerms::checked(const Term& x, const Term& vectors, const Cotangents& g) const {
-  Terms evidence{outline, g.of_values, size_of_sum(g.of_values)};
-  bool is_of_derivative = g.of_block != nullptr;
-  if (g.turn) evidence.push_back(g.of_block ? g.of_block : filled_like(g.turn, 0));
-  if (g.turn && !g.of_vectors)
-    evidence.insert(evidence.end(), {filled_like(g.of_values, 0), g.turn, abs(g.turn)});
-  if (g.of_vectors) {
-    const Field& field = form->field;
-    const Term size = size_of_sum(g.of_vectors);
-    evidence.insert(evidence.end(), {sum(abs(g.of_vectors), {true, false}), g.turn,
-                                     field.inner_size(vectors, size)});
-
-    // One cotangent can pass by chance, as that of sum(V) does on odd modes. But if the function is
-    // the same in every basis, then so is its slope along any Z that turns with V.
-    const CotangentGraph graph(*form, EigenPart::vectors, g.of_vectors);
-    is_of_derivative = is_of_derivative || graph.is_of_derivative();
-    const Term z = direction_like(*this, vectors);
-    const auto is_costly = [](const Node& y) {
-      return y.op->calls_user() || y.is(Code::collective);
-    };
-    const bool probes = !is_of_derivative && !graph.passes(is_costly);
-    if (const Term bent = probes ? graph.pulled_back(z, 200, is_costly) : nullptr) {
-      const Term turn = field.inner(vectors, bent);
-      const Term turn_size = field.inner_size(vectors, abs(bent));
-      evidence.push_back(add(turn, field.inner(z, g.of_vectors)));
-      evidence.push_back(add(turn_size, field.inner_size(z, size)));
-    }
+  Evidence evidence;
+  evidence.of_values = g.of_values;
+  evidence.value_sizes = size_of_sum(g.of_values);
+  evidence.of_block = g.of_block;
+  evidence.is_of_derivative = g.of_block != nullptr;
+  if (g.turn) evidence.turn = {g.turn, abs(g.turn)};
+  if (g.of_vectors) add_evidence_of_vectors(*this, vectors, g.of_vectors, evidence);
+  Terms inputs{outline};
+  for (const Term& given : evidence.listed()) {
+    if (given) inputs.push_back(given);
   }
-  const Term test = make_term<ClusterTest>(std::move(evidence), 1, 1, form, is_of_derivative);
+  const Term test = make_term<ClusterTest>(std::move(inputs), 1, 1, form, evidence);
   return make_term<AfterTest>({x, test}, x->rows, x->cols, form);
 }
 

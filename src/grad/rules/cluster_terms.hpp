@@ -43,10 +43,6 @@ struct GivenValue : KernelOp, OfEigenproblem {
   }
 };
 
-/// w or V as the caller's function gets it, so that its cotangent's dependence on it can be found.
-enum class EigenPart { values, vectors };
-Term handed_out(const EigenFormPtr& form, EigenPart part, const Term& x);
-
 /// The terms that follow from one matrix's clusters, or from each member's.
 struct ClusterTerms {
   Term table(Clusters::Table which) const;

@@ -6,6 +6,7 @@
 #include <spadix/error.hpp>
 #include <spadix/grad/rules/arithmetic.hpp>
 #include <spadix/grad/rules/cluster_terms.hpp>
+#include <spadix/grad/rules/cotangent_graph.hpp>
 #include <spadix/grad/rules/eigenpairs.hpp>
 #include <spadix/grad/rules/entries.hpp>
 #include <spadix/grad/rules/layout.hpp>

@@ -75,7 +75,10 @@ Clusters::Clusters(const double* outline, Offset k, bool is_complex, const Preci
       if (value(end - 1) - value(i) <= widest * isolation(i, end)) reach = std::max(reach, end);
     }
   }
-  for (Cluster& cluster : clusters_) cluster.isolation = isolation(cluster.begin, cluster.end);
+  for (Cluster& cluster : clusters_) {
+    cluster.isolation = isolation(cluster.begin, cluster.end);
+    are_all_simple_ = are_all_simple_ && cluster.size() == 1 && !cluster.is_cut;
+  }
 }
 
 bool Clusters::is_tied(Offset i) const {
@@ -125,12 +128,17 @@ double Clusters::entry(Table table, Offset i, Offset j) const {
       return !column.is_cut && size > 1 ? 1 : 0;
     case Table::is_uncut:
       return column.is_cut ? 0 : 1;
+    case Table::nudge:
+      if (column.is_cut || are_all_simple_) return 0;
+      return 0.1 * column.isolation * static_cast<double>(j + 1 - column.begin) / size;
   }
   return 0;
 }
 
 Offset Clusters::rows_of(Table table, Offset k, bool is_complex) {
-  if (table == Table::splitting || table == Table::in_cluster || table == Table::is_uncut) return 1;
+  if (table == Table::splitting || table == Table::in_cluster || table == Table::is_uncut ||
+      table == Table::nudge)
+    return 1;
   return is_complex && table != Table::projection ? 2 * k : k;
 }
 
@@ -159,11 +167,12 @@ double Clusters::tolerance_on(const Cluster& cluster) const {
 }
 
 bool Clusters::is_used(const Cluster& cluster, const EigenCotangent& cotangent) const {
-  const auto stands_out = [&](const double* row) {
-    return peak_magnitude(row, cluster.begin, cluster.end) >
-           precision_.epsilon * peak_magnitude(row, 0, k_);
+  const auto stands_out = [&](const double* row, double share) {
+    return peak_magnitude(row, cluster.begin, cluster.end) > share * peak_magnitude(row, 0, k_);
   };
-  return stands_out(cotangent.of_values) || stands_out(cotangent.column_sizes);
+  const double epsilon = precision_.epsilon;
+  return stands_out(cotangent.of_values, epsilon) || stands_out(cotangent.column_sizes, epsilon) ||
+         stands_out(cotangent.nudged_column_sizes, std::sqrt(epsilon));
 }
 
 bool Clusters::has_equal_slopes(const Cluster& cluster, const EigenCotangent& cotangent) const {
@@ -183,8 +192,8 @@ bool Clusters::has_equal_slopes(const Cluster& cluster, const EigenCotangent& co
 }
 
 bool Clusters::is_hermitian_on(const Cluster& cluster, const EigenCotangent::Turn& turn,
-                               double noise) const {
-  const double allowed = tolerance_on(cluster) * largest_in(turn.matrix, cluster) + noise +
+                               double tolerance, double noise) const {
+  const double allowed = tolerance * largest_in(turn.matrix, cluster) + noise +
                          precision_.epsilon * peak_magnitude(turn.sizes, 0, parts_ * k_ * k_);
   for (Offset i = cluster.begin; i < cluster.end; ++i) {
     for (Offset j = cluster.begin; j < i; ++j) {
@@ -203,16 +212,20 @@ bool Clusters::ignores_basis(const Cluster& cluster, const EigenCotangent& cotan
   if (turn.matrix == nullptr) return true;
   const double rounding = roundings_of_a_sum * precision_.epsilon;
   const double size = largest_in(turn.sizes, cluster);
+  const double tolerance = tolerance_on(cluster) + (cotangent.has_solvers_error ? 1e-5 : 0);
   if (cotangent.is_of_derivative) {
     const double error = std::min(10 * precision_.solver_tolerance, loosest_test);
-    return is_hermitian_on(cluster, turn, (rounding + error) * size);
+    return is_hermitian_on(cluster, turn, tolerance, (rounding + error) * size);
   }
-  if (const EigenCotangent::Turn& probed = cotangent.probed; probed.matrix != nullptr) {
-    // At a minimum the cotangent is all rounding, and only its derivative tells the scale.
-    const double noise = rounding * (size + largest_in(probed.sizes, cluster));
-    return is_hermitian_on(cluster, turn, noise) && is_hermitian_on(cluster, probed, noise);
+  // At a minimum the cotangent is all rounding, and only its change tells the scale.
+  const double probed_size = largest_in(cotangent.probed.sizes, cluster);
+  const double reach = std::isfinite(probed_size) ? probed_size : 0;
+  for (const EigenCotangent::Turn* own : {&turn, &cotangent.probed, &cotangent.nudged}) {
+    if (own->matrix == nullptr) continue;
+    const double noise = rounding * (std::max(size, largest_in(own->sizes, cluster)) + reach);
+    if (!is_hermitian_on(cluster, *own, tolerance, noise)) return false;
   }
-  if (!is_hermitian_on(cluster, turn, rounding * size)) return false;
+  if (reach > 0) return true;
   // A cotangent that is orthogonal to the cluster has passed without showing anything.
   const double used = peak_magnitude(cotangent.column_sizes, cluster.begin, cluster.end);
   return !(used > precision_.epsilon * peak_magnitude(cotangent.column_sizes, 0, k_) &&

@@ -22,17 +22,23 @@ struct EigenCotangent {
   const double* of_block = nullptr;
   /// The sum of the magnitudes in each column of V's cotangent.
   const double* column_sizes = nullptr;
+  /// The same where the eigenvalues are moved by Table::nudge.
+  const double* nudged_column_sizes = nullptr;
 
   /// A matrix that is Hermitian on a cluster if the function is the same in every basis of that.
   struct Turn {
     const double* matrix = nullptr;
     const double* sizes = nullptr;
   };
-  /// From the cotangent, and from its derivative along a random direction of the size of V.
+  /// From the cotangent; from its change along a random direction of the size of V; and from the
+  /// cotangent at the nudged eigenvalues.
   Turn turn;
   Turn probed;
+  Turn nudged;
   /// Whether the function is itself a derivative, and so has the solver's error.
   bool is_of_derivative = false;
+  /// Whether V's cotangent has passed through another solver.
+  bool has_solvers_error = false;
 };
 
 class Clusters {
@@ -56,6 +62,7 @@ class Clusters {
     projection,  // k x k, real: 1 / |splitting|^2 within each cluster of several
     in_cluster,  // 1 x k: 1 in an uncut cluster of several
     is_uncut,    // 1 x k
+    nudge,  // 1 x k: a small step that splits each uncut cluster; 0 if all are simple and uncut
   };
 
   Clusters(const double* outline, Offset k, bool is_complex, const Precision& precision);
@@ -92,7 +99,7 @@ class Clusters {
   bool is_used(const Cluster& cluster, const EigenCotangent& cotangent) const;
   bool has_equal_slopes(const Cluster& cluster, const EigenCotangent& cotangent) const;
   bool ignores_basis(const Cluster& cluster, const EigenCotangent& cotangent) const;
-  bool is_hermitian_on(const Cluster& cluster, const EigenCotangent::Turn& turn,
+  bool is_hermitian_on(const Cluster& cluster, const EigenCotangent::Turn& turn, double tolerance,
                        double noise) const;
   std::string text_of(const Cluster& cluster) const;
   [[noreturn]] void refuse_cut(const char* op, const Cluster& cluster) const;
@@ -103,6 +110,7 @@ class Clusters {
   Precision precision_;
   std::vector<Cluster> clusters_;
   std::vector<std::size_t> numbers_;
+  bool are_all_simple_ = true;
 };
 
 }  // namespace spadix::detail

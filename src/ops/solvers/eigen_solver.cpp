@@ -43,8 +43,7 @@ class EigenSolver::State {
     if (options_.which == EigenOptions::Which::largest) pencil.negate(ctx);
     if (k == 0) return;
 
-    if (options_.tolerance == 0)
-      options_.tolerance = pencil.precision == ScalarType::float32 ? 1e-7 : 1e-8;
+    options_.tolerance = eigen_tolerance(options_, pencil.precision);
     EigenTask task{op, pencil, pencil.parts * k, {}, options_.tolerance, options_.max_iterations};
     if (options_.which == EigenOptions::Which::nearest) {
       const double far = 1e100;  // beyond any bound, and not yet near overflow
@@ -223,6 +222,11 @@ class EigenSolver::State {
   std::optional<RitzPairs> all_;
   bool is_inside_ = false;
 };
+
+double eigen_tolerance(const EigenOptions& options, ScalarType precision) {
+  if (options.tolerance > 0) return options.tolerance;
+  return precision == ScalarType::float32 ? 1e-7 : 1e-8;
+}
 
 void check_eigen_options(const char* op, const EigenOptions& options) {
   if (!(options.tolerance >= 0 && options.tolerance < 1))

@@ -31,6 +31,9 @@ struct Spectrum {
   double scale = 0;
 };
 
+/// The options' own, or the default for matrices of that precision.
+double eigen_tolerance(const EigenOptions& options, ScalarType precision);
+
 /// Throws Error for an option out of range, or for `shift_invert` in a build without MUMPS.
 void check_eigen_options(const char* op, const EigenOptions& options);
 
