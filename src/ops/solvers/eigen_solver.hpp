@@ -27,8 +27,6 @@ struct Spectrum {
   /// of the other.
   std::optional<Value> below;
   std::optional<Value> above;
-  /// About the largest magnitude of any eigenvalue.
-  double scale = 0;
 };
 
 /// The options' own, or the default for matrices of that precision.

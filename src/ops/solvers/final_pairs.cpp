@@ -183,7 +183,6 @@ FinalPairs final_pairs(const Context& ctx, const EigenTask& task, const RitzPair
   FinalPairs pairs;
   Spectrum& spectrum = pairs.spectrum;
   const double size = std::abs(pencil.unit());
-  spectrum.scale = size * pencil.bounds.largest_size;
   note_neighbours(ctx, task, found, values, spectrum);
   tighten(values, spectrum);
   for (const MeasuredValue& own : values) {
