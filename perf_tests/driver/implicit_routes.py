@@ -45,7 +45,7 @@ def jacobian_flux(a: Matrix, u: Vector) -> Routes:
     means = abs(a) / 2
 
     def by_hand() -> Results:
-        mean, slope = means @ u, a @ u
+        mean, slope = np.asarray(means @ u), np.asarray(a @ u)
         flux = sparse.diags_array(1 + mean**2) @ a + sparse.diags_array(2 * mean * slope) @ means
         whole = sparse.csr_array(a.T @ flux)
         whole.sort_indices()
