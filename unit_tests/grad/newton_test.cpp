@@ -200,6 +200,17 @@ TEST(Newton, GivesSmallUnknownsAndTheirDerivativesAsManyDigitsAsLargeOnes) {
   expect_both_fields<float>(spadix::Automatic{}, 2e-4);
 }
 
+TEST(Newton, DescendsWhereTheJacobianIsNearlySingular) {
+  // Brown's almost-linear function, from its standard start.
+  const Residual f = [](const Expr& u) {
+    Expr product = 1;
+    for (int k = 0; k < 10; ++k) product = product * slice_columns(u, k, k + 1);
+    return concat_columns(slice_columns(u + sum(u) - 11, 0, 9), product - 1);
+  };
+  const std::vector<double> root = root_of(f, std::vector<double>(10, 0.5));
+  EXPECT_TRUE(near(evaluated(f(view_of<double>(root))), std::vector<double>(10), 1e-13));
+}
+
 TEST(Newton, DoesNotLeapUpAnExponential) {
   // The voltage and the current of a diode behind 1 kOhm at 5 V.
   const Residual circuit = [](const Expr& u) {

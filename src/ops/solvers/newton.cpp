@@ -239,18 +239,42 @@ class NewtonRun {
     return std::isfinite(whole.merit) && whole.merit <= 16 * trial_at(0.5, d).merit;
   }
 
+  /// A step down the merit's gradient, from the length at which the linearization is least.
+  std::optional<Trial> descended(double merit) const {
+    const Array rows = jacobian_.row_sizes();
+    const Array d = system_.times(space_.quotient(space_.quotient(f_, rows), rows), true);
+    const double ratio = system_.length_of(d) / merit_of(system_.times(d));
+    if (!std::isnormal(ratio)) return std::nullopt;
+    scale(space_.ctx, ratio * ratio, d);
+    std::optional<Trial> found = backtracked(trial_at(1, d), d, space_.largest(d), merit);
+    if (found) found->share = 0;  // of Newton's correction
+    return found;
+  }
+
   /// Where to go if the whole step falls short.
   Trial searched(const Trial& whole, const Array& d, double length, double merit) {
     constexpr int most_short_steps = 2;
     constexpr int most_creeping = 4;
     constexpr int most_leaps = 3;
+    constexpr int most_descents = 3;  // on a fine grid they gain little
     const std::optional<Trial> found = backtracked(whole, d, length, merit);
+    // A step that is long beside u comes from a nearly singular Jacobian, and may point anywhere.
+    const bool is_long = length > 10 * size_;
+    if (is_long && descents_ < most_descents && size_ > 0 && space_.dimension() > 1 &&
+        (!found || found->share < 0.05)) {
+      const std::optional<Trial> other = descended(merit);
+      const double gain = std::max(found ? 10 * (merit - found->merit) : 0, 1e-3 * merit);
+      if (other && merit - other->merit > gain) {
+        ++descents_;
+        return *other;
+      }
+    }
     short_steps_ = !found || found->share < 0.05 ? short_steps_ + 1 : 0;
     creeping_ = found && creeps(found->share, length) ? creeping_ + 1 : 0;
     // A stiff kink, such as a penalty for contact, stops each short step just before it, and only a
-    // whole one crosses it. A step that is long beside u rather comes from a singular Jacobian.
-    if ((!found || short_steps_ > most_short_steps) && leaps_ < most_leaps &&
-        length <= 10 * size_ && grows_gently(whole, d)) {
+    // whole one crosses it.
+    if ((!found || short_steps_ > most_short_steps) && leaps_ < most_leaps && !is_long &&
+        grows_gently(whole, d)) {
       ++leaps_;
       short_steps_ = creeping_ = 0;
       return whole;
@@ -415,6 +439,7 @@ class NewtonRun {
   int short_steps_ = 0;  // in a row
   int creeping_ = 0;     // the same of those that hardly moved
   int leaps_ = 0;
+  int descents_ = 0;
   int strikes_ = 0;
 };
 
