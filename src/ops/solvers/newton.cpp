@@ -8,6 +8,7 @@
 #include <spadix/ops/solvers/newton.hpp>
 #include <spadix/ops/solvers/regularity.hpp>
 #include <spadix/ops/solvers/small_unknowns.hpp>
+#include <spadix/ops/solvers/step_search.hpp>
 #include <spadix/ops/solvers/supplied.hpp>
 #include <tuple>
 #include <utility>
@@ -15,8 +16,6 @@
 namespace spadix::detail {
 namespace {
 
-/// Armijo's share of the decrease that the linearization promises.
-constexpr double sufficient_share = 1e-4;
 /// A Jacobian costs as much as a few iterations, so a looser solve would save nothing.
 constexpr double loosest_solve = 1e-2;
 
@@ -34,6 +33,7 @@ class NewtonRun {
         system_(system),
         space_(system.space),
         jacobian_(system.jacobian),
+        search_(system),
         reached_(reached),
         max_iterations_(options.max_iterations),
         unit_(epsilon_of(space_.type)),
@@ -55,14 +55,6 @@ class NewtonRun {
   }
 
  private:
-  /// u - share d, for Newton's correction d.
-  struct Trial {
-    double share;
-    Array u;
-    Array f;
-    double merit;
-  };
-
   /// In a batch, it names the member in which `where` is largest.
   [[noreturn]] void give_up(const std::string& cause, const Array& where,
                             const std::string& remedy = "") const {
@@ -116,17 +108,6 @@ class NewtonRun {
             inverses, is_root ? degenerate_remedy : start_remedy);
   }
 
-  /// The length of f with its rows evened out. Infinite if it holds NaN.
-  double merit_of(const Array& f) const {
-    return system_.length_of(space_.quotient(f, jacobian_.row_sizes()));
-  }
-
-  Trial trial_at(double share, const Array& d) const {
-    const Array u = system_.moved(u_, -share, d);
-    const Array f = system_.tried(u);
-    return {share, u, f, std::isfinite(space_.largest(u)) ? merit_of(f) : INFINITY};
-  }
-
   bool is_rounding(const Array& f, double size) const {
     return system_.largest_in_rows(f) <= system_.rounding() * size;
   }
@@ -154,12 +135,12 @@ class NewtonRun {
   /// Takes one, and tells whether the point has converged.
   bool step() {
     if (reached_.iterations == max_iterations_) run_out(contraction_);
-    const double merit = merit_of(f_);
+    const double merit = system_.merit_of(f_);
     const bool was_rounding = is_rounding(f_, size_);
     const double tolerance = forcing();
     Array d = correction(tolerance);
     ++reached_.iterations;
-    Trial trial = trial_at(1, d);
+    NewtonPoint trial = point_along(system_, u_, 1, d);
     const auto is_at_rounding = [&] {
       return is_rounding(trial.f, std::min(size_, space_.largest(trial.u)));
     };
@@ -167,8 +148,9 @@ class NewtonRun {
 
     // The solver's own norm may have hidden the small rows.
     if (falls_short() && tolerance > usual_tolerance_ &&
-        merit_of(system_.moved(f_, -1, system_.times(d))) > merit / 10) {
-      trial = trial_at(1, d = correction(usual_tolerance_));
+        system_.merit_of(system_.moved(f_, -1, system_.times(d))) > merit / 10) {
+      d = correction(usual_tolerance_);
+      trial = point_along(system_, u_, 1, d);
     }
     const double length = space_.largest(d);
     if (falls_short()) {
@@ -178,9 +160,9 @@ class NewtonRun {
         length_ = length;
         return true;
       }
-      trial = searched(trial, d, length, merit);
+      trial = searched(trial, d, merit);
     } else {
-      short_steps_ = creeping_ = 0;
+      search_.note_whole_step();
     }
 
     const double last_size = size_;
@@ -210,76 +192,8 @@ class NewtonRun {
     lag_ = length_;
   }
 
-  /// Shortens the step until the residual falls enough, by a parabola where that has one to go by.
-  std::optional<Trial> backtracked(Trial trial, const Array& d, double length, double merit) const {
-    constexpr int most_trials = 320;  // to cross the range of a double
-    for (int count = 0; count < most_trials; ++count) {
-      const double share = trial.share;
-      // On a plateau, a long step is progress even if rounding hides the decrease.
-      if (trial.merit <= (1 - sufficient_share * share) * merit &&
-          (trial.merit < merit || !creeps(share, length))) {
-        return trial;
-      }
-      const double ratio = trial.merit / merit;
-      const double least = share * share / (ratio * ratio - 1 + 2 * share);
-      const double next = std::clamp(least, share / 10, share / 2);
-      if (!(next * length > unit_ * size_)) break;
-      trial = trial_at(next, d);
-    }
-    return std::nullopt;
-  }
-
-  bool creeps(double share, double length) const {
-    return share < 1e-3 && share * length <= 1e-3 * size_;
-  }
-
-  /// Beyond a kink the residual grows as a low power. From far up an exponential, as a diode has,
-  /// it would take hundreds of steps to come down.
-  bool grows_gently(const Trial& whole, const Array& d) const {
-    return std::isfinite(whole.merit) && whole.merit <= 16 * trial_at(0.5, d).merit;
-  }
-
-  /// A step down the merit's gradient, from the length at which the linearization is least.
-  std::optional<Trial> descended(double merit) const {
-    const Array rows = jacobian_.row_sizes();
-    const Array d = system_.times(space_.quotient(space_.quotient(f_, rows), rows), true);
-    const double ratio = system_.length_of(d) / merit_of(system_.times(d));
-    if (!std::isnormal(ratio)) return std::nullopt;
-    scale(space_.ctx, ratio * ratio, d);
-    std::optional<Trial> found = backtracked(trial_at(1, d), d, space_.largest(d), merit);
-    if (found) found->share = 0;  // of Newton's correction
-    return found;
-  }
-
-  /// Where to go if the whole step falls short.
-  Trial searched(const Trial& whole, const Array& d, double length, double merit) {
-    constexpr int most_short_steps = 2;
-    constexpr int most_creeping = 4;
-    constexpr int most_leaps = 3;
-    constexpr int most_descents = 3;  // on a fine grid they gain little
-    const std::optional<Trial> found = backtracked(whole, d, length, merit);
-    // A step that is long beside u comes from a nearly singular Jacobian, and may point anywhere.
-    const bool is_long = length > 10 * size_;
-    if (is_long && descents_ < most_descents && size_ > 0 && space_.dimension() > 1 &&
-        (!found || found->share < 0.05)) {
-      const std::optional<Trial> other = descended(merit);
-      const double gain = std::max(found ? 10 * (merit - found->merit) : 0, 1e-3 * merit);
-      if (other && merit - other->merit > gain) {
-        ++descents_;
-        return *other;
-      }
-    }
-    short_steps_ = !found || found->share < 0.05 ? short_steps_ + 1 : 0;
-    creeping_ = found && creeps(found->share, length) ? creeping_ + 1 : 0;
-    // A stiff kink, such as a penalty for contact, stops each short step just before it, and only a
-    // whole one crosses it.
-    if ((!found || short_steps_ > most_short_steps) && leaps_ < most_leaps && !is_long &&
-        grows_gently(whole, d)) {
-      ++leaps_;
-      short_steps_ = creeping_ = 0;
-      return whole;
-    }
-    if (found && creeping_ <= most_creeping) return *found;
+  NewtonPoint searched(const NewtonPoint& whole, const Array& d, double merit) {
+    if (const auto found = search_.next({0, u_, f_, merit}, whole, d)) return *found;
     give_up(
         "no convergence: no step lowers the residual any further, so the Jacobian is nearly "
         "singular or the residual is not smooth",
@@ -293,7 +207,7 @@ class NewtonRun {
       const double times = std::max(64.0, 1e3 * unit_ * size / length);
       const auto follows = [&](double share) {
         const Array f = system_.tried(system_.moved(u_, -share, d));
-        return merit_of(system_.moved(f, share - 1, f_)) <= times * merit / 4;
+        return system_.merit_of(system_.moved(f, share - 1, f_)) <= times * merit / 4;
       };
       return follows(times) && follows(-times);
     };
@@ -416,6 +330,7 @@ class NewtonRun {
   const NonlinearSystem& system_;
   const VectorSpace& space_;
   Linearization& jacobian_;
+  StepSearch search_;
   RootReport& reached_;
   Offset max_iterations_;
   double unit_;
@@ -436,10 +351,6 @@ class NewtonRun {
   double length_ = 0;
   double contraction_ = 0;
   double decrease_ = 1;
-  int short_steps_ = 0;  // in a row
-  int creeping_ = 0;     // the same of those that hardly moved
-  int leaps_ = 0;
-  int descents_ = 0;
   int strikes_ = 0;
 };
 

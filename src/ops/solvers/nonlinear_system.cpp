@@ -44,6 +44,10 @@ double NonlinearSystem::largest_in_rows(const Array& v) const {
   return space.largest(space.quotient(v, jacobian.row_sizes()));
 }
 
+double NonlinearSystem::merit_of(const Array& v) const {
+  return length_of(space.quotient(v, jacobian.row_sizes()));
+}
+
 Array NonlinearSystem::tried(const Array& u) const try {
   return residual(u);
 } catch (const SolveFailure&) {

@@ -46,6 +46,8 @@ struct NonlinearSystem {
   double rounding() const { return 16 * epsilon_of(space.type); }
   /// The largest magnitude of v's elements, each over its row's size.
   double largest_in_rows(const Array& v) const;
+  /// The norm of those.
+  double merit_of(const Array& v) const;
   /// F(u) at a point that is only tried: NaN if a solve within F fails there.
   Array tried(const Array& u) const;
 
