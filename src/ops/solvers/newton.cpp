@@ -21,6 +21,7 @@ constexpr double loosest_solve = 1e-2;
 
 constexpr const char* start_remedy =
     ". Start nearer to a root, as from that of an easier problem, and check that there is one";
+constexpr const char* on_the_way = "no convergence: the Jacobian on the way";
 constexpr const char* degenerate_remedy =
     ". Such a root is not decided by the equations, and has no derivative: fix enough unknowns to "
     "make it regular, move away from a fold, or solve in a higher precision";
@@ -75,11 +76,11 @@ class NewtonRun {
 
   /// The result of work that uses the linear solver.
   template <class Work>
-  std::invoke_result_t<Work> solved(const char* where, const Work& work) const try {
+  std::invoke_result_t<Work> solved(const char* subject, const Work& work) const try {
     return work();
   } catch (const SolveFailure& error) {
     const std::string message = error.what();
-    give_up(join("the Jacobian ", where, " is singular, or does not suit the linear solver"), f_,
+    give_up(join(subject, " is singular, or does not suit the linear solver"), f_,
             join(". The solver says: ", message.substr(message.find(": ") + 2)));
   }
 
@@ -127,7 +128,7 @@ class NewtonRun {
 
   Array correction(double tolerance) const {
     Array d = space_.vector();
-    solved(reached_.iterations == 0 ? "at the start" : "on the way",
+    solved(reached_.iterations == 0 ? "the Jacobian at the start" : on_the_way,
            [&] { jacobian_.solve(false, f_, tolerance, d); });
     return d;
   }
@@ -260,7 +261,7 @@ class NewtonRun {
     while (reached_.residual != 0) {
       linearize();
       const auto next =
-          solved("on the way", [&] { return polished(system_, u_, f_, tolerance_, is_forced); });
+          solved(on_the_way, [&] { return polished(system_, u_, f_, tolerance_, is_forced); });
       if (!next) return;
       const double length = space_.largest(system_.moved(next->u, -1, u_));
       if (reached_.iterations == max_iterations_) {
@@ -281,7 +282,9 @@ class NewtonRun {
     const double doubt = is_fast() || reached_.residual == 0 ? 0 : length_;
     const auto probe = [&] {
       linearize();
-      return solved("at the root", [&] { return irregularity_at(system_, u_, f_, {lag_, doubt}); });
+      return solved("the Jacobian at the root", [&] {
+        return irregularity_at(system_, u_, f_, {lag_, doubt});
+      });
     };
     std::optional<Irregularity> found = probe();
     const bool can_go_on =
