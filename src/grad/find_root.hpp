@@ -8,7 +8,7 @@
 #pragma once
 
 #include <spadix/grad/solve.hpp>
-#include <spadix/ops/solvers/root_options.hpp>
+#include <spadix/ops/implicit/root_options.hpp>
 #include <variant>
 
 namespace spadix {

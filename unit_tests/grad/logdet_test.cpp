@@ -3,8 +3,8 @@
 #include <numeric>
 #include <spadix/grad/jacobian.hpp>
 #include <spadix/grad/logdet.hpp>
+#include <spadix/ops/implicit/front_tree.hpp>
 #include <spadix/ops/solvers/direct.hpp>
-#include <spadix/ops/solvers/front_tree.hpp>
 #include <spadix/spadix.hpp>
 
 #include "io/memory_cap.hpp"

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <complex>
-#include <spadix/ops/solvers/eigen_solver.hpp>
+#include <spadix/ops/implicit/eigen_solver.hpp>
 
 #include "support/system_matrices.hpp"
 

@@ -2,8 +2,8 @@
 #include <cmath>
 #include <numeric>
 #include <spadix/io/matrix_market.hpp>
+#include <spadix/ops/implicit/eigen_solver.hpp>
 #include <spadix/ops/solvers/direct.hpp>
-#include <spadix/ops/solvers/eigen_solver.hpp>
 
 #include "support/system_matrices.hpp"
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include <spadix/grad/rules/hermitian.hpp>
-#include <spadix/ops/solvers/clusters.hpp>
+#include <spadix/ops/implicit/clusters.hpp>
 
 namespace spadix::detail::term {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <spadix/grad/ir/expr.hpp>
-#include <spadix/ops/solvers/eigen_options.hpp>
+#include <spadix/ops/implicit/eigen_options.hpp>
 #include <utility>
 
 namespace spadix::detail {

@@ -18,8 +18,8 @@
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/reshapes.hpp>
 #include <spadix/grad/rules/set_up.hpp>
+#include <spadix/ops/implicit/least_squares.hpp>
 #include <spadix/ops/solvers/failures.hpp>
-#include <spadix/ops/solvers/least_squares.hpp>
 #include <spadix/ops/solvers/report.hpp>
 
 namespace spadix::detail {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <spadix/grad/ir/expr.hpp>
-#include <spadix/ops/solvers/lstsq_options.hpp>
+#include <spadix/ops/implicit/lstsq_options.hpp>
 
 namespace spadix::detail {
 

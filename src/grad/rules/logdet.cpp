@@ -9,8 +9,8 @@
 #include <spadix/grad/rules/products.hpp>
 #include <spadix/grad/rules/reshapes.hpp>
 #include <spadix/grad/rules/set_up.hpp>
+#include <spadix/ops/implicit/log_determinant.hpp>
 #include <spadix/ops/products/determinants.hpp>
-#include <spadix/ops/solvers/log_determinant.hpp>
 
 namespace spadix::detail {
 namespace term {

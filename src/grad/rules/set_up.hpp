@@ -5,8 +5,8 @@
 #pragma once
 
 #include <spadix/grad/ir/node.hpp>
+#include <spadix/ops/implicit/root_options.hpp>
 #include <spadix/ops/solvers/options.hpp>
-#include <spadix/ops/solvers/root_options.hpp>
 
 namespace spadix::detail {
 

@@ -9,8 +9,8 @@
 #include <spadix/grad/rules/reshapes.hpp>
 #include <spadix/grad/runtime/root_rule.hpp>
 #include <spadix/grad/runtime/run.hpp>
-#include <spadix/ops/solvers/newton.hpp>
-#include <spadix/ops/solvers/small_unknowns.hpp>
+#include <spadix/ops/implicit/newton.hpp>
+#include <spadix/ops/implicit/small_unknowns.hpp>
 
 namespace spadix::detail {
 namespace {

@@ -11,8 +11,8 @@
 #include <spadix/grad/rules/pullback.hpp>
 #include <spadix/grad/rules/set_up.hpp>
 #include <spadix/grad/runtime/body.hpp>
-#include <spadix/ops/solvers/nonlinear_system.hpp>
-#include <spadix/ops/solvers/root_options.hpp>
+#include <spadix/ops/implicit/nonlinear_system.hpp>
+#include <spadix/ops/implicit/root_options.hpp>
 
 namespace spadix::detail {
 

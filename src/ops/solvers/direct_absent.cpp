@@ -1,20 +1,10 @@
-// What a build without MUMPS has in place of direct.cpp and log_determinant.cpp.
+// What a build without MUMPS has in place of direct.cpp.
 #ifndef SPADIX_HAS_MUMPS
 
 #include <spadix/ops/solvers/direct.hpp>
-#include <spadix/ops/solvers/linear_system.hpp>
-#include <spadix/ops/solvers/log_determinant.hpp>
+#include <spadix/ops/solvers/direct_absent.hpp>
 
 namespace spadix::detail {
-namespace {
-
-[[noreturn]] void refuse_without_mumps(const char* op, const char* what = "a direct solve") {
-  throw SolveFailure(join("spadix::", op, ": ", what, " needs MUMPS, and this spadix was built ",
-                          "without it; install the sequential MUMPS (libmumps-seq-dev on Debian) ",
-                          "and configure with -DSPADIX_ENABLE_MUMPS=ON"));
-}
-
-}  // namespace
 
 bool has_direct_solver() { return false; }
 
@@ -51,18 +41,6 @@ std::vector<double> DirectFactor::inverse_entries(const std::vector<Offset>&,
 const char* DirectFactor::method() const { refuse_without_mumps("solve"); }
 
 Offset DirectFactor::negative_pivots() const { refuse_without_mumps("solve"); }
-
-LogDeterminant::LogDeterminant(const Context&, const Operand&, int) {
-  refuse_without_mumps("logdet", "a sparse or a large matrix");
-}
-
-void LogDeterminant::write_value(const Context&, const Array&) const {
-  refuse_without_mumps("logdet");
-}
-
-void LogDeterminant::write_chain(const Context&, const std::vector<Array>&, const Array&) const {
-  refuse_without_mumps("logdet");
-}
 
 }  // namespace spadix::detail
 
