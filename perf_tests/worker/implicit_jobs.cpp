@@ -112,7 +112,8 @@ Function residual_for(const std::string& work, const Sparse& A) {
   };
 }
 
-std::vector<Route> jacobian_routes(const Shared& s, const Function& residual, int& colours) {
+std::vector<Route> jacobian_routes(const Shared& s, const Function& residual,
+                                   std::int64_t& colours) {
   const auto jacobian = spadix::jacobian(instance(), residual);
   const auto structure = spadix::detail::describe(jacobian(s->vector)).support.structure;
   colours = spadix::detail::colouring_of(spadix::detail::make_context(Exec()), structure)->count();
@@ -184,7 +185,7 @@ std::vector<Route> logdet_routes(const Shared& s) {
       })};
 }
 
-std::vector<Route> routes_for(const std::string& work, const Shared& s, int& colours) {
+std::vector<Route> routes_for(const std::string& work, const Shared& s, std::int64_t& colours) {
   if (work == "bratu") return bratu_routes(s);
   if (work == "modes") return on_both_patterns("eigsh", s, lowest_modes);
   if (work == "logdet") return logdet_routes(s);

@@ -38,7 +38,7 @@ struct Job {
   Call spoil = [] {};
   /// How many ops a call has, where the time of one is wanted.
   int ops = 1;
-  int colours = 0;  // of a Jacobian
+  std::int64_t colours = 0;  // of a Jacobian
   /// A solve has these in place of `results`. They give Judge::fields of the route that ran last,
   /// and of the answer that a peer has saved in a folder.
   std::function<std::string()> judge_last;

@@ -28,8 +28,8 @@ struct AnyVectorFunction {
     if constexpr (std::is_copy_constructible_v<Function>) {
       value = std::move(function);
     } else {
-      value = [own = std::make_shared<Function>(std::move(function))](Expr x) -> Expr {
-        return (*own)(std::move(x));
+      value = [own = std::make_shared<Function>(std::move(function))](const Expr& x) -> Expr {
+        return (*own)(Expr(x));
       };
     }
   }

@@ -22,7 +22,7 @@ Csr<Complex> two_by_two(const ComplexList& values) {
       .with_values(filled(Vector<Complex>("values", 4), values));
 }
 
-struct ComplexLogDet : WithData {
+struct ComplexLogDet : testing::Test {
   void SetUp() override {
     if (!spadix::detail::has_direct_solver()) GTEST_SKIP() << "this build has no MUMPS";
   }
@@ -66,9 +66,9 @@ TEST_F(ComplexLogDet, TakesAHermitianMatrixToCholesky) {
 }
 
 // As the real ones of logdet_test.cpp.
-TEST_F(ComplexLogDet, AgreesWithSciPy) {
-  WithData::SetUp();
-  if (IsSkipped() || HasFailure()) return;
+using ComplexLogDetOnData = WithData;
+TEST_F(ComplexLogDetOnData, AgreesWithSciPy) {
+  if (!spadix::detail::has_direct_solver()) GTEST_SKIP() << "this build has no MUMPS";
   const auto expect = [](const std::string& name, double expected, double length) {
     const auto a = spadix::read_matrix_market<Csr<Complex>>(exec(), data_path("systems/" + name));
     const auto [value, da] = spadix::value_and_grad(exec(), plain)(a);

@@ -412,7 +412,7 @@ namespace own_names {
 namespace {
 
 template <class Function>
-int jacobian(const test::Exec& /*exec*/, Function /*f*/) {
+int jacobian(const test::Exec& /*exec*/, const Function& /*f*/) {
   return 1;
 }
 int hessian(const spadix::Expr& /*a*/, const spadix::Expr& /*b*/) { return 2; }

@@ -413,7 +413,8 @@ TEST(Lstsq, TakesBatches) {
 
   ComplexList broken(30, 1);
   broken[25] = infinity;
-  EXPECT_ERROR(all_of(lstsq(filled(as, broken), bs)), "member 2: the matrix holds NaN or infinity");
+  EXPECT_ERROR(all_of(lstsq(test::filled(as, broken), bs)),
+               "member 2: the matrix holds NaN or infinity");
 }
 
 TEST(Lstsq, WalksAMatrixOnceForABatchOfVectors) {

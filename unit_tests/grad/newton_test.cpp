@@ -174,14 +174,14 @@ void expect_both_fields(const Linear& linear, double tolerance) {
     const Residual fields = [&](const Expr& p) {
       const Residual f = [&](const Expr& u) {
         const Expr x = slice_columns(u, 0, n);
-        const Expr y = slice_columns(u, n, 2 * n);
+        const Expr y = slice_columns(u, n, n + n);
         return concat_columns(matmul(L, x) - large * p / 10,
                               matmul(L, y) + y * (y / small) - small * p);
       };
       const Expr u = spadix::find_root(f, Vector<Scalar>("start", 2 * n), {}, linear);
-      return concat_columns(slice_columns(u, 0, n) / large, slice_columns(u, n, 2 * n) / small);
+      return concat_columns(slice_columns(u, 0, n) / large, slice_columns(u, n, n + n) / small);
     };
-    const auto one = view_of<Scalar>(std::vector<double>(2 * n, 1));
+    const auto one = view_of<Scalar>(std::vector<double>(n + n, 1));
     const Residual spread = [&](const Expr& p) { return fields(mean(p)); };
     const auto [value, tangent] = spadix::jvp(exec(), spread)(std::tuple(one), std::tuple(one));
     const Residual loss = [&](const Expr& p) { return mean(fields(p)); };

@@ -293,7 +293,7 @@ TEST_F(Roots, KeepATimeLoopToItsStatesAndOnePattern) {
   const Cost many = cost_of(6, false);
   const Cost forgetting = cost_of(6, true);
   constexpr std::int64_t state = 4096;  // the pool's least block
-  EXPECT_LE(many.bytes - few.bytes, 24 * 2 * state);
+  EXPECT_LE(many.bytes - few.bytes, 48 * state);
   EXPECT_EQ(many.analyses, few.analyses);
   EXPECT_LT(forgetting.bytes, many.bytes);
   EXPECT_NEAR(forgetting.gradient, many.gradient, 1e-9);

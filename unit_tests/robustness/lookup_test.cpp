@@ -38,11 +38,11 @@ int find_root(const Function& /*f*/, const spadix::Expr& /*start*/) {
   return 1;
 }
 template <class Function>
-int jacobian(const Exec& /*exec*/, Function /*f*/) {
+int jacobian(const Exec& /*exec*/, const Function& /*f*/) {
   return 1;
 }
 template <class Function>
-int hessian(const Exec& /*exec*/, Function /*f*/) {
+int hessian(const Exec& /*exec*/, const Function& /*f*/) {
   return 1;
 }
 

@@ -59,7 +59,7 @@ inline void expect_right(const Curve& f, const std::vector<std::string>& modes,
                          const std::string& along, double tolerance = 1e-5, double step = 4e-3) {
   const double expected = extrapolated(f, along, step);
   for (const std::string& own : modes) {
-    SCOPED_TRACE(own + " along " + along);
+    SCOPED_TRACE(testing::Message() << own << " along " << along);
     EXPECT_NO_THROW(
         EXPECT_NEAR(derivative(f, own, along), expected, tolerance * (1 + std::abs(expected))));
   }

@@ -49,8 +49,10 @@ Term with_slopes_apart(const Term& image, const Term& direction) {
       const Term product = term::times(inputs[0], slope);
       std::const_pointer_cast<Node>(product)->take_age_of(*x);
       made.push_back(product);
+    } else if (inputs == x->inputs) {
+      made.push_back(x);
     } else {
-      made.push_back(inputs == x->inputs ? x : copy_on(x, std::move(inputs)));
+      made.push_back(copy_on(x, std::move(inputs)));
     }
   }
   return made.back();

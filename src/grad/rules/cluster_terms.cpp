@@ -178,7 +178,7 @@ struct Sylvester final : GivenValue {
   bool has_derivative(std::size_t input) const override { return input == 1 || input == 2; }
   Term adjoint(const Term& self, const Term& g, std::size_t input) const override {
     const Terms& in = self->inputs;
-    const Term y = ClusterTerms{form, in[3]}.sylvester(g, in[2], divisions + (input == 2 ? 1 : 0));
+    Term y = ClusterTerms{form, in[3]}.sylvester(g, in[2], divisions + (input == 2 ? 1 : 0));
     if (input == 1) return y;
     const Field& field = form->field;
     const Term gained = field.product(y, field.adjoint(self));
