@@ -14,7 +14,8 @@ SUITES = (
     "Tunings/Spmm LongLines/Rows Scan Spmm Sddmm RoundTrips Instances Sort Search Convert "
     "SparseProduct Stored Sums Indexing SolveTriangular Optimizers Table/OpTable Table/Instances "
     "KrylovPanels IncompleteLu Multigrid Dirichlet Fusion Lookups RowSoftmax "
-    "BatchedProducts BatchedGemm Determinants FusedMembers ComplexKernels"
+    "BatchedProducts BatchedGemm Determinants FusedMembers ComplexKernels "
+    "Dependence Jacobian Newton EigenSolver Lstsq LbfgsBounds"
 )
 SECONDS = {"spadix/a": 2, "cusparse/a": 9, "cusparse/b": 4, "variant/a=1": 1, "variant/a=2": 3}
 

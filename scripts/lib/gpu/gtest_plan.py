@@ -10,6 +10,7 @@ OTHER_KERNELS = (
     *("Sort.*", "Search.*", "Convert.*", "SparseProduct.*", "Stored.*", "Sums.*", "Indexing.*"),
     *("Optimizers.*", "RoundTrips.*", "Dirichlet.*", "Lookups.*", "RowSoftmax.*", *SOLVERS),
     *("BatchedProducts.*", "BatchedGemm.*", "Determinants.*", "FusedMembers.*", "ComplexKernels.*"),
+    *("Dependence.*", "Jacobian.*", "Newton.*", "EigenSolver.*", "Lstsq.*", "LbfgsBounds.*"),
 )
 TOOLS = ("memcheck", "racecheck", "synccheck")
 
