@@ -185,15 +185,24 @@ std::vector<Route> logdet_routes(const Shared& s) {
       })};
 }
 
+/// By default a fit goes as far as rounding allows, which the peer is not asked to.
+std::vector<Route> lstsq_routes(const Shared& s) {
+  const auto fit_to = [s](double tolerance) {
+    return [s, tolerance] {
+      const Expr x = spadix::lstsq(s->new_matrix(), s->vector, spadix::LstsqOptions{0, tolerance});
+      return Arrays{{"x", stored(spadix::evaluate<Column>(instance(), x))}};
+    };
+  };
+  return {route_of("spadix/to_rounding", s, fit_to(0)),
+          route_of("spadix/to_1e-8", s, fit_to(solve_tolerance))};
+}
+
 std::vector<Route> routes_for(const std::string& work, const Shared& s, std::int64_t& colours) {
   if (work == "bratu") return bratu_routes(s);
   if (work == "modes") return on_both_patterns("eigsh", s, lowest_modes);
   if (work == "logdet") return logdet_routes(s);
   if (work != "lstsq") return jacobian_routes(s, residual_for(work, s->known), colours);
-  return on_both_patterns("lstsq", s, [s](const Sparse& A) {
-    const Expr x = spadix::lstsq(Expr(A), s->vector);
-    return Arrays{{"x", stored(spadix::evaluate<Column>(instance(), x))}};
-  });
+  return lstsq_routes(s);
 }
 
 }  // namespace
