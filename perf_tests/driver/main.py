@@ -262,6 +262,9 @@ def run(options: argparse.Namespace, stack: ExitStack) -> int:
     if not machine["complex"] and any(case.scalar == "complex" for case in cases):
         print("compare: this build has no complex numbers, so those are left out", file=sys.stderr)
         cases = [case for case in cases if case.scalar != "complex"]
+    if any(case.work == "logdet" for case in cases) and not machine["direct"]:
+        print("compare: this build has no MUMPS, so logdet is left out", file=sys.stderr)
+        cases = [case for case in cases if case.work != "logdet"]
     if not cases:
         raise BenchmarkError("no case is left to run")
 

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <iostream>
 #include <set>
+#include <spadix/ops/solvers/direct.hpp>
 
 #include "job.hpp"
 
@@ -78,6 +79,7 @@ class Worker {
       versions += join(", \"", peer.name, "\": \"", peer.version, '"');
     return join(R"({"space": ")", Exec::name(), R"(", "threads": )", Exec().concurrency(),
                 R"(, "complex": )", spadix::detail::has_complex ? "true" : "false",
+                R"(, "direct": )", spadix::detail::has_direct_solver() ? "true" : "false",
                 R"(, "bandwidth": )", peaks.bytes_per_second, R"(, "flops": {"float": )",
                 peaks.float_flops, R"(, "double": )", peaks.double_flops, R"(}, "versions": {)",
                 versions, "}}");

@@ -4,6 +4,7 @@
 #include <spadix/grad/find_root.hpp>
 #include <spadix/grad/jacobian.hpp>
 #include <spadix/grad/logdet.hpp>
+#include <spadix/ops/solvers/direct.hpp>
 #include <spadix/spadix.hpp>
 
 #include "support/check.hpp"
@@ -110,6 +111,9 @@ struct Strip {
   Batch<double> own;
 };
 
+/// Without MUMPS, logdet takes only small dense matrices.
+Expr factorable(const Expr& a) { return spadix::detail::has_direct_solver() ? a : to_dense(a); }
+
 /// Of 12 unknowns.
 std::vector<std::pair<std::string, VectorMap>> mapped_cases() {
   const Strip s;
@@ -158,7 +162,7 @@ std::vector<std::pair<std::string, VectorMap>> mapped_cases() {
       CASE(reshape(solved(Expr(s.own) + eye, s.local(u * u)), {-1})),
       CASE(reshape(solved(outer(u) + 3 * eye, s.local(u)), {-1})),
       CASE(spadix::find_root([&](const Expr& v) { return 60 * v + bratu(v) - 9 * u; }, u / 9)),
-      CASE(u * spadix::logdet(L + with_values(I, 40 * u))),
+      CASE(u * spadix::logdet(factorable(L + with_values(I, 40 * u)))),
       CASE(gradient_map(energy)(u * u)),
       CASE(gradient_map([=](const Expr& q) { return energy(q * u); })(b)),
       CASE(std::get<1>(spadix::jvp(exec(), bratu)(std::tuple(u), std::tuple(sin(u))))),

@@ -1,6 +1,8 @@
 #include "ops.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <spadix/ops/solvers/direct.hpp>
 
 #include "element_ops.hpp"
 #include "implicit_ops.hpp"
@@ -61,6 +63,14 @@ Ints labels_for(const T& logits) {
   return ints(labels);
 }
 
+std::vector<TableOp> in_this_build(std::vector<TableOp> ops) {
+  const auto is_absent = [](const TableOp& op) {
+    return std::string(op.name).find("logdet") == 0 && !spadix::detail::has_direct_solver();
+  };
+  ops.erase(std::remove_if(ops.begin(), ops.end(), is_absent), ops.end());
+  return ops;
+}
+
 }  // namespace
 
 const std::vector<TableOp>& table_ops() {
@@ -73,7 +83,7 @@ const std::vector<TableOp>& table_ops() {
   using spadix::Krylov;
   using spadix::Preconditioner;
   // clang-format off
-  static const std::vector<TableOp> ops{
+  static const std::vector<TableOp> ops = in_this_build({
       {"a + b", two, FUNCTION(x[0] + x[1])},
       {"a - b", two, FUNCTION(x[0] - x[1])},
       {"a * b", two, FUNCTION(x[0] * x[1])},
@@ -232,7 +242,7 @@ const std::vector<TableOp>& table_ops() {
       {"CustomOp", {R::m_by_n, R::scalar}, FUNCTION(with_values(x[0], scaled_cube(values(x[0]), x[1]))), one_tangent | by_member},
       {"CustomOp, pointwise", {R::m_by_n, R::vector_of_n}, FUNCTION(pointwise_cube(x[0], x[1])), one_tangent},
       {"checkpoint(f)", {R::m_by_n, R::vector_of_n}, FUNCTION(in_checkpoints(x[0], x[1]))},
-  };
+  });
   // clang-format on
   return ops;
 }

@@ -1,6 +1,7 @@
 // Every op, in every format and mode, against the oracle and its finite differences.
 #include <fstream>
 #include <set>
+#include <spadix/ops/solvers/direct.hpp>
 
 #include "ops.hpp"
 
@@ -115,6 +116,7 @@ using OpTablePage = testing::TestWithParam<int>;
 TEST_P(OpTablePage, ListsTheCellsThatPassed) {
   if (runs_in_part()) GTEST_SKIP() << "the page needs every cell";
   if (!spadix::detail::has_complex) GTEST_SKIP() << "the page has rows for complex numbers";
+  if (!spadix::detail::has_direct_solver()) GTEST_SKIP() << "the page has rows that need MUMPS";
   std::string text =
       "# The op table\n\n"
       "Each cell lists the modes that pass for an op whose first operand has that format:\n"
@@ -124,7 +126,8 @@ TEST_P(OpTablePage, ListsTheCellsThatPassed) {
       "finite\n"
       "differences. \"Result\" is for sparse operands. \"Sparse cost\" ops also run, with their "
       "first and\n"
-      "second derivatives, at 1,000,000 x 1,000,000; the others are refused at that size.\n"
+      "second derivatives, at 1,000,000 x 1,000,000, or at 50,000 for the implicit functions but "
+      "`jacobian`; the others are refused at that size.\n"
       "Samples of each row also run on [batches](batches.md) and on [complex "
       "numbers](complex.md).\n\n"
       "The tests generate this page: `SPADIX_UPDATE_DOCS=1 scripts/test -R '^Table$'`.\n\n"
