@@ -122,7 +122,7 @@ class GpuCheck(unittest.TestCase):
             r"stream Table/Instances\*: no test matches",
             "racecheck Scan.B: reported by the sanitizer",
             "3 failed",
-            "104 passed",
+            "110 passed",
         ):
             self.assertIn(line, text)
         self.assertIn("Race reported", (self.out / "log.txt").read_text())
