@@ -89,8 +89,8 @@ Expr pick(const Expr& x, const std::vector<int>& indices) {
 /// Ten triangles in a strip of 12 nodes.
 struct Strip {
   Strip() {
-    std::vector<int> nodes;
-    for (int k = 0; k < 30; ++k) nodes.push_back(k / 3 + k % 3);
+    std::vector<int> nodes(30);
+    for (int k = 0; k < 30; ++k) nodes[k] = k / 3 + k % 3;
     list = view_of<int>(nodes);
     Places places;
     for (int k = 0; k < 90; ++k) places.emplace_back(nodes[k / 3], nodes[k / 9 * 3 + k % 3]);
