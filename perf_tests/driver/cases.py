@@ -282,7 +282,10 @@ def smoke(inputs: Inputs) -> Iterator[Case]:
     small = Inputs(["counts:500"], inputs.graphs, unknowns=200)
     yield from (replace(case, compiles=False) for case in batches(small))
     yield from complex_products(small.matrices, (3,))
-    yield from implicit(Inputs([], [], unknowns=1600))
+    for case in implicit(Inputs([], [], unknowns=1600)):
+        # On a small uniform grid, SciPy can stop before it has found both of an equal pair.
+        if case.work != "modes" or "smooth" in case.source:
+            yield case
     for work, field in zip(READS, ("real", "pattern", "real"), strict=True):
         yield Case("jobs", work, f"{field}:1000", scalar="double")
     yield Case("sweep", "sddmm", "stencil:1000", 8)
